@@ -1,0 +1,1 @@
+"""A continual anomaly detector: show it normal data, and it flags what is not."""

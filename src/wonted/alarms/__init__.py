@@ -1,0 +1,1 @@
+"""Thresholds, incidents and their reasons, for every method."""

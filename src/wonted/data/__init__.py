@@ -1,0 +1,1 @@
+"""Series and images, and reading them from files and frames."""

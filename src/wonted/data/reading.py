@@ -1,0 +1,41 @@
+"""What users can say about how their tables are read."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from os import PathLike
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a task's tables become a series. It is stored with the task, as JSON."""
+
+    ignore: tuple[str, ...] = ()
+    time: str | None = None
+    """The time column. Found by itself unless named."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February. Needed only where the dates themselves don't tell."""
+    by: str | None = None
+    """The column that names the machine, in a long table of several."""
+    pivot: str | None = None
+    """The column that names the tag, in a table with one row per tag and time."""
+    every: str | None = None
+    """Resample to one row in each such span, such as "1min"."""
+    off: str | None = None
+    """One comparison that holds while the machine is stopped, such as "Current < 0.5"."""
+
+    channels: tuple[str, ...] | None = None
+    """Settled by the first lesson. Later input must have these, and is put in this order."""
+    step: float | None = None
+    """Settled by the first lesson: the usual seconds between rows, where there are times."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows of one input to use."""
+
+    rows: slice | None = None
+    start: str | datetime | None = None
+    end: str | datetime | None = None
+    """Half-open: a row at exactly this time is left out."""
+    exclude: object | str | PathLike[str] | None = None
+    """A table of events, with a start and an end each, to leave out."""

@@ -1,0 +1,1 @@
+"""The default method: an example scores its distance to the nearest taught ones."""

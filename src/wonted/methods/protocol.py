@@ -1,0 +1,95 @@
+"""What a method is. It knows nothing of files, stores or thresholds.
+
+A method is a frozen dataclass whose fields are its options, each with a default. An option is a
+JSON value, a tuple of them, or `bytes`, which the store keeps once however many tasks use them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+
+from wonted.arrays import Arrays, Floats
+
+Examples = TypeVar("Examples")
+HeldOut = TypeVar("HeldOut")
+
+
+@dataclass(frozen=True)
+class Lesson(Generic[Examples]):
+    """The normal examples of one `learn` call, prepared for a method."""
+
+    task: str
+    examples: Sequence[Examples]
+    first: bool
+    """A task's first lesson sets its threshold. A later one is trusted: however short it is, it
+    keeps its own share of what is learned, so that what it shows stops alarming."""
+
+
+@dataclass(frozen=True)
+class Learned(Generic[HeldOut]):
+    """What a method made of its lessons."""
+
+    state: Arrays
+    held_out: dict[str, Sequence[HeldOut]]
+    """For each task, raw scores of the examples of its first lesson, each from a comparison that
+    the example itself took no part in. Thresholds come from these alone."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """How far a series scorer looks, so that one chunking and streaming loop serves them all.
+
+    Cut a segment at any multiple of `stride` rows from its start: a row's score is the same so
+    long as the piece holds `before` rows before it and `after` rows after it, or reaches the
+    segment's own end on that side.
+    """
+
+    before: int
+    after: int
+    stride: int
+
+
+class SeriesScorer(Protocol):
+    """A learned state, ready to score."""
+
+    @property
+    def context(self) -> Context: ...
+
+    def __call__(self, segment: Floats) -> Floats:
+        """Raw scores [rows, channels] of a segment [rows, channels]: higher is more unusual.
+
+        A segment can be as short as one row. Rows that cannot be judged score NaN.
+        """
+
+
+class SeriesMethod(Protocol):
+    """Learns from segments: float32 [rows, channels], unbroken in time and with nothing missing.
+
+    Each channel is centred and scaled by the task's first lesson. A short later lesson comes set
+    into rows of the first, so no segment of it is too short for a window.
+    """
+
+    version: ClassVar[int]
+    """Raise it when the same lessons give another state. Stores then learn again by themselves."""
+
+    def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
+        """Held-out scores have their segment's shape, with NaN in rows that were not held out."""
+
+    def scorer(self, state: Arrays) -> SeriesScorer: ...
+
+
+@runtime_checkable
+class Shared(Protocol):
+    """A method whose tasks share one state. It learns from all their lessons, in store order."""
+
+    @property
+    def group(self) -> str:
+        """Tasks of one method and kind share their state when this is equal."""
+
+
+@runtime_checkable
+class Illustrated(Protocol):
+    """A series scorer that can show the report what it saw."""
+
+    def illustrate(self, channel: Floats, row: int) -> dict[str, Floats]:
+        """Titled 2-D maps for the window around `row` of one channel [rows] of a segment."""

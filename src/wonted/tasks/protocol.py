@@ -1,0 +1,78 @@
+"""What `Detector` needs from a kind of data. The packages beside this file each provide it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from wonted.arrays import Arrays
+from wonted.result import Result
+from wonted.store.records import Material, Settings
+
+
+@dataclass(frozen=True)
+class Taught:
+    """A task as the store holds it: its settings, and its lessons in order."""
+
+    name: str
+    settings: Settings
+    lessons: Sequence[Material]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What was learned from a group's lessons. The store caches it."""
+
+    state: Arrays
+    """The method's own, shared by the group."""
+    calibrations: dict[str, Arrays]
+    """Whatever else each task needs in order to score."""
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """For each task, sentences on what was understood, and on anything suspect."""
+
+
+class Shelf(Protocol):
+    """The tasks that a check may use, loaded only when they are asked for."""
+
+    def settings(self) -> Mapping[str, Settings]:
+        """Every task of this kind in the store."""
+
+    def task(self, name: str) -> Any:
+        """What the kind's `load` made of that task. It is kept until the task changes."""
+
+    def lessons(self, name: str) -> Sequence[Material]: ...
+
+
+class TaskKind(Protocol):
+    """Reading, learning and checking one kind of data."""
+
+    VERSION: int
+    """Raised when `fit` changes, so that stores learn again from their lessons."""
+    READING_OPTIONS: frozenset[str]
+    """The options of `learn` that are stored with the task as `Settings.reading`."""
+    SELECTION_OPTIONS: frozenset[str]
+    """The options of `learn`, `check` and `scan` that choose a part of one input."""
+
+    def read_lesson(
+        self, name: str, source: Any, settings: Settings, selection: Mapping[str, Any]
+    ) -> Sequence[tuple[Taught, list[str]]]:
+        """Each task that `source` teaches, with that one lesson, and notes on how it was read.
+
+        There is one, unless the settings split the input. Its settings gain whatever a first
+        lesson settles.
+        """
+
+    def fit(self, method: Any, group: Sequence[Taught]) -> Fit:
+        """Learn a group of tasks, usually of one. `Material.order` sorts all their lessons."""
+
+    def load(
+        self, name: str, settings: Settings, method: Any, state: Arrays, calibration: Arrays
+    ) -> Any:
+        """A task that is ready to score."""
+
+    def check(
+        self, source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
+    ) -> Result:
+        """Judge `source` against the named task or, without a name, the tasks that fit."""
+
+    def scan(self, source: Any, options: Mapping[str, Any]) -> Result:
+        """Judge `source` against itself."""
