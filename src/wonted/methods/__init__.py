@@ -13,6 +13,10 @@ DEFAULT_METHOD = "nearest"
 
 _METHODS: dict[tuple[str, Kind], type | str] = {
     ("nearest", "series"): "wonted.methods.nearest.series:Nearest",
+    ("nearest", "images"): "wonted.methods.nearest.images:NearestPatches",
+    ("dcdetector", "series"): "wonted.methods.dcdetector.method:DCdetectorMethod",
+    ("arcade", "series"): "wonted.methods.arcade.series:SeriesArcade",
+    ("arcade", "images"): "wonted.methods.arcade.images:ImageArcade",
 }
 
 
