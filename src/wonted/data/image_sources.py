@@ -1,0 +1,90 @@
+"""Telling images from series, and listing the images that an input stands for.
+
+Every input passes through here, so this imports neither Pillow nor PyTorch.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wonted.errors import WontedError
+
+# Each suffix, with Pillow's name for its format. No other decoder is let near a user's file.
+FORMATS = {
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".jpeg": "JPEG",
+    ".jpg": "JPEG",
+    ".pgm": "PPM",
+    ".png": "PNG",
+    ".ppm": "PPM",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".webp": "WEBP",
+    ".avif": "AVIF",
+}
+# Photos that Pillow cannot decode. They are listed, so that they are reported and not skipped.
+UNSUPPORTED = {".heic", ".heif", ".dng", ".cr2", ".nef", ".arw"}
+# A table of bytes has few columns; a grey picture has at least this many pixels each way.
+SMALLEST_GREY = 28
+COLOUR_CHANNELS = (1, 3, 4)
+
+
+def holds_images(source: object) -> bool:
+    """Whether `source` is images: files, folders, PIL images, arrays, or a list of those."""
+    if isinstance(source, list | tuple):
+        return bool(source) and holds_images(source[0])
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return any(_files_in(path)) if path.is_dir() else _is_image_file(path)
+    if isinstance(source, np.ndarray):
+        grey = source.ndim == 2 and source.dtype == np.uint8 and min(source.shape) >= SMALLEST_GREY
+        return grey or source.ndim >= 3
+    return _is_pillow_image(source)
+
+
+def list_images(source: Any) -> list[Any]:
+    """One entry for each image in `source`: a `Path`, a PIL image or an array."""
+    if isinstance(source, list | tuple):
+        return [image for part in source for image in list_images(part)]
+    if isinstance(source, str | os.PathLike):
+        return _listed(Path(source))
+    if isinstance(source, np.ndarray):
+        one = source.ndim < 3 or (source.ndim == 3 and source.shape[2] in COLOUR_CHANNELS)
+        return [source] if one else list(source)
+    if _is_pillow_image(source):
+        return [source]
+    raise WontedError(
+        f"A {type(source).__name__} is not an image. Give files, folders, PIL images or arrays."
+    )
+
+
+def _listed(path: Path) -> list[Path]:
+    if not path.exists():
+        raise WontedError(f"There is no file or folder {path}. Check its spelling.")
+    files = list(_files_in(path)) if path.is_dir() else [path]
+    if not files:
+        raise WontedError(f"{path} holds no images. These are read: {', '.join(sorted(FORMATS))}.")
+    return files
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """The image files at any depth, by name, passing over hidden files and folders."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(_is_image_file, paths)
+
+
+def _is_image_file(path: Path) -> bool:
+    return path.suffix.lower() in FORMATS.keys() | UNSUPPORTED
+
+
+def _is_pillow_image(source: object) -> bool:
+    # Whoever holds a PIL image has imported Pillow already.
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(source, pillow.Image)
