@@ -1,0 +1,1 @@
+"""DCdetector against its paper, and against its own plain form."""

@@ -1,0 +1,77 @@
+"""Multi-head attention maps, computed without ever widening a token.
+
+A token's embedding is linear in z = [previous token, token, next token, one-hot position], and so
+are its query and key. The logit of token i attending to token j is therefore zᵢ·G·zⱼᵀ, for a small
+matrix G that depends on the weights alone. Gradients reach the paper's weights through G.
+"""
+
+import math
+
+import torch
+from torch import Generator, Tensor, nn
+
+KERNEL = 3  # a token and its two neighbours
+
+
+class Embedding(nn.Module):
+    """One view's embedding: a circular convolution over its tokens, plus sinusoidal positions."""
+
+    positions: Tensor
+
+    def __init__(self, tokens: int, features: int, width: int, generator: Generator | None) -> None:
+        super().__init__()
+        fan_in = KERNEL * features
+        kaiming = torch.randn(fan_in, width, generator=generator) * math.sqrt(2 / fan_in)
+        self.convolution = nn.Parameter(kaiming)
+        self.register_buffer("positions", sinusoids(tokens, width), persistent=False)
+
+
+class Projection(nn.Module):
+    """The query or the key projection of every layer. Both views and all scales share it."""
+
+    def __init__(self, layers: int, heads: int, width: int, generator: Generator | None) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(width)  # as `nn.Linear` starts
+        weight, bias = torch.empty(width, layers * width), torch.empty(layers * width)
+        self.weight = nn.Parameter(weight.uniform_(-bound, bound, generator=generator))
+        self.bias = nn.Parameter(bias.uniform_(-bound, bound, generator=generator))
+        self.maps = layers * heads
+
+    def forward(self, embeddings: list[Embedding]) -> tuple[Tensor, ...]:
+        """For each embedding, the matrices [maps, len(z), head width] that project its z."""
+        rows = [part for each in embeddings for part in (each.convolution, each.positions)]
+        # Each z holds exactly one position, so the bias can ride on the position rows.
+        biased = torch.cat([
+            part.new_full((len(part), 1), index % 2) for index, part in enumerate(rows)
+        ])  # fmt: skip
+        projected = (torch.cat(rows) @ self.weight).addcmul_(biased, self.bias)
+        lengths = [len(each.convolution) + len(each.positions) for each in embeddings]
+        return projected.unflatten(1, (self.maps, -1)).transpose(0, 1).split(lengths, dim=1)
+
+
+def sinusoids(tokens: int, width: int) -> Tensor:
+    """The Transformer's position code [tokens, width]: sines and cosines, interleaved."""
+    angles = torch.arange(tokens)[:, None] * 10_000 ** (-torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
+
+
+def fold(query: Tensor, key: Tensor) -> Tensor:
+    """G as [key's z, maps, query's z], from two projections [maps, len(z), head width]."""
+    return (key @ query.mT).transpose(0, 1) / math.sqrt(query.shape[-1])
+
+
+def attend(tokens: Tensor, folded: Tensor) -> Tensor:
+    """Attention [batch, maps, query, key] among tokens [batch, tokens, features]."""
+    batch, count, _ = tokens.shape
+    values = torch.cat([tokens.roll(1, dims=1), tokens, tokens.roll(-1, dims=1)], dim=-1)
+    split = [values.shape[-1], count]
+
+    def times_keys(columns: Tensor) -> Tensor:
+        # Multiplying by a one-hot position only picks a row.
+        by_value, by_position = columns.flatten(1).split(split)
+        return (values @ by_value).add_(by_position).view(batch, -1, columns.shape[-1])
+
+    for_values, for_position = map(times_keys, folded.split(split, dim=-1))
+    logits = torch.baddbmm(for_position, for_values, values.mT)
+    # Keys lie outermost in memory: a softmax along a short last axis cannot use vector registers.
+    return logits.view(batch, count, -1, count).softmax(dim=1).permute(0, 2, 3, 1)

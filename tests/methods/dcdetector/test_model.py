@@ -1,0 +1,61 @@
+import doctest
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from benchmarks.dcdetector import plain
+from wonted.errors import WontedError
+from wonted.methods.dcdetector import DCdetector, anomaly_score, contrastive_loss, upsample
+from wonted.methods.dcdetector import model as model_module
+
+SHAPES = {
+    "the paper's size": dict(window=105, patch_sizes=(3, 5, 7)),
+    "several heads": dict(window=60, patch_sizes=(3, 5), layers=2, heads=4, width=32),
+    "patch size 1": dict(window=30, patch_sizes=(1, 3, 5), heads=2, width=16),
+    "one or two patches": dict(window=8, patch_sizes=(4, 8), width=15),
+    "instance norm": dict(window=24, patch_sizes=(2, 6), width=16, instance_norm=True),
+}
+
+
+@pytest.fixture(params=SHAPES)
+def case(request):
+    generator = torch.Generator().manual_seed(0)
+    model = DCdetector(**SHAPES[request.param], generator=generator)
+    return model, torch.randn(6, model.window, generator=generator) + 0.5
+
+
+def test_scores_equal_the_plain_form(case):
+    model, windows = case
+    expected = plain.score(plain.maps(model, windows))
+    assert_close(anomaly_score(model(windows)), expected, rtol=1e-5, atol=0)
+
+
+def test_loss_and_gradients_equal_the_plain_form(case):
+    model, windows = case
+    losses = contrastive_loss(model(windows)), plain.loss(plain.maps(model, windows))
+    tuned, expected = (torch.autograd.grad(loss, list(model.parameters())) for loss in losses)
+    assert_close(*losses, rtol=1e-5, atol=0)
+    assert_close(tuned, expected, rtol=0, atol=1e-5 * max(g.abs().max() for g in expected).item())
+
+
+def test_upsampled_maps_equal_the_plain_form(case):
+    model, windows = case
+    assert_close([upsample(scale) for scale in model(windows)], list(plain.maps(model, windows)))
+
+
+def test_a_window_that_patches_do_not_divide_is_told_sizes_that_work():
+    with pytest.raises(WontedError, match=r"patches of 3\..*90 or 105.*2, 4, 5, 10, 20, 25, 50"):
+        DCdetector(100, (3, 5))
+
+
+def test_a_width_that_heads_do_not_divide_is_told_one_that_works():
+    with pytest.raises(WontedError, match="such as 66"):
+        DCdetector(60, (3,), heads=3, width=64)
+
+
+def test_the_documented_example_runs():
+    with torch.random.fork_rng():
+        failed, attempted = doctest.testmod(model_module)
+    assert attempted
+    assert not failed
