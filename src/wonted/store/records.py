@@ -1,10 +1,12 @@
-"""The values that a store holds."""
+"""The values that a store holds. A task is immutable: each command makes the next one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from wonted.arrays import Arrays
+from wonted.errors import WontedError
 
 
 @dataclass(frozen=True)
@@ -33,3 +35,63 @@ class Material:
     """JSON values that go with the arrays, such as the names of channels or files."""
     order: int = 0
     """The lesson's place among all in its store."""
+
+
+@dataclass(frozen=True)
+class LessonRecord:
+    """One `learn` call."""
+
+    number: int
+    """Counted from 1 within its task. Undoing another lesson does not change it."""
+    count: int
+    """Rows or images."""
+    source: str
+    taught_at: str
+    order: int = field(repr=False)
+    about: Mapping[str, Any] = field(repr=False)
+    digest: str = field(repr=False)
+    """The checksum of its arrays, and their key in the store."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """One named thing to watch: its settings and its lessons, in order."""
+
+    name: str
+    settings: Settings
+    group: str = field(repr=False)
+    """Tasks with the same key share one learned state."""
+    lessons: tuple[LessonRecord, ...] = ()
+    replaced: "Task | None" = field(default=None, repr=False)
+    """What this task was before it was started afresh."""
+
+    def with_lesson(self, material: Material, digest: str, order: int) -> "Task":
+        number = self.lessons[-1].number + 1 if self.lessons else 1
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        lesson = LessonRecord(
+            number, material.count, material.source, now, order, material.about, digest
+        )
+        return replace(self, lessons=(*self.lessons, lesson))
+
+    def lesson(self, number: int | None) -> LessonRecord:
+        """The lesson with that number, or the last."""
+        for lesson in reversed(self.lessons):
+            if number in (None, lesson.number):
+                return lesson
+        numbers = ", ".join(str(lesson.number) for lesson in self.lessons)
+        raise WontedError(f'Task "{self.name}" has no lesson {number}. Its lessons are: {numbers}.')
+
+    def without(self, lesson: LessonRecord) -> "Task | None":
+        """The task less one lesson. Without its only one, it is what it replaced, if anything."""
+        rest = tuple(other for other in self.lessons if other != lesson)
+        return replace(self, lessons=rest) if rest else self.replaced
+
+
+@dataclass(frozen=True)
+class Cached:
+    """A group's learned state, which can always be learned again from its lessons."""
+
+    version: str
+    """Of the code that learned it. State from any other version is not used."""
+    state: Arrays
+    calibrations: Mapping[str, Arrays]

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from wonted.arrays import Arrays
-from wonted.result import Result
 from wonted.store.records import Material, Settings
+
+if TYPE_CHECKING:
+    from wonted.result import Result
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,11 @@ class TaskKind(Protocol):
     """The options of `learn`, `check` and `scan` that choose a part of one input."""
 
     def read_lesson(
-        self, name: str, source: Any, settings: Settings, selection: Mapping[str, Any]
-    ) -> Sequence[tuple[Taught, list[str]]]:
-        """Each task that `source` teaches, with that one lesson, and notes on how it was read.
+        self, source: Any, settings: Settings, selection: Mapping[str, Any]
+    ) -> tuple[Settings, Material, list[str]]:
+        """The settings with whatever a first lesson settles, the lesson, and notes on reading it.
 
-        There is one, unless the settings split the input. Its settings gain whatever a first
-        lesson settles.
+        Settings that are settled already come back equal.
         """
 
     def fit(self, method: Any, group: Sequence[Taught]) -> Fit:
@@ -71,8 +72,8 @@ class TaskKind(Protocol):
 
     def check(
         self, source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
-    ) -> Result:
+    ) -> "Result":
         """Judge `source` against the named task or, without a name, the tasks that fit."""
 
-    def scan(self, source: Any, options: Mapping[str, Any]) -> Result:
+    def scan(self, source: Any, options: Mapping[str, Any]) -> "Result":
         """Judge `source` against itself."""

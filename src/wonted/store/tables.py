@@ -1,0 +1,129 @@
+"""Reading and writing tasks, their lessons and their cached state."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from wonted.arrays import Arrays
+from wonted.store import codec
+from wonted.store.database import Database
+from wonted.store.records import Cached, Task
+
+# The `task` of the cache row that holds a whole group's state. No task has an empty name.
+WHOLE_GROUP = ""
+
+
+class Store:
+    """Each call is a transaction, unless it is made inside `transaction`."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._database = Database(path)
+        self.transaction = self._database.transaction
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self._run("SELECT name FROM tasks ORDER BY name")]
+
+    def members(self, group: str) -> list[str]:
+        rows = self._run("SELECT name FROM tasks WHERE grouping = ? ORDER BY name", group)
+        return [name for (name,) in rows]
+
+    def next_order(self) -> int:
+        return self._run("SELECT coalesce(max(latest), 0) + 1 FROM tasks")[0][0]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def revision(self, name: str) -> tuple[str, ...]:
+        """Something that changes whenever the task or what was learned for it does."""
+        rows = self._run(
+            "SELECT tasks.digest || coalesce(learned.digest, '') FROM tasks LEFT JOIN learned"
+            " ON learned.grouping = tasks.grouping AND learned.task IN (?, tasks.name)"
+            " WHERE tasks.name = ? ORDER BY learned.task",
+            WHOLE_GROUP,
+            name,
+        )
+        return tuple(digests for (digests,) in rows)
+
+    def edition(self) -> tuple[int, ...]:
+        """Something that changes whenever anything in the store does, in any process."""
+        with self.transaction() as connection:
+            (others,) = connection.execute("PRAGMA data_version").fetchone()
+            return self._database.openings, others, connection.total_changes
+
+    def task(self, name: str) -> Task | None:
+        with self.transaction():
+            for digest, record in self._run("SELECT digest, record FROM tasks WHERE name = ?", name):
+                if not _intact(record, digest):
+                    raise self._database.damaged(f'the record of task "{name}" fails its checksum')
+                return codec.decode(record, lambda blob: self.blob(blob, f'a file of "{name}"'))
+        return None
+
+    def blob(self, digest: str, what: str) -> bytes:
+        for (content,) in self._run("SELECT content FROM blobs WHERE digest = ?", digest):
+            if _intact(content, digest):
+                return content
+        raise self._database.damaged(f"{what} fails its checksum")
+
+    def learned(self, task: Task, version: str) -> tuple[Arrays, Arrays] | None:
+        """The group's state and the task's calibration; None if stale or damaged."""
+        rows = self._run(
+            "SELECT content, digest FROM learned"
+            " WHERE grouping = ? AND task IN (?, ?) AND version = ? ORDER BY task",
+            *(task.group, WHOLE_GROUP, task.name, version),
+        )
+        if len(rows) != 2 or not all(_intact(*row) for row in rows):
+            return None
+        return codec.unpack(rows[0][0]), codec.unpack(rows[1][0])
+
+    def cached(self, group: str) -> Cached | None:
+        """All that was learned for a group; None if any of it is missing or damaged."""
+        rows = self._run(
+            "SELECT content, digest, task, version FROM learned WHERE grouping = ?", group
+        )
+        if not rows or not all(_intact(*row[:2]) for row in rows):
+            return None
+        arrays = {task: codec.unpack(content) for content, _, task, _ in rows}
+        return Cached(rows[0][3], arrays.pop(WHOLE_GROUP), arrays)
+
+    def put(self, name: str, task: Task | None, lessons: Mapping[str, bytes]) -> None:
+        """Write a task, or with None remove it. `lessons` holds, by digest, any that are new."""
+        with self.transaction(write=True):
+            used = [blob for (blob,) in self._run("SELECT blob FROM uses WHERE task = ?", name)]
+            self._run("DELETE FROM uses WHERE task = ?", name)
+            self._run("DELETE FROM tasks WHERE name = ?", name)
+            if task is not None:
+                self._insert(task, lessons)
+            self._drop_unused(used)
+
+    def put_learned(self, group: str, cached: Cached | None) -> None:
+        with self.transaction(write=True):
+            self._run("DELETE FROM learned WHERE grouping = ?", group)
+            if cached is None:
+                return
+            for task, arrays in {WHOLE_GROUP: cached.state, **cached.calibrations}.items():
+                content = codec.pack(arrays)
+                row = group, task, cached.version, codec.digest_of(content), content
+                self._run("INSERT INTO learned VALUES (?, ?, ?, ?, ?)", *row)
+
+    def _insert(self, task: Task, lessons: Mapping[str, bytes]) -> None:
+        record, files = codec.encode(task)
+        row = task.name, task.group, task.lessons[-1].order, codec.digest_of(record), record
+        self._run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", *row)
+        for digest in {*files, *codec.lesson_digests(task)}:
+            self._run("INSERT INTO uses VALUES (?, ?)", task.name, digest)
+            if content := files.get(digest) or lessons.get(digest):
+                self._run("INSERT OR REPLACE INTO blobs VALUES (?, ?)", digest, content)
+
+    def _drop_unused(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            if not self._run("SELECT 1 FROM uses WHERE blob = ? LIMIT 1", digest):
+                self._run("DELETE FROM blobs WHERE digest = ?", digest)
+
+    def _run(self, statement: str, *parameters: object) -> list[Any]:
+        with self.transaction() as connection:
+            return connection.execute(statement, parameters).fetchall()
+
+
+def _intact(content: object, digest: str) -> bool:
+    return isinstance(content, bytes) and codec.digest_of(content) == digest
