@@ -1,0 +1,1 @@
+"""Generated data, and a tour of the detector on it."""
