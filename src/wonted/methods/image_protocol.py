@@ -1,0 +1,51 @@
+"""What a method for images is. It knows nothing of files, masks, stores or thresholds.
+
+Like a series method, it is a frozen dataclass whose fields are its options, and it may be
+`Shared`. It scores embeddings and not pixels, so that one pass of the backbone serves every task.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from wonted.arrays import Arrays, Floats
+from wonted.data.images import Pixels
+from wonted.methods.embedding import Embedder, Embedding
+from wonted.methods.protocol import Learned, Lesson
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A taught photo, or one part of it where the task has tiles. Any mask is painted on."""
+
+    pixels: Pixels
+    """Sized for the method's embedder."""
+    photo: int
+    """The same for tiles of one photo, which are held out together. Unique within the task."""
+
+
+class ImageScorer(Protocol):
+    """A learned state, ready to score."""
+
+    def __call__(self, embedding: Embedding) -> Floats:
+        """Raw scores [rows, columns] on any grid over the tile, from 0 up: higher is more unusual.
+
+        The grid is the heat map, and a photo scores the mean of its highest cells. A method that
+        judges a tile as a whole returns one cell.
+        """
+
+
+class ImageMethod(Protocol):
+    """Learns from tiles. No photo comes twice."""
+
+    version: ClassVar[int]
+    """Raise it when the same lessons give another state. Stores then learn again by themselves."""
+
+    @property
+    def embedder(self) -> Embedder:
+        """What its scorer must be given."""
+
+    def learn(self, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
+        """Held-out scores are one grid for each tile, NaN where its photo was not held out."""
+
+    def scorer(self, state: Arrays) -> ImageScorer: ...
