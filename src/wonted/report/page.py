@@ -32,5 +32,6 @@ def _counted(count: int, noun: str) -> str:
 def _score(score: float) -> str:
     if math.isnan(score):
         return "–"
-    # Rounding down keeps a score just under the threshold from reading as 1.00.
-    return f"{math.floor(score * 100) / 100:.2f}" if score < 100 else f"{score:,.0f}"
+    if score < 1:
+        return f"{min(score, 0.99):.2f}"  # never rounded up to the threshold
+    return f"{score:,.0f}" if 100 <= score < 1e6 else f"{score:#.3g}"
