@@ -1,8 +1,10 @@
 """What users can say about how their tables are read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from os import PathLike
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,20 @@ class Reading:
     """Settled by the first lesson. Later input must have these, and is put in this order."""
     step: float | None = None
     """Settled by the first lesson: the usual seconds between rows, where there are times."""
+    gap: float | None = None
+    """Settled by the first lesson: a pause of more seconds than this breaks the series."""
+    unused: tuple[str, ...] = ()
+    """Settled by the first lesson: its other columns, which need no note when they come again."""
+    flat: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Settled by the first lesson: pivoted tags that never changed, which exports may omit."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

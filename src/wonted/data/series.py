@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wonted.arrays import Bools, Floats, Ints
+from wonted.data.reading import Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Series:
     """Each column that is neither time nor a channel, with the reason in a few words."""
     notes: tuple[str, ...] = ()
     """Sentences on anything else that reading did and the user should know."""
+    stopped: Bools | None = None
+    """Where the task has an `off` comparison: the rows at which it holds."""
+    reading: Reading = field(default_factory=Reading)
+    """How the input was read, so that labels and events can be laid on the same rows."""
 
     def __len__(self) -> int:
         return len(self.values)
