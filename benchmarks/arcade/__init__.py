@@ -1,0 +1,1 @@
+"""ARCADe's results: the paper's tables and figures, its speed, and the shipped priors."""

@@ -1,0 +1,97 @@
+"""Each learner that the benchmark meta-trains, with its budget in steps."""
+
+from dataclasses import dataclass, replace
+
+from wonted.methods.arcade import Design, Schedule
+from wonted.methods.arcade.machines import WINDOW
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    data: str
+    learner: str
+    design: Design
+    schedule: Schedule
+    lengths: tuple[int, ...]
+    """Numbers of tasks on the curve."""
+    tasks: int
+    """The number of tasks in the tables."""
+    start: str | None = None
+    """The cell whose network this one starts from."""
+
+
+def _paper(
+    data: str, h: Design, long: Schedule, short: Schedule, lengths: tuple[int, ...]
+) -> list[Cell]:
+    """ARCADe-H from scratch. The others cost up to four times as much a step, and start from it."""
+    m, constant = replace(h, variant="M"), replace(short, warm_up=None)
+    one_task = replace(constant, tasks=1, batch=short.tasks * short.batch, validation_sequences=100)
+    minor = {
+        "H-constant": ("ARCADe-H, constant rate", h, constant),
+        "M-constant": ("ARCADe-M, constant rate", m, constant),
+        "SeqFOMAML": ("SeqFOMAML", m, replace(constant, both_classes=True)),
+        "OC-MAML": ("OC-MAML", m, one_task),
+        "H-alone": ("ARCADe-H", replace(h, protocol="alone"), replace(short, steps=1000)),
+    }
+    first = Cell(f"{data}-H", data, "ARCADe-H", h, long, lengths, long.tasks)
+    warm = replace(first, start=first.name)
+    longer = replace(short, steps=2 * short.steps)
+    return [
+        first,
+        replace(warm, name=f"{data}-M", learner="ARCADe-M", design=m, schedule=longer),
+        *(
+            replace(warm, name=f"{data}-{n}", learner=label, design=d, schedule=s)
+            for n, (label, d, s) in minor.items()
+        ),
+    ]
+
+
+_OMNIGLOT, _CIFAR, _MACHINES = (1, 5, 10, 25, 50, 100), (1, 2, 3, 4, 5), (1, 10, 100)
+_SERIES = Schedule(steps=3000, meta_rate=3e-3, validate_every=500, validation_sequences=50)
+
+_ALL = [
+    *_paper(
+        "omniglot",
+        Design("blocks", (28, 28, 1), "H", "published"),
+        Schedule(steps=7000, meta_rate=2e-3, validate_every=250),
+        Schedule(steps=200, meta_rate=3e-4, warm_up=0, validate_every=100),
+        _OMNIGLOT,
+    ),
+    Cell(
+        "omniglot-wide",
+        "omniglot",
+        "wide head",
+        Design("blocks", (28, 28, 1), width=2048),
+        Schedule(steps=1800, tasks=30, queries=5, meta_rate=3e-3, validation_sequences=6),
+        _OMNIGLOT,
+        tasks=10,
+    ),
+    *_paper(
+        "cifar",
+        Design("blocks", (32, 32, 3), "H", "published", filters=32),
+        Schedule(
+            5000, 2, 5, queries=15, meta_rate=2e-3, validate_every=500, validation_sequences=60
+        ),
+        Schedule(200, 2, 5, queries=15, meta_rate=3e-4, warm_up=0, validation_sequences=40),
+        _CIFAR,
+    ),
+    Cell(
+        "cifar-dinov2",
+        "cifar-dinov2",
+        "wide head on DINOv2",
+        Design("dinov2", (384,), width=2048),
+        Schedule(steps=1500, tasks=5, queries=15, meta_rate=3e-3, validation_sequences=50),
+        _CIFAR,
+        tasks=5,
+    ),
+    *(
+        Cell(f"series-{backbone}", "series", label, design, _SERIES, _MACHINES, tasks=10)
+        for backbone, label in [
+            ("attention", "wide head on dual attention"),
+            ("convolution", "wide head on convolutions"),
+        ]
+        for design in [Design(backbone, (WINDOW,), width=512)]
+    ),
+]
+CELLS = {cell.name: cell for cell in _ALL}

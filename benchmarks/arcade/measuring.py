@@ -1,0 +1,97 @@
+"""Training and testing one cell. Both are kept in the runs folder, and neither is done twice."""
+
+import copy
+import hashlib
+import json
+import sys
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+
+from benchmarks.arcade import data
+from benchmarks.arcade.cells import CELLS, Cell
+from wonted.methods.arcade import Classes, GradientLearner, Learner, Prior, Source
+from wonted.methods.arcade.evaluation import retained_accuracy
+from wonted.methods.arcade.recipe import Recipe
+from wonted.methods.arcade.training import write_whole
+
+CONTROLS = ("no adaptation", "other classes")
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    runs: Path
+    budget: float = 1.0
+    device: str = "auto"
+    bfloat16: bool = False
+
+    def train(self, cell: Cell) -> Prior:
+        splits = data.load(cell.data, self.data, self.runs)
+        schedule = replace(cell.schedule, steps=max(1, round(self.budget * cell.schedule.steps)))
+        start = self.train(CELLS[cell.start]) if cell.start else None
+        return Recipe(cell.design, schedule, splits.training, splits.validation, start).train(
+            self.runs / f"{cell.name}.checkpoint",
+            device=self.device,
+            bfloat16=self.bfloat16,
+            on_validation=lambda step, share: print(
+                cell.name, step, f"{share:.1%}", file=sys.stderr
+            ),
+        )
+
+    def measure(self, cell: Cell, sequences: int, curve_sequences: int) -> None:
+        """Add to the cell's results whatever has not been measured on this many sequences yet."""
+        prior = self.train(cell)
+        write_whole(self.runs / f"{cell.name}.safetensors", content := prior.to_bytes())
+        digest, results = hashlib.sha256(content).hexdigest(), self.results(cell)
+        if results.get("prior") != digest:
+            results = {"prior": digest, "training": prior.training, "rates": _rates(prior.learner)}
+        learner, test = _embedded(prior.learner, data.load(cell.data, self.data, self.runs).test)
+        for name, lengths, control, count in [
+            ("table", [cell.tasks], None, sequences),
+            ("curve", cell.lengths, None, curve_sequences),
+            *((control, [cell.tasks], control, curve_sequences) for control in CONTROLS),
+        ]:
+            if results.get(name, {}).get("sequences", 0) < count:
+                queries = 10 if cell.data in ("omniglot", "series") else 15
+                found = retained_accuracy(
+                    learner, test, lengths, sequences=count, queries=queries, control=control
+                )
+                results[name] = {"sequences": count} | {n: asdict(a) for n, a in found.items()}
+                write_whole(self.runs / f"{cell.name}.json", json.dumps(results).encode())
+
+    def results(self, cell: Cell) -> dict:
+        path = self.runs / f"{cell.name}.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+
+@torch.no_grad()
+def _embedded(learner: Learner, test: Source) -> tuple[Learner, Source]:
+    """Where an example's features depend on nothing else, compute them once for all sequences."""
+    if learner.protocol == "published" or _is_whole(learner) or not isinstance(test, Classes):
+        return learner, test
+    head, device = copy.deepcopy(learner), next(learner.parameters()).device
+    head.network[0] = torch.nn.Identity()
+    batches = (torch.as_tensor(examples, device=device) for examples in test.examples)
+    return head, Classes([learner.network[0](batch).cpu().numpy() for batch in batches])
+
+
+def _rates(learner: Learner) -> dict[str, dict[str, float]]:
+    """For each layer of ARCADe-M, the share of its learning rates above 0, and their mean."""
+    if not _is_whole(learner):
+        return {}
+    layers: dict[str, list[torch.Tensor]] = {}
+    for name, rates in learner.named_rates().items():
+        part, block, *_ = name.split(".")
+        layer = f"block {int(block) + 1}" if part == "0" else "output"
+        layers.setdefault(layer, []).append(rates.detach().flatten().clamp(0, 1))
+    joined = {layer: torch.cat(parts) for layer, parts in layers.items()}
+    return {
+        layer: {"share": (r > 0).float().mean().item(), "mean": r[r > 0].mean().item()}
+        for layer, r in joined.items()
+    }
+
+
+def _is_whole(learner: Learner) -> bool:
+    return isinstance(learner, GradientLearner) and learner.whole

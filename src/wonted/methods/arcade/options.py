@@ -1,0 +1,71 @@
+"""The options that `method="arcade"` has for every kind of data."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import ClassVar
+
+from wonted.errors import WontedError
+from wonted.methods import Kind
+from wonted.methods.arcade.prior import SERIES_BACKBONES, Prior
+from wonted.methods.arcade.wide import WideLearner
+from wonted.methods.device import scoring_device
+
+LARGEST_PRIOR_MB = 200
+
+
+@dataclass(frozen=True)
+class ArcadeOptions:
+    """Tasks of one kind that have the same prior share one network."""
+
+    kind: ClassVar[Kind]
+
+    prior: bytes | str | PathLike[str] | None = None
+    """A file from `wonted meta-train`, or None for the one that is shipped. It is settled to the
+    file's content, so a task outlives both its file and any change to the shipped one."""
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", self._content)
+
+    @property
+    def group(self) -> str:
+        return hashlib.sha256(self._content).hexdigest()
+
+    @cached_property
+    def loaded(self) -> Prior:
+        """The prior, if it suits this kind of data."""
+        prior = Prior.from_bytes(self._content)
+        its_kind = "series" if prior.design.backbone in SERIES_BACKBONES else "images"
+        if its_kind != self.kind:
+            raise WontedError(
+                f"The prior was meta-trained on {its_kind}, and this task holds {self.kind}."
+                " Give another, or leave it out to use the one that is shipped."
+            )
+        return prior
+
+    @cached_property
+    def learner(self) -> WideLearner:
+        if not isinstance(self.loaded.learner, WideLearner):
+            raise WontedError(
+                f"The prior is for ARCADe-{self.loaded.design.variant}, which does poorly on"
+                " examples that are scored alone. Meta-train one with --variant wide."
+            )
+        return self.loaded.learner.to(scoring_device(self.device))
+
+    @cached_property
+    def _content(self) -> bytes:
+        if isinstance(self.prior, bytes):
+            return self.prior
+        if self.prior is None:
+            return (files(__package__) / "priors" / f"{self.kind}.safetensors").read_bytes()
+        path = Path(self.prior) if isinstance(self.prior, str | PathLike) else None
+        if path is None or not path.is_file() or path.stat().st_size > LARGEST_PRIOR_MB * 10**6:
+            raise WontedError(
+                f"The prior {self.prior} is not a file of at most {LARGEST_PRIOR_MB} MB."
+                " Give one that `wonted meta-train` wrote."
+            )
+        return path.read_bytes()

@@ -1,0 +1,39 @@
+"""Everything that a prior is made from."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from wonted.methods.arcade.prior import Design, Prior
+from wonted.methods.arcade.sequences import Source
+from wonted.methods.arcade.training import MetaTraining, Schedule
+from wonted.methods.device import choose_device
+
+
+@dataclass(frozen=True)
+class Recipe:
+    design: Design
+    schedule: Schedule
+    training: Source
+    validation: Source
+    start: Prior | None = None
+    """A prior whose network gives the first weights. Its learning rates are not taken."""
+
+    def train(
+        self,
+        checkpoint: Path | None = None,
+        *,
+        device: str = "auto",
+        bfloat16: bool = False,
+        on_validation: Callable[[int, float], None] | None = None,
+    ) -> Prior:
+        """Meta-train, going on from `checkpoint` if it exists."""
+        learner = self.design.build(self.schedule.seed, bfloat16).to(choose_device(device))
+        if self.start:
+            learner.network.load_state_dict(self.start.learner.network.state_dict())
+        run = MetaTraining(learner, self.training, self.validation, self.schedule)
+        for accuracy in run.run(checkpoint):
+            if on_validation:
+                on_validation(run.step, accuracy)
+        facts = {"steps": run.step, "accuracy": run.best_accuracy, "cpu_seconds": run.cpu_seconds}
+        return Prior(self.design, learner.eval(), asdict(self.schedule) | facts)

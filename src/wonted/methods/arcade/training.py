@@ -1,0 +1,178 @@
+"""Meta-training: Algorithm 1 of the paper, seeded and resumable."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from wonted.errors import WontedError
+from wonted.methods.arcade.evaluation import retained_accuracy
+from wonted.methods.arcade.learner import GradientLearner, Learner, Weights
+from wonted.methods.arcade.sequences import Source, TaskSequence, draw_sequence
+from wonted.progress import track
+
+# The meta-rate holds and then falls to zero, so a finished run loses little by being extended.
+COOLING_SHARE = 0.5
+# A scalar has far to go and no neighbours to share the way with.
+SCALAR_SPEED = 10
+# The norm that a meta-gradient is clipped to, so that one odd sequence cannot undo a run.
+STEEPEST = 5.0
+# A step keeps the activations of every example in its sequence.
+LONGEST = 10_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to meta-train. The shape of a task and the meta-rate are the paper's."""
+
+    steps: int = 2000
+    batch: int = 1
+    """Sequences in each step."""
+    tasks: int = 10
+    shots: int = 10
+    queries: int = 10
+    """Of each label, for each task."""
+    meta_rate: float = 1e-3
+    warm_up: int | None = 100
+    """Steps before the learning rates are themselves learned. With None they stay constant."""
+    both_classes: bool = False
+    """Adapt on anomalies too, as SeqFOMAML does in meta-training."""
+    validate_every: int = 100
+    validation_sequences: int = 20
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if name not in ("warm_up", "both_classes", "seed") and not value > 0:
+                raise WontedError(f"Meta-training needs {name} above 0, not {value}.")
+        if self.seed < 0:
+            raise WontedError(f"The seed must be 0 or more, not {self.seed}.")
+        if (examples := self.tasks * (self.shots + 2 * self.queries)) > LONGEST:
+            raise WontedError(
+                f"A sequence would hold {examples:,} examples, and the most is {LONGEST:,}."
+                " Ask for fewer tasks, shots or queries."
+            )
+
+
+def sequence_loss(learner: Learner, sequence: TaskSequence, rng: np.random.Generator) -> Tensor:
+    """Each task just after it is learned, one earlier task at that moment, and all at the end."""
+    tasks = range(len(sequence))
+    questions = [
+        *((task + 1, task) for task in tasks),
+        *((task + 1, int(rng.integers(task))) for task in tasks[1:]),
+        *((len(tasks), task) for task in tasks),
+    ]
+    logits = learner(sequence, questions)
+    return F.binary_cross_entropy_with_logits(logits, sequence.labels.expand_as(logits))
+
+
+class MetaTraining:
+    """A run of meta-training. It trains `learner` in place, and remembers its best weights."""
+
+    def __init__(
+        self, learner: Learner, training: Source, validation: Source, schedule: Schedule
+    ) -> None:
+        self.learner, self.schedule = learner.train(), schedule
+        self.training, self.validation = training, validation
+        self.step, self.cpu_seconds = 0, 0.0
+        self.best: Weights = {}
+        self.best_accuracy = -1.0
+        scalars = [w for w in learner.parameters() if w.ndim == 0]
+        others = [w for w in learner.parameters() if w.ndim > 0]
+        groups = [{"params": others, "speed": 1}, {"params": scalars, "speed": SCALAR_SPEED}]
+        self.optimiser = torch.optim.Adam(groups, fused=True)
+
+    def run(self, checkpoint: Path | None = None) -> Iterator[float]:
+        """Train to the end of the schedule, from `checkpoint` if it exists, yielding the accuracy
+        of each validation. The learner is left with the weights that validated best."""
+        if checkpoint and checkpoint.exists():
+            self._restore(load_file(checkpoint))
+        began = time.process_time() - self.cpu_seconds
+        for _ in track(range(self.step, self.schedule.steps), "Meta-training"):
+            self.advance()
+            if self.step % self.schedule.validate_every == 0 or self.step == self.schedule.steps:
+                accuracy = self._validate()
+                self.cpu_seconds = time.process_time() - began
+                if checkpoint:
+                    write_whole(checkpoint, self._snapshot())
+                yield accuracy
+        self.learner.load_state_dict(self.best)
+
+    def advance(self) -> None:
+        """One meta-update. Its randomness comes from the seed and the step's number alone."""
+        plan, learner = self.schedule, self.learner
+        rng = np.random.default_rng([plan.seed, self.step, 1])
+        if isinstance(learner, GradientLearner):
+            learner.rates.requires_grad_(plan.warm_up is not None and self.step >= plan.warm_up)
+        self.optimiser.zero_grad()
+        for _ in range(plan.batch):
+            sequence = draw_sequence(
+                self.training,
+                rng,
+                plan.tasks,
+                plan.shots,
+                plan.queries,
+                both_classes=plan.both_classes,
+                device=next(learner.parameters()).device,
+            )
+            (sequence_loss(learner, sequence, rng) / plan.batch).backward()
+        if not torch.nn.utils.clip_grad_norm_(learner.parameters(), STEEPEST).isfinite():
+            raise WontedError(f"Meta-training diverged at step {self.step}. Lower the meta-rate.")
+        heat = min(1, (1 - self.step / plan.steps) / COOLING_SHARE)
+        for group in self.optimiser.param_groups:
+            group["lr"] = plan.meta_rate * heat * group["speed"]
+        self.optimiser.step()
+        self.step += 1
+
+    def _validate(self) -> float:
+        plan = self.schedule
+        accuracy = retained_accuracy(
+            self.learner,
+            self.validation,
+            [plan.tasks],
+            sequences=plan.validation_sequences,
+            shots=plan.shots,
+            queries=plan.queries,
+            seed=plan.seed,
+        )[plan.tasks].mean
+        if accuracy >= self.best_accuracy:
+            self.best = {name: w.clone() for name, w in self.learner.state_dict().items()}
+            self.best_accuracy = accuracy
+        return accuracy
+
+    def _snapshot(self) -> bytes:
+        counters = [self.step, self.cpu_seconds, self.best_accuracy]
+        tensors = {"counters": torch.tensor(counters, dtype=torch.float64)}
+        for name, weight in self.learner.state_dict().items():
+            tensors |= {f"now/{name}": weight, f"best/{name}": self.best[name]}
+        for name, weight in self.learner.named_parameters():
+            tensors |= {f"{part}/{name}": t for part, t in self.optimiser.state[weight].items()}
+        return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+
+    def _restore(self, tensors: Weights) -> None:
+        step, self.cpu_seconds, self.best_accuracy = tensors["counters"].tolist()
+        self.step, names = int(step), self.learner.state_dict()
+        self.learner.load_state_dict({name: tensors[f"now/{name}"] for name in names})
+        self.best = {name: tensors[f"best/{name}"].clone() for name in names}
+        for name, weight in self.learner.named_parameters():
+            if f"step/{name}" in tensors:  # Fused Adam needs moments laid out like their weight.
+                self.optimiser.state[weight] = {
+                    "step": tensors[f"step/{name}"].to(weight.device, copy=True),
+                    **{
+                        part: torch.empty_like(weight).copy_(tensors[f"{part}/{name}"])
+                        for part in ("exp_avg", "exp_avg_sq")
+                    },
+                }
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one move, so that a killed run never leaves half of one."""
+    draft = path.with_name(f"{path.name}.part")
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,97 @@
+"""Backbones for windows [windows, rows] of one channel."""
+
+import torch
+from torch import Tensor, nn
+
+from wonted.methods.dcdetector import DCdetector, discrepancy
+
+PATCH_SIZES = (4, 8)
+HEADS = 2
+FILTERS = 32
+FEATURES = 128
+LEVELS = 8
+# In units of the channel's taught spread: anything flatter has no shape worth magnifying.
+QUIET = 0.02
+
+
+class WindowBackbone(nn.Module):
+    """A window's shape as `reader` sees it, together with its level and spread.
+
+    The level also goes round the layers, so that features never stop growing with a fault's size.
+    """
+
+    features = FEATURES + LEVELS
+
+    def __init__(self, reader: "DualAttention | Convolutions") -> None:
+        super().__init__()
+        self.reader = reader
+        self.mix = nn.Sequential(
+            nn.Linear(reader.features + LEVELS, FEATURES),
+            nn.LayerNorm(FEATURES),
+            nn.GELU(),
+            nn.Linear(FEATURES, FEATURES),
+            nn.GELU(),
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        windows = 4 * (windows / 4).asinh()  # linear over the usual range, and never overflowing
+        mean = windows.mean(1, keepdim=True)
+        centred, steps = windows - mean, windows.diff().abs()
+        spread = centred.square().mean(1).sqrt()
+        sizes = torch.stack([spread, steps.mean(1), steps.amax(1), steps.diff().abs().mean(1)], 1)
+        extremes = torch.stack([windows.amin(1), windows.amax(1), spread], 1)
+        level = torch.cat([mean, extremes, (sizes + QUIET).log()], 1)
+        shape = self.reader(centred / (spread[:, None] + QUIET))
+        return torch.cat([self.mix(torch.cat([shape, level], 1)), level], 1)
+
+
+class DualAttention(nn.Module):
+    """DCdetector's two views. Each token is read beside what it attends to, the tokens of a view
+    are pooled, and the discrepancy between the views is added at each patch size."""
+
+    features = len(PATCH_SIZES) * (2 * 2 * FILTERS + 2)
+
+    def __init__(self, window: int) -> None:
+        super().__init__()
+        self.attention = DCdetector(window, PATCH_SIZES, layers=1, heads=HEADS, width=FILTERS)
+        self.readers = nn.ModuleList(
+            nn.Sequential(
+                nn.Linear((2 + HEADS) * length, FILTERS), nn.ReLU(), nn.Linear(FILTERS, FILTERS)
+            )
+            for size in PATCH_SIZES
+            for length in (size, window // size)
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        scales = self.attention(windows)
+        views = [view for scale in scales for view in scale]
+        parts = [_pooled(discrepancy(scale)[..., None]).log1p() for scale in scales]
+        for (tokens, attention), reader in zip(views, self.readers, strict=True):
+            attended = [head @ tokens for head in attention[:, 0].unbind(1)]
+            beside = torch.cat([tokens, *attended], -1)
+            parts.append(_pooled(reader(torch.cat([beside[:, 1:], tokens[:, :-1]], -1)).relu()))
+        return torch.cat(parts, 1)
+
+
+class Convolutions(nn.Module):
+    """Three strided convolutions, pooled after each: the plain rival of `DualAttention`."""
+
+    features = 3 * 2 * FILTERS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.Conv1d(inputs, FILTERS, 5, stride=2, padding=2) for inputs in (1, FILTERS, FILTERS)
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        hidden, parts = windows[:, None], []
+        for layer in self.layers:
+            hidden = layer(hidden).relu()
+            parts.append(_pooled(hidden.mT))
+        return torch.cat(parts, 1)
+
+
+def _pooled(tokens: Tensor) -> Tensor:
+    """The mean and maximum [windows, 2 × features] over tokens: what happens, and not when."""
+    return torch.cat([tokens.mean(1), tokens.max(1).values], 1)
