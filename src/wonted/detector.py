@@ -156,7 +156,10 @@ class Detector:
         self, other: Detector, tasks: Sequence[str] = (), *, replace: bool = False
     ) -> list[str]:
         """Copy tasks, by default all, with their lessons. `undo` there takes back a `replace`."""
-        if self._store.path and self._store.path.resolve() == (other._store.path or Path()).resolve():
+        if (
+            self._store.path
+            and self._store.path.resolve() == (other._store.path or Path()).resolve()
+        ):
             raise WontedError(f"{self._store.path} is both stores. Name another file.")
         with self._store.transaction():
             names = list(dict.fromkeys(tasks)) or self.tasks()

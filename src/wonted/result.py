@@ -45,8 +45,22 @@ class Result:
 
     @property
     def status(self) -> NDArray[Any]:
-        """ "judged", or why not: "no_data", "off" or "unreadable"."""
+        """Each is "judged", or why it was not: "no_data", "off" or "unreadable"."""
         return np.array(STATUS_NAMES, dtype=object)[self.status_codes]
+
+    def status_counts(self) -> dict[str, int]:
+        """How many rows or images have each status that occurs."""
+        counts = np.bincount(self.status_codes).tolist()
+        return {name: count for name, count in zip(STATUS_NAMES, counts, strict=False) if count}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The incidents and what was judged, as plain JSON values."""
+        return {
+            "incidents": [incident.to_dict() for incident in self.incidents],
+            "alarms": int(self.alarms.sum()),
+            "status": self.status_counts(),
+            "notes": list(self.notes),
+        }
 
     def to_frame(self) -> pd.DataFrame:
         """Task, status, score and alarm, on the input's index."""

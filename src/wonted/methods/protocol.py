@@ -33,6 +33,9 @@ class Learned(Generic[HeldOut]):
     held_out: dict[str, Sequence[HeldOut]]
     """For each task, raw scores of the examples of its first lesson, each from a comparison that
     the example itself took no part in. Thresholds come from these alone."""
+    resolution: float = 0.0
+    """Raw scores closer than this mean the same. It keeps the threshold clear of held-out scores
+    that never vary, as those of a noise-free signal do."""
 
 
 @dataclass(frozen=True)

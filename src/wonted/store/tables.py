@@ -53,7 +53,9 @@ class Store:
 
     def task(self, name: str) -> Task | None:
         with self.transaction():
-            for digest, record in self._run("SELECT digest, record FROM tasks WHERE name = ?", name):
+            for digest, record in self._run(
+                "SELECT digest, record FROM tasks WHERE name = ?", name
+            ):
                 if not _intact(record, digest):
                     raise self._database.damaged(f'the record of task "{name}" fails its checksum')
                 return codec.decode(record, lambda blob: self.blob(blob, f'a file of "{name}"'))
@@ -65,16 +67,13 @@ class Store:
                 return content
         raise self._database.damaged(f"{what} fails its checksum")
 
-    def learned(self, task: Task, version: str) -> tuple[Arrays, Arrays] | None:
-        """The group's state and the task's calibration; None if stale or damaged."""
+    def learned(self, group: str, task: str, version: str) -> Arrays | None:
+        """A task's calibration, or for WHOLE_GROUP the state. None if stale or damaged."""
         rows = self._run(
-            "SELECT content, digest FROM learned"
-            " WHERE grouping = ? AND task IN (?, ?) AND version = ? ORDER BY task",
-            *(task.group, WHOLE_GROUP, task.name, version),
+            "SELECT content, digest FROM learned WHERE grouping = ? AND task = ? AND version = ?",
+            *(group, task, version),
         )
-        if len(rows) != 2 or not all(_intact(*row) for row in rows):
-            return None
-        return codec.unpack(rows[0][0]), codec.unpack(rows[1][0])
+        return codec.unpack(rows[0][0]) if rows and _intact(*rows[0]) else None
 
     def cached(self, group: str) -> Cached | None:
         """All that was learned for a group; None if any of it is missing or damaged."""

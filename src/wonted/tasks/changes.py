@@ -49,7 +49,7 @@ def existing(store: Store, name: str) -> Task:
     if (task := store.task(name)) is not None:
         return task
     names = store.names()
-    where = f"{store.path or 'This detector'} has no task \"{name}\"."
+    where = f'{store.path or "This detector"} has no task "{name}".'
     if not names:
         raise WontedError(f"{where} It has none yet: teach one with learn, or name another store.")
     if len(names) <= NAMES_IN_A_MESSAGE:

@@ -38,8 +38,13 @@ class Shelf(Protocol):
     def settings(self) -> Mapping[str, Settings]:
         """Every task of this kind in the store."""
 
+    def __contains__(self, name: str) -> bool: ...
+
     def task(self, name: str) -> Any:
         """What the kind's `load` made of that task. It is kept until the task changes."""
+
+    def calibration(self, name: str) -> Arrays:
+        """A task's share of its `Fit`, without the cost of loading the method's state."""
 
     def lessons(self, name: str) -> Sequence[Material]: ...
 

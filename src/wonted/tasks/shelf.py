@@ -1,11 +1,12 @@
 """Tasks made ready to score on first use, and kept until they change in the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from wonted.arrays import Arrays
 from wonted.methods import Kind
-from wonted.store.records import Material, Settings
-from wonted.store.tables import Store
+from wonted.store.records import Material, Settings, Task
+from wonted.store.tables import WHOLE_GROUP, Store
 from wonted.tasks.changes import existing, materials, relearn
 from wonted.tasks.kinds import method_of, task_kind, version_of
 
@@ -16,7 +17,7 @@ class StoreShelf:
     def __init__(self, store: Store, kind: Kind) -> None:
         self._store = store
         self._kind = kind
-        self._loaded: dict[str, tuple[object, Any]] = {}
+        self._loaded: dict[str, tuple[object, dict[tuple[str, ...], Any]]] = {}
         self._listed: tuple[object, Mapping[str, Settings]] = (None, {})
 
     def settings(self) -> Mapping[str, Settings]:
@@ -27,20 +28,17 @@ class StoreShelf:
                 self._listed = edition, settings
             return self._listed[1]
 
+    def __contains__(self, name: str) -> bool:
+        return bool(self._store.revision(name))
+
     def task(self, name: str) -> Any:
-        while True:
-            with self._store.transaction():
-                revision = self._store.revision(name)
-                if name in self._loaded and self._loaded[name][0] == revision:
-                    return self._loaded[name][1]
-                task = existing(self._store, name)
-                method = method_of(task.settings)
-                learned = self._store.learned(task, version_of(task.settings, method))
-            if learned is not None:
-                ready = task_kind(self._kind).load(name, task.settings, method, *learned)
-                self._loaded[name] = revision, ready
-                return ready
-            relearn(self._store, task)
+        def load(task: Task, method: Any, state: Arrays, calibration: Arrays) -> Any:
+            return task_kind(self._kind).load(name, task.settings, method, state, calibration)
+
+        return self._fetch(name, (WHOLE_GROUP, name), load)
+
+    def calibration(self, name: str) -> Arrays:
+        return self._fetch(name, (name,), lambda task, method, calibration: calibration)
 
     def lessons(self, name: str) -> Sequence[Material]:
         with self._store.transaction():
@@ -49,3 +47,23 @@ class StoreShelf:
     def release(self, name: str) -> None:
         """Free the memory of a task that is gone."""
         self._loaded.pop(name, None)
+
+    def _fetch(self, name: str, parts: tuple[str, ...], build: Callable[..., Any]) -> Any:
+        """What `build` makes of some parts of the cache, which is learned again if it must be."""
+        while True:
+            with self._store.transaction():
+                revision = self._store.revision(name)
+                seen, built = self._loaded.get(name, (None, {}))
+                if seen != revision:
+                    built = {}
+                if parts in built:
+                    return built[parts]
+                task = existing(self._store, name)
+                method = method_of(task.settings)
+                version = version_of(task.settings, method)
+                learned = [self._store.learned(task.group, part, version) for part in parts]
+            if None not in learned:
+                built[parts] = build(task, method, *learned)
+                self._loaded[name] = revision, built
+                return built[parts]
+            relearn(self._store, task)

@@ -5,18 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from wonted.alarms.incident import SeriesIncident
+from wonted.alarms.tracking import Finding
 from wonted.arrays import Floats
 from wonted.data.series import Series
 from wonted.result import Result
-
-
-@dataclass(frozen=True)
-class Finding:
-    """An incident, and where it lies among the rows in time order."""
-
-    incident: SeriesIncident
-    rows: slice
 
 
 @dataclass(frozen=True, eq=False)

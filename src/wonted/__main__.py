@@ -1,0 +1,3 @@
+from wonted.cli import main
+
+main()

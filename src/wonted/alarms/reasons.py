@@ -1,0 +1,79 @@
+"""Why a channel alarmed, in plain words."""
+
+import math
+
+from wonted.alarms.checks.protocol import Cause
+from wonted.alarms.evidence import Evidence
+from wonted.data.profile import ChannelKind, Profile
+
+# In taught spreads: how far past the taught range is worth saying, and how far off the mean.
+BEYOND = 0.25
+OFF_CENTRE = 1.0
+# How many times rougher or smoother than taught is worth saying.
+ROUGHER = 1.5
+
+
+def reason(evidence: Evidence, profile: Profile, channel: int, partner: str | None) -> str:
+    """`partner` is the channel that this one moved with when taught, if any."""
+    cause = evidence.cause(channel)
+    if cause is Cause.STUCK:
+        frozen = figures(evidence.frozen[channel], profile.scale[channel])
+        return f"stuck at {frozen}, though it kept moving when taught"
+    if cause is Cause.SWITCHING:
+        return "switches on and off far more often than taught"
+    if outside := _outside(evidence, profile, channel):
+        return outside
+    if cause is Cause.RELATION:
+        return f"no longer moves with {partner}"
+    if cause is Cause.TIME_OF_DAY:
+        return "within its taught range, but not at this time of day"
+    return _inside(evidence, profile, channel)
+
+
+def figures(value: float, spread: float) -> str:
+    """A value with as many digits as it takes to show a change of `spread`, and two at least."""
+    if value == 0:
+        return "0"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 1
+    digits = min(max(digits, 2), 15)
+    return f"{float(f'{value:.{digits}g}'):,.15g}"
+
+
+def _outside(evidence: Evidence, profile: Profile, c: int) -> str | None:
+    scale, low, high = profile.scale[c], profile.low[c], profile.high[c]
+    least, most = (profile.centre[c] + scale * end[c] for end in (evidence.low, evidence.high))
+    over, under = (most - high) / scale, (low - least) / scale
+    if max(over, under) < BEYOND:
+        return None
+    seen = figures(most if over > under else least, scale)
+    taught = figures(low, scale)
+    if profile.kind[c] == ChannelKind.CONSTANT:
+        taught = f"a constant {taught}"
+    else:
+        taught += (
+            f" {'or' if profile.kind[c] == ChannelKind.ON_OFF else 'to'} {figures(high, scale)}"
+        )
+    if profile.total[c]:
+        pace = "faster" if over > under else "slower"
+        return f"rises {pace} than taught, {seen} a row against {taught}"
+    if profile.memory[c]:
+        move = "rose" if over > under else "fell"
+        return f"{move} faster than taught, {seen} from its recent level against {taught}"
+    if min(over, under) > max(BEYOND, max(over, under) / 3):
+        swing = f"{figures(least, scale)} to {figures(most, scale)}"
+        return f"swings wider than taught, {swing} against {taught}"
+    return f"{'higher' if over > under else 'lower'} than taught, {seen} against {taught}"
+
+
+def _inside(evidence: Evidence, profile: Profile, c: int) -> str:
+    if evidence.cause(c) is Cause.NEW_VALUE:
+        return "at a value that it never had when taught"
+    cells = evidence.causes[:, c].sum()
+    mean, jitter = evidence.total[c] / cells, math.sqrt(evidence.travel[c] / cells)
+    if jitter > ROUGHER * profile.jitter[c]:
+        return "within its taught range, but changes more abruptly"
+    if abs(mean) > OFF_CENTRE:
+        return f"within its taught range, but stays {'high' if mean > 0 else 'low'} in it"
+    if jitter < profile.jitter[c] / ROUGHER:
+        return "within its taught range, but steadier than taught"
+    return "within its taught range, but in a pattern that was not taught"

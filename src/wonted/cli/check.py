@@ -1,0 +1,144 @@
+"""`wonted check` and `wonted scan`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wonted.cli import options
+from wonted.cli.output import warn
+from wonted.errors import WontedError
+
+if TYPE_CHECKING:
+    from wonted.result import Result
+
+ALARM = 1
+
+Scores = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write every score, as CSV or Parquet.")
+]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
+HeatMaps = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="Write each photo with its heat map.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the incidents as one JSON object.")]
+FailOnAlarm = Annotated[
+    bool, typer.Option("--fail-on-alarm", help="Exit with status 1 if there is any incident.")
+]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    scores: Path | None
+    report: Path | None
+    heat_maps: Path | None
+    as_json: bool
+    fail_on_alarm: bool
+
+    def refuse_to_overwrite(self, *kept: Path) -> None:
+        for path in filter(None, (self.scores, self.report)):
+            if not path.parent.is_dir():
+                raise WontedError(f"There is no folder {path.parent} to write {path.name} in.")
+            if path.exists() and any(other.exists() and path.samefile(other) for other in kept):
+                raise WontedError(f"{path} is an input or the store. Name another file to write.")
+
+    def deliver(self, result: Result) -> None:
+        from wonted.cli.summary import say_result
+        from wonted.data.writing import write_table
+
+        if self.heat_maps is not None:
+            if not hasattr(result, "save_heat_maps"):
+                raise WontedError("Only photos have heat maps. For a series, use --report.")
+            result.save_heat_maps(self.heat_maps)
+        if self.scores is not None:
+            write_table(result.to_frame(), self.scores)
+        if self.report is not None:
+            result.report(self.report)
+
+        for note in result.notes:
+            warn(f"note: {note}")
+        if self.as_json:
+            print(json.dumps(result.to_dict(), indent=2))
+        else:
+            say_result(result)
+        for path in filter(None, (self.scores, self.report, self.heat_maps)):
+            warn(f"Wrote {path}.")
+        if self.fail_on_alarm and result.incidents:
+            raise typer.Exit(ALARM)
+
+
+def check(
+    inputs: options.Inputs,
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Needed where several tasks could fit.")
+    ] = None,
+    rows: options.Rows = None,
+    start: options.From = None,
+    end: options.To = None,
+    day_first: options.DayFirst = None,
+    scores: Scores = None,
+    report: Report = None,
+    heat_maps: HeatMaps = None,
+    as_json: Json = False,
+    fail_on_alarm: FailOnAlarm = False,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Find what is not normal in new data."""
+    from wonted.detector import Detector
+
+    outputs = Outputs(scores, report, heat_maps, as_json, fail_on_alarm)
+    outputs.refuse_to_overwrite(store, *inputs)
+    result = Detector(store).check(
+        inputs, task, rows=options.row_range(rows), start=start, end=end, day_first=day_first
+    )
+    outputs.deliver(result)
+
+
+def scan(
+    inputs: options.Inputs,
+    rows: options.Rows = None,
+    start: options.From = None,
+    end: options.To = None,
+    ignore: options.Ignore = None,
+    time: options.Time = None,
+    day_first: options.DayFirst = None,
+    by: options.By = None,
+    pivot: options.Pivot = None,
+    every: options.Every = None,
+    off: options.Off = None,
+    mask: options.Mask = None,
+    tiles: options.Tiles = None,
+    scores: Scores = None,
+    report: Report = None,
+    heat_maps: HeatMaps = None,
+    as_json: Json = False,
+    fail_on_alarm: FailOnAlarm = False,
+    store: Annotated[Path, typer.Option(hidden=True, envvar=options.STORE_VARIABLE)] = (
+        options.DEFAULT_STORE
+    ),
+) -> None:
+    """With nothing taught: find what stands out within the data."""
+    from wonted import detector
+
+    outputs = Outputs(scores, report, heat_maps, as_json, fail_on_alarm)
+    outputs.refuse_to_overwrite(store, *inputs)
+    result = detector.scan(
+        inputs,
+        rows=options.row_range(rows),
+        start=start,
+        end=end,
+        ignore=ignore,
+        time=time,
+        day_first=day_first,
+        by=by,
+        pivot=pivot,
+        every=every,
+        off=off,
+        mask=mask,
+        tiles=tiles,
+    )
+    outputs.deliver(result)

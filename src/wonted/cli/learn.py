@@ -1,0 +1,100 @@
+"""`wonted learn`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wonted.cli import options
+from wonted.cli.output import EXAMPLE_NOUNS, count, say
+from wonted.errors import WontedError
+
+
+def _for(methods: str, text: str, metavar: str = "N") -> Any:
+    return typer.Option(metavar=metavar, help=f"{text} ({methods}).", show_default=False)
+
+
+def learn(
+    task: options.TaskName,
+    inputs: options.Inputs,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="nearest (default), dcdetector or arcade.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Start the task afresh.")] = False,
+    rows: options.Rows = None,
+    start: options.From = None,
+    end: options.To = None,
+    exclude: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of known faults to leave out.")
+    ] = None,
+    ignore: options.Ignore = None,
+    time: options.Time = None,
+    day_first: options.DayFirst = None,
+    by: options.By = None,
+    pivot: options.Pivot = None,
+    every: options.Every = None,
+    off: options.Off = None,
+    mask: options.Mask = None,
+    tiles: options.Tiles = None,
+    window: Annotated[int | None, _for("nearest, dcdetector", "Rows in the longest window")] = None,
+    patch_sizes: Annotated[str | None, _for("dcdetector", "Rows in a patch", "3,5")] = None,
+    layers: Annotated[int | None, _for("dcdetector", "Attention layers")] = None,
+    heads: Annotated[int | None, _for("dcdetector", "Attention heads")] = None,
+    width: Annotated[int | None, _for("dcdetector", "The embedding's width")] = None,
+    normalisation: Annotated[str | None, _for("dcdetector", "How to scale windows", "NAME")] = None,
+    seed: Annotated[int | None, _for("dcdetector", "The random seed")] = None,
+    prior: Annotated[Path | None, _for("arcade", "What meta-train wrote", "FILE")] = None,
+    backbone: Annotated[str | None, _for("images", "A model's name or folder", "NAME")] = None,
+    resolution: Annotated[int | None, _for("images", "Pixels a side to judge at")] = None,
+    device: Annotated[str | None, _for("networks", "cpu, cuda or mps", "NAME")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Teach a task from normal data. Each further call adds a lesson."""
+    from wonted.detector import Detector
+
+    detector = Detector(store)
+    receipt = detector.learn(
+        task,
+        inputs,
+        method=method,
+        replace=replace,
+        rows=options.row_range(rows),
+        start=start,
+        end=end,
+        exclude=exclude,
+        ignore=ignore,
+        time=time,
+        day_first=day_first,
+        by=by,
+        pivot=pivot,
+        every=every,
+        off=off,
+        mask=mask,
+        tiles=tiles,
+        backbone=backbone,
+        resolution=resolution,
+        window=window,
+        patch_sizes=_sizes(patch_sizes),
+        layers=layers,
+        heads=heads,
+        width=width,
+        normalisation=normalisation,
+        seed=seed,
+        prior=prior,
+        device=device,
+    )
+    for name, lesson in receipt.lessons.items():
+        if lesson is not None:
+            examples = count(lesson.count, EXAMPLE_NOUNS[detector.task(name).settings.kind])
+            say(f'Taught "{name}" lesson {lesson.number}: {examples} from {lesson.source}.')
+        for note in receipt.notes[name]:
+            say(note if lesson is None else f"  {note}")
+
+
+def _sizes(text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(map(int, text.replace(",", " ").split()))
+    except ValueError:
+        raise WontedError(
+            f'--patch-sizes "{text}" is not a list of numbers, such as 3,5.'
+        ) from None

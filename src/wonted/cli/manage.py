@@ -1,0 +1,131 @@
+"""The commands that look after a store: tasks, undo, forget, set, export and import."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wonted.cli import options
+from wonted.cli.output import EXAMPLE_NOUNS, count, say, say_table
+from wonted.errors import WontedError
+
+if TYPE_CHECKING:
+    from wonted.detector import Detector
+    from wonted.store.records import Task
+
+# Settled by the first lesson for the reader's own use.
+UNLISTED = {"gap", "unused", "flat"}
+
+OtherStore = Annotated[Path, typer.Argument(metavar="FILE", help="The other store.")]
+SomeTasks = Annotated[
+    list[str] | None, typer.Argument(metavar="[TASK]...", help="By default, all of them.")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace tasks of the same names.")]
+
+
+def tasks(
+    task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="Show this one.")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """List all tasks, or one with its settings and lessons."""
+    detector = _open(store)
+    if task is not None:
+        _describe(detector.task(task))
+    elif names := detector.tasks():
+        rows = [
+            (t.name, t.settings.method, len(t.lessons), _examples(t), t.lessons[-1].taught_at)
+            for t in map(detector.task, names)
+        ]
+        say_table(("task", "method", "lessons", "taught on", "last taught"), rows)
+    else:
+        say(f"{store} has no tasks yet. Teach one with: wonted learn TASK FILE")
+
+
+def undo(
+    task: options.TaskName,
+    lesson: Annotated[int | None, typer.Option(metavar="N", help="By default, the last.")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Take back a lesson."""
+    detector = _open(store)
+    undone = detector.undo(task, lesson)
+    left = count(len(detector.lessons(task)), "lesson") if task in detector.tasks() else None
+    now = f"It now has {left}." if left else "That was its only one, so the task is gone."
+    say(f'Took back lesson {undone.number} of "{task}" ({undone.source}). {now}')
+
+
+def forget(task: options.TaskName, store: options.Store = options.DEFAULT_STORE) -> None:
+    """Remove a task and all its lessons."""
+    _open(store).forget(task)
+    say(f'Forgot "{task}".')
+
+
+def set_task(
+    task: options.TaskName,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Alarm at X times the calibrated threshold."),
+    ] = None,
+    ignore: options.Ignore = None,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Change a task's threshold, or drop a channel from it."""
+    if threshold is None and not ignore:
+        raise WontedError("There is nothing to set. Give --threshold or --ignore.")
+    detector = _open(store)
+    detector.set(task, threshold=threshold, ignore=ignore or ())
+    _describe(detector.task(task))
+
+
+def export_tasks(
+    file: OtherStore,
+    names: SomeTasks = None,
+    replace: Replace = False,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Copy tasks, with their lessons, to another store."""
+    copied = _open(store).copy_to(_open(file), names or (), replace=replace)
+    say(f"Exported {count(len(copied), 'task')} to {file}.")
+
+
+def import_tasks(
+    file: OtherStore,
+    names: SomeTasks = None,
+    replace: Replace = False,
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Copy tasks, with their lessons, from another store."""
+    copied = _open(file).copy_to(_open(store), names or (), replace=replace)
+    say(f"Imported {count(len(copied), 'task')} from {file}.")
+
+
+def _open(store: Path) -> "Detector":
+    from wonted.detector import Detector
+
+    return Detector(store)
+
+
+def _describe(task: "Task") -> None:
+    settings = task.settings
+    shown = {"method": settings.method, **settings.options, **settings.reading}
+    rows = [
+        (key.replace("_", " "), _shown(value))
+        for key, value in {**shown, "threshold": settings.threshold}.items()
+        if value not in (None, ()) and key not in UNLISTED
+    ]
+    say_table(("task", task.name), rows)
+    say()
+    heading = ("lesson", f"{EXAMPLE_NOUNS[settings.kind]}s", "taught", "from")
+    say_table(heading, [(x.number, f"{x.count:,}", x.taught_at, x.source) for x in task.lessons])
+
+
+def _examples(task: "Task") -> str:
+    return count(sum(lesson.count for lesson in task.lessons), EXAMPLE_NOUNS[task.settings.kind])
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bytes):
+        return f"a stored file of {count(len(value), 'byte')}"
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,71 @@
+"""Learning a group of series tasks, and calibrating each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wonted.alarms.calibration import threshold
+from wonted.alarms.checks import CHECKS, Stuck
+from wonted.arrays import Arrays, Floats, nest
+from wonted.data.reading import Reading
+from wonted.data.series import Series
+from wonted.errors import WontedError
+from wonted.methods.protocol import SeriesMethod
+from wonted.tasks.protocol import Fit, Taught
+from wonted.tasks.series.lessons import reading_of, series_of
+from wonted.tasks.series.notes import channel_notes, suspect_notes, threshold_note
+from wonted.tasks.series.preparing import Prepared, prepare
+from wonted.tasks.series.screening import screen
+
+
+def fit(method: SeriesMethod, group: Sequence[Taught]) -> Fit:
+    readings = {task.name: reading_of(task.settings.reading) for task in group}
+    prepared, notes, lessons = {}, {}, []
+    for task in group:
+        reading = readings[task.name]
+        taught = [series_of(lesson, reading.channels or ()) for lesson in task.lessons]
+        prepared[task.name], notes[task.name] = _screened(taught, reading)
+        orders = [lesson.order for lesson in task.lessons]
+        lessons += zip(orders, prepared[task.name].lessons(task.name), strict=True)
+
+    learned = method.learn([lesson for _, lesson in sorted(lessons, key=lambda pair: pair[0])])
+    calibrations = {
+        name: calibrate(prepared[name], reading, learned.held_out[name], learned.resolution)
+        for name, reading in readings.items()
+    }
+    return Fit(learned.state, calibrations, notes)
+
+
+def calibrate(
+    prepared: Prepared, reading: Reading, held_out: Sequence[Floats], resolution: float
+) -> Arrays:
+    """Everything but the method's state that a task needs in order to score."""
+    profile = prepared.profile
+    scores = np.concatenate(held_out)
+    if np.isnan(scores).all(axis=0).any():
+        raise WontedError("The method held out no rows to set a threshold by. Teach more rows.")
+    floor, limit = np.array([threshold(c, len(profile.kind), resolution) for c in scores.T]).T
+    arrays = {"floor": floor, "limit": limit, "bridged": prepared.bridged}
+    arrays |= nest("Profile", vars(profile))
+    later = [observed for lesson in prepared.later for observed in lesson]
+    for kind in CHECKS:
+        # A historian writes a tag only when it changes, so a flat one is not stuck.
+        if not (kind is Stuck and reading.pivot):
+            check = kind.learn(profile, prepared.first, later)
+            arrays |= nest(kind.__name__, vars(check)) if check else {}
+    return arrays
+
+
+def _screened(lessons: list[Series], reading: Reading) -> tuple[Prepared, list[str]]:
+    """The lessons without the first one's suspect stretches, and what to tell the user."""
+    first, *later = lessons
+    prepared = prepare([first], reading.step)
+    screened = screen(first, prepared)
+    if later or len(screened.spans):
+        prepared = prepare([screened.lesson, *later], reading.step)
+
+    notes = channel_notes(first.channels, prepared.profile)
+    if not later:
+        notes += suspect_notes(first, screened.spans, screened.culprits)
+        notes.append(threshold_note(sum(len(observed.signal) for observed in prepared.first)))
+    return prepared, notes

@@ -1,0 +1,50 @@
+"""With nothing taught: learn from the rows that do not stand out, and check all of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wonted.data.read import load_tables, split_by
+from wonted.errors import WontedError
+from wonted.methods import DEFAULT_METHOD
+from wonted.methods.nearest.series import Nearest
+from wonted.store.records import Settings
+from wonted.tasks.series.assembly import Share, assemble
+from wonted.tasks.series.explaining import Explainer
+from wonted.tasks.series.fitting import calibrate
+from wonted.tasks.series.lessons import READING_OPTIONS, SELECTION_OPTIONS, read_series, reading_of
+from wonted.tasks.series.preparing import prepare
+from wonted.tasks.series.result import SeriesResult
+from wonted.tasks.series.screening import by_row, screen
+from wonted.tasks.series.task import load
+
+
+def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
+    known = READING_OPTIONS | SELECTION_OPTIONS
+    for option in sorted(options.keys() - known):
+        raise WontedError(f'scan has no option "{option}". It takes: {", ".join(sorted(known))}.')
+    tables, by = load_tables(source), options.get("by")
+    machines = {None: tables} if by is None else split_by(tables, by)
+    return assemble([_scan(name, rows, options) for name, rows in machines.items()])
+
+
+def _scan(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
+    reading = reading_of({key: options[key] for key in READING_OPTIONS & options.keys()})
+    selection = {key: options[key] for key in SELECTION_OPTIONS & options.keys()}
+    series, reading = read_series(source, reading, selection)
+    calm = screen(series, prepare([series], reading.step), repeats=True).lesson
+    prepared = prepare([calm], reading.step)
+
+    method = Nearest()
+    learned = method.learn(prepared.lessons(""))
+    calibration = calibrate(prepared, reading, learned.held_out[""], learned.resolution)
+    settings = Settings("series", DEFAULT_METHOD, reading=vars(reading))
+    task = load(name, settings, method, learned.state, calibration)
+
+    # A row that was learned from would find itself, so it keeps its held-out score.
+    scored = task.judge(series)
+    held_out = task.calibrated(by_row(learned.held_out[""], prepared.spans, len(series)))
+    scores = scored.channel_scores[:, task.columns]
+    scored.channel_scores[:, task.columns] = np.where(held_out > scores, held_out, scores)
+    return Share.of(task, scored, task.tracker(), Explainer(task, series, lambda: [calm]))
