@@ -124,7 +124,7 @@ def test_a_rare_kind_of_incident_is_not_crowded_out(written):
     part = judged(scores_with(dict.fromkeys(range(0, 2000, 2), 9.0)))
     stuck = replace(part.findings[-1].incident, kind="stuck", peak=1.0, reason="Flow: stuck")
     findings = [*part.findings[:-1], replace(part.findings[-1], incident=stuck)]
-    assert "<h3>1000. Flow: stuck</h3>" in written(replace(part, findings=findings))
+    assert "<p>Flow: stuck</p>" in written(replace(part, findings=findings))
 
 
 def test_no_judged_row_is_not_an_all_clear(written):

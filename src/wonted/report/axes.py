@@ -12,10 +12,14 @@ from wonted.arrays import Floats
 from wonted.data.series import Series
 
 # The least room between labels, as a share of the axis.
-ROOM_ACROSS = 0.11
+ROOM_ACROSS = 0.13
 ROOM_UP = 0.12
 THRESHOLD_HEIGHT = 0.35
 ROUND_STEPS = [1, 2, 5, 10]
+# For ticks that are years, months, days, hours, minutes and seconds apart; then for those among
+# them that begin the next larger unit.
+TIME_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
+ROUND_TIME_FORMATS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S.%f"]
 
 
 class Tick(NamedTuple):
@@ -81,7 +85,10 @@ def row_ticks(series: Series, rows: slice) -> list[Tick]:
         marks = np.asarray(
             locator.tick_values(first.to_pydatetime(False), last.to_pydatetime(False))
         )
-        labels = ConciseDateFormatter(locator, first.tzinfo).format_ticks(list(marks))
+        formatter = ConciseDateFormatter(
+            locator, first.tzinfo, TIME_FORMATS, zero_formats=ROUND_TIME_FORMATS
+        )
+        labels = formatter.format_ticks(list(marks))
     places = (np.interp(marks, axis, np.arange(len(axis)), np.nan, np.nan) + 0.5) / len(axis)
     ticks = (Tick(at, label) for at, label in zip(places, labels, strict=True) if not np.isnan(at))
     return spaced(ticks, ROOM_ACROSS)

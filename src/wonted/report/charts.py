@@ -33,6 +33,7 @@ def score_chart(part: Judged) -> Chart:
     scale, everything = ScoreScale.around(part.scores), slice(0, len(part.scores))
     shading = {
         "unjudged": np.isnan(part.scores),
+        "seam": _seams(part, everything),
         "incident": _marked(everything, (finding.rows for finding in part.findings)),
     }
     return Chart(
@@ -55,7 +56,7 @@ def channel_charts(part: Judged, finding: Finding, channel: str) -> tuple[Chart,
         line(scale.heights(seen), CHANNEL_COLUMNS),
         scale.ticks(),
         row_ticks(part.series, rows),
-        {"incident": bands(_marked(rows, [finding.rows]))},
+        {"seam": bands(_seams(part, rows)), "incident": bands(_marked(rows, [finding.rows]))},
     )
     if not len(taught):
         return here, None
@@ -71,6 +72,11 @@ def method_maps(part: Judged, finding: Finding) -> dict[str, list[str]]:
     worst = finding.rows.start + int(np.nan_to_num(part.scores[finding.rows]).argmax())
     maps = part.illustrate(finding.incident.channels[0], worst)
     return {title: map_pictures(*maps[title]) for title in list(maps)[:MOST_MAPS]}
+
+
+def _seams(part: Judged, rows: slice) -> Bools:
+    """The rows that follow a gap in time, which takes up no width."""
+    return np.isin(np.arange(rows.start, rows.stop), part.series.starts[1:])
 
 
 def _marked(within: slice, spans: Iterable[slice]) -> Bools:

@@ -6,6 +6,8 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from wonted.data.table import counted
+
 
 def render(template: str, **context: object) -> str:
     """The page of a template that extends `page.html`."""
@@ -16,17 +18,13 @@ def render(template: str, **context: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(counted=_counted, score=_score, thousands="{:,}".format)
+    pages.filters.update(counted=counted, score=_score, thousands="{:,}".format)
     return pages.get_template(template).render(version=version("wonted"), **context)
 
 
 def data_uri(picture: bytes, form: str) -> str:
     """A "png", "jpeg" or "webp" file as the `src` of an image."""
     return f"data:image/{form};base64,{base64.b64encode(picture).decode()}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _score(score: float) -> str:

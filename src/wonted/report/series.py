@@ -62,13 +62,13 @@ def series_page(result: SeriesResult) -> str:
     worst = _worst_first(entries)
     explained = worst[:MOST_EXPLAINED]
     drawn = sorted(parts, key=lambda part: (not part.findings, -_peak(part)))[:MOST_TASKS_DRAWN]
-    counts = np.bincount(result.status_codes, minlength=len(Status))
+    counts = np.bincount(result.status_codes, minlength=len(Status)).tolist()
     return render(
         "series.html",
         result=result,
         parts=parts,
         peak=float(np.fmax.reduce(result.scores, initial=np.nan)),
-        judged=int(counts[Status.JUDGED]),
+        judged=counts[Status.JUDGED],
         unjudged={name: n for name, n in zip(STATUS_NAMES[1:], counts[1:], strict=True) if n},
         overviews=[(part, score_chart(part), _badges(part, explained)) for part in drawn],
         entries=entries,
