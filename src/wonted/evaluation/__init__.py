@@ -1,1 +1,6 @@
-"""Measuring methods on labelled data."""
+"""Measuring methods on labelled data, each beside trivial controls."""
+
+from wonted.evaluation.comparison import evaluate
+from wonted.evaluation.outcome import Evaluation
+
+__all__ = ["Evaluation", "evaluate"]

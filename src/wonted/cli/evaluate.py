@@ -1,0 +1,142 @@
+"""`wonted evaluate`."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wonted.cli import options
+from wonted.cli.output import count, say, say_table, warn
+from wonted.errors import WontedError
+
+if TYPE_CHECKING:
+    from wonted.evaluation import Evaluation
+
+# The figures that the summary shows, where the data has them. `--output` holds them all.
+SHOWN = {
+    "vus_pr": ("VUS-PR", "{vus_pr:.3f}"),
+    "auroc": ("AUROC", "{auroc:.3f}"),
+    "average_precision": ("AP", "{average_precision:.3f}"),
+    "pixel_auroc": ("Pixel AUROC", "{pixel_auroc:.3f}"),
+    "f1": ("F1", "{f1:.3f}"),
+    "healthy_flagged": ("Healthy flagged", "{healthy_flagged:.1%}"),
+    "faults_found": ("Faults found", "{faults_found:,.0f} of {faults:,.0f}"),
+    "false_incidents": ("False incidents", "{false_incidents:,.0f}"),
+}
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def evaluate(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...", help="Labelled tables, folders of them, or MVTec AD folders."
+        ),
+    ],
+    teach_rows: Annotated[int | None, _option("N", "Teach the first N rows of each file.")] = None,
+    normal: Annotated[list[Path] | None, _option("FILE", "Teach this file instead.")] = None,
+    labels: Annotated[
+        str | None, _option("COLUMN|FILE", "The label column, or a table of events.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, _option("NAME", "A method, or package.module:Class. Repeat to compare.")
+    ] = None,
+    option: Annotated[list[str] | None, _option("NAME=VALUE", "An option for the methods.")] = None,
+    rank_taught: Annotated[
+        bool, typer.Option("--rank-taught", help="Rank the taught rows too, as TSB-AD does.")
+    ] = False,
+    shots: Annotated[int | None, _option("K", "Teach the first K good photos.")] = None,
+    output: Annotated[
+        Path | None, _option("FILE", "Write a row per file and method, as CSV or Parquet.")
+    ] = None,
+    ignore: options.Ignore = None,
+    time: options.Time = None,
+    day_first: options.DayFirst = None,
+    pivot: options.Pivot = None,
+    every: options.Every = None,
+    off: options.Off = None,
+) -> None:
+    """Measure methods on labelled data, beside random scores. No store is used."""
+    from wonted import evaluation
+    from wonted.data.writing import write_table
+    from wonted.methods import DEFAULT_METHOD
+
+    if output is not None:
+        _check_output(output, [*inputs, *(normal or []), *([Path(labels)] if labels else [])])
+    methods = method or [DEFAULT_METHOD]
+    if any(":" in name for name in methods):
+        sys.path.append(str(Path.cwd()))  # where a researcher's own module usually lies
+
+    measured = evaluation.evaluate(
+        inputs,
+        {name: dict(map(_method_option, option or [])) for name in methods},
+        teach_rows=teach_rows,
+        normal=normal or None,
+        labels=labels,
+        rank_taught=rank_taught,
+        shots=shots,
+        ignore=ignore,
+        time=time,
+        day_first=day_first,
+        pivot=pivot,
+        every=every,
+        off=off,
+    )
+    _say_summary(measured)
+    if output is not None:
+        write_table(measured.files, output)
+        warn(f"Wrote {output}.")
+    for file, name, error in measured.failures.itertuples(index=False):
+        warn(f"{file}, {name}: {error}")
+    if failed := measured.failures["file"].nunique():
+        raise WontedError(f"{count(failed, 'input')} could not be measured by every method.")
+
+
+def _say_summary(measured: Evaluation) -> None:
+    summary = measured.summary()
+    if summary.empty:
+        return
+    shown = [figure for figure in SHOWN if figure in summary]
+    rows = [
+        [method, *(_cell(figure, figures.to_dict()) for figure in shown)]
+        for method, figures in summary.astype(float).iterrows()
+    ]
+    say(f"Measured on {count(summary['files'].iloc[0], 'input')}, with no point adjustment.")
+    say_table(["Method", *(SHOWN[figure][0] for figure in shown)], rows)
+    for method, unjudged in summary.get("unjudged_rows", {}).items():
+        if unjudged > 0:
+            say(f"{method} did not judge {count(int(unjudged), 'row')}; they count as no alarm.")
+
+
+def _cell(figure: str, figures: Mapping[Any, float]) -> str:
+    return "-" if math.isnan(figures[figure]) else SHOWN[figure][1].format_map(figures)
+
+
+def _method_option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise WontedError(f'--option "{text}" has no value. Write it like window=64.')
+    try:
+        parsed = json.loads(value)
+    except ValueError:
+        parsed = value
+    return name.replace("-", "_"), tuple(parsed) if isinstance(parsed, list) else parsed
+
+
+def _check_output(output: Path, inputs: Sequence[Path]) -> None:
+    from wonted.data.writing import check_writable
+
+    check_writable(output)
+    if not output.parent.is_dir():
+        raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
+    if any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise WontedError(f"{output} is an input, or in a folder of them. Write it elsewhere.")

@@ -1,0 +1,122 @@
+"""Several methods on several files, where one failure does not lose the rest."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+
+from wonted.errors import WontedError
+from wonted.evaluation.inputs import image_categories, named_series
+from wonted.evaluation.outcome import CONTROLS, COUNTS, Evaluation, Row
+from wonted.evaluation.series import SeriesTrial
+from wonted.methods import DEFAULT_METHOD, Kind, build_method, register_method
+from wonted.progress import track
+
+Trial = Callable[[Any], Mapping[str, Row]]
+"""One method on one input: its figures and those of the controls, by name."""
+
+
+def evaluate(
+    data: Any,
+    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any]] = DEFAULT_METHOD,
+    *,
+    teach_rows: int | None = None,
+    normal: Any = None,
+    labels: Any = None,
+    rank_taught: bool = False,
+    shots: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Teach each method, check labelled data with it, and measure the result.
+
+    `data` is a file, a folder, a table, or a list or dictionary of them. `methods` are names or
+    "package.module:Class", in a list or mapped to their own options. `options` go to every `learn`.
+
+    A series is taught its first `teach_rows` rows, or `normal`. `labels` is a column or a table of
+    events. Taught rows are not measured, unless `rank_taught` ranks them too, as TSB-AD does.
+    A folder in the MVTec AD layout is taught its first `shots` good images, by default all.
+    """
+    if not isinstance(methods, Mapping):
+        methods = {name: {} for name in ([methods] if isinstance(methods, str) else methods)}
+    if not methods:
+        raise WontedError(f'There is no method to evaluate. Name one, such as "{DEFAULT_METHOD}".')
+    kind: Kind
+    make_trial: Callable[[str, Mapping[str, Any]], Trial]
+    if sources := image_categories(data):
+        from wonted.evaluation.images import ImageTrial
+
+        if teach_rows is not None or normal is not None or labels is not None or rank_taught:
+            raise WontedError("Images are taught and labelled by their folders. Use --shots alone.")
+        kind, make_trial = "images", partial(ImageTrial, shots=shots)
+    else:
+        sources = named_series(data, leave_out=[normal, labels])
+        _check_series_plan(teach_rows, normal, shots, options)
+        plan = {"teach_rows": teach_rows, "normal": normal, "labels": labels}
+        kind, make_trial = "series", partial(SeriesTrial, **plan, rank_taught=rank_taught)
+    for name in methods:
+        _make_known(name, kind)
+    return _compare(
+        sources, {name: make_trial(name, {**options, **methods[name]}) for name in methods}
+    )
+
+
+def _compare(sources: Mapping[str, Any], trials: Mapping[str, Trial]) -> Evaluation:
+    rows: list[Row] = []
+    for file in track(sources, "Evaluating"):
+        figures: dict[str, Row] = {}
+        for method, trial in trials.items():
+            try:
+                figures |= trial(sources[file])
+            except Exception as error:  # a researcher's method may raise anything
+                figures[method] = {"error": _cause(error)}
+        names = [name for name in (*trials, *CONTROLS) if name in figures]
+        rows += [{"file": file, "method": name, **figures[name]} for name in names]
+    if all("error" in row for row in rows):
+        raise WontedError(str(rows[0]["error"]))
+    files = pd.DataFrame(rows)
+    files = files.reindex(columns=[*files.columns.drop("error", errors="ignore"), "error"])
+    whole = dict.fromkeys(files.columns.intersection([*COUNTS, "unjudged_rows"]), "Int64")
+    return Evaluation(files.astype({**whole, "error": "string"}))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, WontedError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {place.filename}, line {place.lineno}: {error}"
+
+
+def _make_known(name: str, kind: Kind) -> None:
+    """Import a method that is named by its class, and refuse an unknown one before any work."""
+    if name in CONTROLS:
+        raise WontedError(f'"{name}" is a control, and is always measured. Name a method.')
+    if ":" in name:
+        try:
+            method = resolve_name(name)
+        except Exception as error:  # importing runs the researcher's module
+            raise WontedError(
+                f'Method "{name}" cannot be imported: {error}. Name it as package.module:Class.'
+            ) from error
+        register_method(name, method, kind)
+    build_method(name, kind, {})
+
+
+def _check_series_plan(
+    teach_rows: int | None, normal: Any, shots: int | None, options: Mapping[str, Any]
+) -> None:
+    if shots is not None:
+        raise WontedError("--shots is for folders of images with train/good. Use --teach-rows.")
+    if (teach_rows is None) == (normal is None):
+        raise WontedError(
+            "Say what is normal with one of --teach-rows N, for the first rows of each file,"
+            " and --normal FILE."
+        )
+    if teach_rows is not None and teach_rows < 1:
+        raise WontedError(f"{teach_rows} rows cannot be taught. Give --teach-rows more than 0.")
+    if options.get("by"):
+        raise WontedError(
+            "An evaluation takes one machine per table. Split it, and leave out `by`."
+        )
