@@ -17,7 +17,7 @@ LONGEST_NAME = 256
 def check_name(name: object, what: str = "task") -> None:
     """Refuse a name that cannot be stored, or shown on one line. Any other text will do."""
     if not isinstance(name, str) or not name.strip():
-        raise WontedError(f"A {what} needs a name in text, such as \"pump-7\", not {name!r}.")
+        raise WontedError(f'A {what} needs a name in text, such as "pump-7", not {name!r}.')
     if len(name) > LONGEST_NAME:
         raise WontedError(
             f"The {what} name {name[:40]!r}... has {len(name):,} characters."

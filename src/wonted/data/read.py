@@ -1,88 +1,119 @@
-"""From whatever users bring to a `Series`."""
+"""From whatever users bring to a `Series`: decode, settle the columns, assemble, select."""
 
-from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from wonted.arrays import Bools, Ints
+from wonted.data.assembly import assemble
+from wonted.data.columns import locate, no_channels, settle, wanted_channels
+from wonted.data.decoding.sources import groups, load_tables, no_rows, split_by
+from wonted.data.grid import resample
+from wonted.data.labels import event_rows, read_labels
+from wonted.data.long_tables import pivot
 from wonted.data.reading import Reading, Selection
+from wonted.data.selection import select
 from wonted.data.series import Series
-from wonted.data.time_axis import breaks
+from wonted.data.stops import with_restart
+from wonted.data.table import Table, counted, key, matching
+from wonted.data.time_axis import breaks, check_rate, pace
 from wonted.errors import WontedError
 
-LABELS = ("label", "anomaly", "is_anomaly", "changepoint")
+__all__ = ["Table", "has_channels", "load_tables", "read_labels", "split_by", "to_series"]
 
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    frame: pd.DataFrame
-    source: str
-    positions: Ints
-
-
-def load_tables(source: Any) -> list[Table]:
-    several = isinstance(source, list | tuple) and source and not np.isscalar(source[0])
-    paths = isinstance(source, list | tuple) and source and isinstance(source[0], str)
-    tables, first = [], 0
-    for part in source if several or paths else [source]:
-        name = "the data"
-        if isinstance(part, str | PathLike):
-            name = Path(part).name
-            parquet = name.endswith(".parquet")
-            part = pd.read_parquet(part) if parquet else pd.read_csv(part, sep=None, engine="python")
-        frame = pd.DataFrame(part).rename(columns=str)
-        tables.append(Table(frame, name, np.arange(first, first + len(frame))))
-        first += len(frame)
-    return tables
+EVERYTHING = Selection()
 
 
 def to_series(
-    tables: list[Table], reading: Reading, selection: Selection = Selection()
+    tables: list[Table], reading: Reading, selection: Selection = EVERYTHING
 ) -> tuple[Series, Reading]:
-    frame = pd.concat([table.frame for table in tables])
-    positions = np.concatenate([table.positions for table in tables])
-    time = next((c for c in frame if c in ("time", "timestamp", "datetime")), None)
-    times = None if time is None else pd.to_datetime(frame[time]).to_numpy("datetime64[ns]")
-    if times is None and isinstance(frame.index, pd.DatetimeIndex):
-        times = frame.index.to_numpy("datetime64[ns]")
-    if reading.channels is None:
-        numeric = tuple(c for c in frame.select_dtypes("number") if c not in (*LABELS, time))
-        step = None if times is None else float(np.median(np.diff(times) / np.timedelta64(1, "s")))
-        reading = replace(reading, channels=numeric, step=step, time=time)
-    channels = tuple(c for c in reading.channels or () if c not in reading.ignore)
-    if not channels or set(channels) - set(frame):
-        raise WontedError(f"{tables[0].source} lacks some of the channels {channels}.")
-    rows = np.arange(len(frame))[selection.rows or slice(None)]
-    times = None if times is None else times[rows]
-    starts = np.isin(positions[rows], [t.positions[0] for t in tables])
-    starts[:1] = True
-    if times is not None:
-        starts |= breaks(times, reading.step)
-    values = frame[list(channels)].to_numpy(float)[rows]
-    series = Series(
-        values, channels, np.flatnonzero(starts), np.zeros(len(rows), bool), positions[rows],
-        frame.index[rows], times, source=tables[0].source,
-    )
-    return series, replace(reading, channels=channels)
+    """The series in the tables, and the reading that gives later input the same treatment.
 
+    A reading without channels is settled from these tables. After that, their own statistics
+    decide nothing, so a row is read alike whatever else comes with it.
+    """
+    filled = [table for table in tables if len(table.frame)]
+    if not filled:
+        raise no_rows(tables)
+    first_lesson = reading.channels is None
+    to_settle = reading
+    if reading.pivot is not None:
+        wide, reading = pivot(filled, reading)
+        # What was ignored may have been a column of the long table, which is gone now.
+        tags = tuple(name for name in reading.ignore if not matching(name, filled[0].names))
+        filled, to_settle = [wide], replace(reading, ignore=tags)
+    left_out: dict[str, str] = {}
+    if first_lesson:
+        settled, left_out = settle(filled[0], to_settle)
+        reading = settled if reading.pivot is None else replace(settled, ignore=reading.ignore)
 
-def split_by(tables: list[Table], column: str) -> dict[str, list[Table]]:
-    parts: dict[str, list[Table]] = {}
-    for t in tables:
-        for name, rows in t.frame.groupby(column).indices.items():
-            parts.setdefault(str(name), []).append(Table(t.frame.iloc[rows], t.source, t.positions[rows]))
-    return parts
+    series = assemble(filled, reading)
+    series = replace(series, left_out={**series.left_out, **left_out})
+    if reading.every is not None and reading.pivot is None:
+        series = resample(series, reading.every)
+    if first_lesson:
+        series = _settled_on(series, select(series, selection))
+    series = _checked(select(_with_stops(series), selection))
+    if selection.exclude is not None:
+        excluded = event_rows(selection.exclude, series, filled[0].machine)
+        note = f"Left out {counted(int(excluded.sum()), 'row')} in the listed events."
+        series = replace(series, off=series.off | excluded, notes=(*series.notes, note))
+    return series, series.reading
 
 
 def has_channels(tables: list[Table], reading: Reading) -> bool:
-    return set(reading.channels or ()) - set(reading.ignore) <= set(tables[0].frame)
+    """Whether the tables have all the channels of a settled reading. Only names are compared."""
+    if reading.pivot is not None:
+        columns = [matching(reading.pivot, table.names) for table in tables]
+        tags = {
+            key(tag) for t, c in zip(tables, columns, strict=True) if c for tag in groups(t, c)[1]
+        }
+        needed = {key(name) for name in wanted_channels(reading) if name not in reading.flat}
+        return all(columns) and needed <= tags
+    try:
+        for table in tables:
+            locate(table, reading)
+    except WontedError:
+        return False
+    return True
 
 
-def read_labels(tables: list[Table], series: Series, labels: Any = None) -> Bools:
-    frame = pd.concat([table.frame for table in tables])
-    column = labels or next(c for c in LABELS if c in frame)
-    return frame[column].to_numpy()[series.positions] > 0
+def _settled_on(series: Series, lesson: Series) -> Series:
+    """Settle what only a first lesson's values can tell: its pace, and which columns are empty."""
+    lowest, highest = np.fmin.reduce(lesson.values), np.fmax.reduce(lesson.values)
+    empty = np.isnan(lowest)
+    names = np.array(series.channels, object)
+    left_out = {**series.left_out, **dict.fromkeys(names[empty], "empty")}
+    if empty.all():
+        raise no_channels(series.source, left_out)
+    step, gap = (None, None) if lesson.times is None else pace(lesson.times)
+    flat = (lowest == highest) & (series.reading.pivot is not None)
+    reading = replace(
+        series.reading,
+        channels=tuple(names[~empty]),
+        unused=tuple(left_out),
+        step=step,
+        gap=gap,
+        flat=dict(zip(names[flat], lowest[flat].tolist(), strict=True)),
+    )
+    values = series.values.compress(~empty, axis=1) if empty.any() else series.values
+    channels = wanted_channels(reading)
+    return replace(series, values=values, channels=channels, left_out=left_out, reading=reading)
+
+
+def _with_stops(series: Series) -> Series:
+    """Marked before any selection, because a restart may reach into the chosen rows."""
+    if series.stopped is None:
+        return series
+    return replace(series, off=with_restart(series.stopped, series.reading.step))
+
+
+def _checked(series: Series) -> Series:
+    """Check the rate of the rows, and cut them at each gap."""
+    step, gap = series.reading.step, series.reading.gap
+    if series.times is None:
+        return series
+    if step is not None:
+        check_rate(series.times, step, gap, series.source)
+    starts = breaks(series.times, step, gap)
+    starts[series.starts] = True
+    return replace(series, starts=np.flatnonzero(starts))

@@ -1,17 +1,120 @@
-"""The pace of a series, and where it breaks."""
+"""The order and pace of rows, and where a series breaks."""
+
+import math
+import re
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wonted.arrays import Bools
+from wonted.arrays import Bools, Floats, Ints
+from wonted.data.instants import SECOND, Times
+from wonted.errors import WontedError
 
-GAP_STEPS = 5
+# A few dropped samples are no gap. However uneven a task's sampling, this many steps are one.
+GAP_STEPS, MOST_GAP_STEPS = 5, 30
+# Rates differ when nearly all steps are off by this factor. Fewer steps than this don't tell.
+RATE_FACTOR, NEARLY_ALL, ENOUGH_STEPS = 1.5, 0.9, 16
+HOUR = 3600
+# Every country that puts its clocks back does so between 23:00 and 04:00.
+CHANGE_HOURS = (23, 0, 1, 2, 3)
+UNITS = {"d": 86_400, "h": HOUR, "min": 60, "s": 1, "ms": 0.001}
+SPELLINGS = {
+    "day": "d",
+    "hr": "h",
+    "hour": "h",
+    "m": "min",
+    "minute": "min",
+    "sec": "s",
+    "second": "s",
+}
 
 
-def breaks(times: NDArray[np.datetime64], step: float | None) -> Bools:
-    """The rows that start a segment: the first, and each that follows a gap."""
-    found = np.zeros(len(times), bool)
-    found[:1] = True
-    if step is not None:
-        found[1:] = np.diff(times) / np.timedelta64(1, "s") > GAP_STEPS * step
+def breaks(times: Times, step: float | None, gap: float | None = None) -> Bools:
+    """The rows that start a segment: the first, and each after a gap or a clock put back.
+
+    `step` and `gap` are those of the task's `Reading`, so two rows decide it by themselves.
+    """
+    found = np.ones(len(times), bool)
+    longest = math.inf if step is None else gap or GAP_STEPS * step
+    pauses = _pauses(times)
+    found[1:] = (pauses > longest) | (pauses < 0)
     return found
+
+
+def pace(times: Times) -> tuple[float | None, float | None]:
+    """The usual seconds between rows, and the longest pause that is no gap."""
+    pauses = _pauses(times)
+    pauses = pauses[pauses > 0]
+    if not len(pauses):
+        return None, None
+    step, long = np.quantile(pauses, [0.5, 0.95], method="lower").tolist()
+    return step, min(max(2 * long, GAP_STEPS * step), MOST_GAP_STEPS * step)
+
+
+def check_rate(times: Times, step: float, gap: float | None, source: str) -> None:
+    """Refuse rows that come at another rate than the task's: a window would span another time."""
+    pauses = _pauses(times)
+    pauses = pauses[pauses > 0]
+    if len(pauses) < ENOUGH_STEPS:
+        return
+    factor = RATE_FACTOR * (gap / (GAP_STEPS * step) if gap else 1)
+    if max(np.mean(pauses > step * factor), np.mean(pauses < step / factor)) >= NEARLY_ALL:
+        own = float(np.median(pauses))
+        raise WontedError(
+            f"{source} has a row every {span_name(own)}, but the task was taught with one every"
+            f" {span_name(step)}. Export it at that rate, or teach the task again with --replace"
+            f" --every {span_name(max(own, step)).replace(' ', '')}, which resamples all its input."
+        )
+
+
+def time_order(times: Times, zoned: bool) -> Ints | None:
+    """The rows from earliest to latest, or None if they stand so already."""
+    pauses = _pauses(times)
+    if not (pauses < 0).any():
+        return None
+    rows = np.arange(len(times))
+    if (pauses < 0).sum() > (pauses > 0).sum():
+        rows = rows[::-1]  # newest first, also among rows of equal time
+    times = times[rows]
+    if not zoned:
+        times = times + _hours_repeated(times) * np.timedelta64(1, "h")
+    return rows[np.argsort(times, kind="stable")]
+
+
+def span_seconds(span: str) -> float:
+    """The seconds in a span such as "30s" or "1.5 h"."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)? ?([a-z]+)", str(span).strip().lower())
+    if found:
+        word = found[2] if found[2] in UNITS else found[2].removesuffix("s")
+        seconds = float(found[1] or 1) * UNITS.get(SPELLINGS.get(word, word), 0)
+        if 1e-6 <= seconds <= 366 * UNITS["d"]:
+            return seconds
+    raise WontedError(
+        f'--every cannot use "{span}". Give a span of up to a year, such as 30s, 1min, 2h or 1d.'
+    )
+
+
+def span_name(seconds: float) -> str:
+    """A span in the largest unit that says it exactly, such as "90 s" or "5 min"."""
+    for unit, size in UNITS.items():
+        if seconds >= size and (size <= 1 or seconds % size == 0):
+            return f"{seconds / size:g} {unit}"
+    return f"{seconds * 1000:g} ms"
+
+
+def _pauses(times: Times) -> Floats:
+    return np.diff(times) / SECOND
+
+
+def _hours_repeated(times: Times) -> Ints:
+    """How often a local clock has been put back by each row. Sorting would shuffle those hours."""
+    pauses = _pauses(times)
+    back = np.flatnonzero(pauses < 0) + 1
+    step = np.median(pauses[pauses > 0]) if (pauses > 0).any() else 0
+    hour_of_day = times[back].astype("M8[h]").astype(np.int64) % 24
+    by_an_hour = np.abs(pauses[back - 1] + HOUR - step) <= 2 * step
+    rare = np.diff(times[back], prepend=times[back[:1]] - np.timedelta64(365, "D"))
+    changes = np.zeros(len(times), np.int64)
+    if (by_an_hour & np.isin(hour_of_day, CHANGE_HOURS) & (rare > np.timedelta64(300, "D"))).all():
+        # With a row an hour or less often, a clock change repeats a time but never goes back.
+        changes[back] = step <= HOUR / 2
+    return np.cumsum(changes)

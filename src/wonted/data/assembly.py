@@ -1,0 +1,129 @@
+"""Gathering tables' channels into one series, in time order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wonted.arrays import Bools, Floats, Ints
+from wonted.data.cells import to_numbers
+from wonted.data.columns import Columns, locate, wanted_channels
+from wonted.data.decoding.sources import name_of_all
+from wonted.data.instants import Times
+from wonted.data.long_tables import refuse_long
+from wonted.data.reading import Reading
+from wonted.data.series import Series
+from wonted.data.stops import stopped_rows
+from wonted.data.table import Table, counted
+from wonted.data.time_axis import time_order
+from wonted.data.time_column import read_times
+from wonted.errors import WontedError
+
+# Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
+BLOCK_CELLS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One table in time order."""
+
+    table: Table
+    columns: Columns
+    rows: Ints | slice
+    times: Times | None = None
+    zone: str | None = None
+    untimed: Bools | None = None
+    """Rows whose time could not be read, if there are any."""
+
+
+def assemble(tables: list[Table], reading: Reading) -> Series:
+    """Each table is one segment, the earliest first. Gaps and restarts are not marked yet."""
+    parts, notes = [], []
+    for table in tables:
+        part, reading = _in_order(table, reading)
+        parts.append(part)
+        notes += [*table.notes, *part.columns.notes, *_remarks(part)]
+    _check_alike(parts)
+    timed = parts[0].times is not None
+    parts.sort(key=lambda part: 0 if part.times is None else int(part.times[0].astype(np.int64)))
+
+    channels = wanted_channels(reading)
+    bounds = np.cumsum([0, *(len(part.table.frame) for part in parts)])
+    values = np.empty((bounds[-1], len(channels)))
+    for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
+        _fill(block, part)
+    first, *later = (part.table.frame.index[part.rows] for part in parts)
+    stopped = [stopped_rows(p.table, reading.off)[p.rows] for p in parts if reading.off is not None]
+    return Series(
+        values,
+        channels,
+        starts=bounds[:-1],
+        off=np.zeros(len(values), bool),
+        positions=np.concatenate([part.table.positions[part.rows] for part in parts]),
+        index=first.append(later) if later else first,
+        times=np.concatenate([p.times for p in parts if p.times is not None]) if timed else None,
+        zone=parts[0].zone,
+        source=name_of_all(tables),
+        left_out={name: why for part in parts for name, why in part.columns.left_out.items()},
+        notes=tuple(dict.fromkeys(notes)),
+        stopped=np.concatenate(stopped) if stopped else None,
+        reading=reading,
+    )
+
+
+def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
+    columns = locate(table, reading)
+    if columns.time is None:
+        return Part(table, columns, slice(None)), reading
+    instants = read_times(table, columns.time, reading.day_first)
+    times, untimed = instants.times, np.isnat(instants.times)
+    if untimed.any():  # such a row stays where it stood, beside its neighbour
+        donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
+        times = times[np.maximum.accumulate(donors)]
+    others = [name for name in columns.left_out if name not in reading.ignore]
+    refuse_long(table, times, others, len(columns.channels) == 1)
+    order = time_order(times, instants.zone is not None)
+    rows = slice(None) if order is None else order
+    part = Part(
+        table, columns, rows, times[rows], instants.zone, untimed[rows] if untimed.any() else None
+    )
+    return part, replace(reading, day_first=instants.day_first)
+
+
+def _remarks(part: Part) -> list[str]:
+    table, remarks = part.table, []
+    if part.untimed is not None:
+        rows = table.positions[part.rows][part.untimed]
+        remarks.append(
+            f"{counted(len(rows), 'row')} of {table.source} had no readable time and went unused,"
+            f" starting at row {rows.min():,}."
+        )
+    if part.times is not None and (part.times[1:] < part.times[:-1]).any():
+        remarks.append(f"The clock of {table.source} goes back an hour; both hours were kept.")
+    elif not isinstance(part.rows, slice):
+        remarks.append(f"The rows of {table.source} were put in time order.")
+    return remarks
+
+
+def _check_alike(parts: list[Part]) -> None:
+    """One series cannot mix rows with and without times, or with and without a zone."""
+    for what, has in (
+        ("a time column", [part.times is not None for part in parts]),
+        ("a time zone", [part.zone is not None for part in parts]),
+    ):
+        if any(has) and not all(has):
+            one, other = (parts[has.index(answer)].table.source for answer in (True, False))
+            raise WontedError(f"{one} has {what} and {other} has none. Give them one at a time.")
+
+
+def _fill(values: Floats, part: Part) -> None:
+    table = part.table
+    columns = [to_numbers(table.frame[name], table.decimal) for name in part.columns.channels]
+    size = max(BLOCK_CELLS // len(columns), 256)
+    for first in range(0, len(values), size):
+        here = slice(first, first + size)
+        rows = here if isinstance(part.rows, slice) else part.rows[here]
+        block = values[here]
+        block[:] = np.array([column[rows] for column in columns]).T
+        block[np.isinf(block)] = np.nan
+    if part.untimed is not None:
+        values[part.untimed] = np.nan

@@ -1,0 +1,141 @@
+"""What a cell holds: a number, however it is spelled, or nothing."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wonted.arrays import Floats
+
+Column: TypeAlias = "pd.Series[Any]"
+
+# What spreadsheets, databases and plant historians write where there is no value.
+MISSING = (
+    *("", "-", "--", "---", "–", "—", "?", ".", "NA", "N/A", "n.a.", "NULL", "None", "<NA>", "NaT"),
+    *("#N/A", "#NV", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "\\N", "missing", "Error", "ERR"),
+    *("Bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail", "Calc Failed", "Shutdown"),
+)
+NO_VALUE = {word.lower() for word in MISSING} | {"nan", "inf", "-inf", "infinity", "-infinity"}
+SWITCHES = {
+    **dict.fromkeys(("true", "on", "yes", "open", "running", "active", "wahr", "vrai"), 1.0),
+    **dict.fromkeys(("false", "off", "no", "closed", "stopped", "inactive", "falsch", "faux"), 0.0),
+}
+# Cells that stand for a whole column, when its kind or its decimal mark is in question.
+SAMPLE = 200
+
+PLAIN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+GROUPED = {
+    ".": r"^[+-]?[1-9][0-9]{0,2}([, '][0-9]{2,3})*[, '][0-9]{3}(\.[0-9]*)?$",
+    ",": r"^[+-]?[1-9][0-9]{0,2}([. '][0-9]{3})+(,[0-9]*)?$",
+}
+EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+DECORATED = re.compile(
+    r"(?P<lead>[+(-]?)[$€£]? ?(?P<digits>[\d.,][\d.,' ]*?(?:[eE][+-]?\d+)?)(?P<trail>[)-]?)"
+    r" ?(?P<unit>(?:[%°$€£]|[^\W\d_])(?:[%°/]|[^\W\d_]|[23](?=/|$)){0,7})?"
+)
+LONGEST_NUMBER = 64
+
+
+def to_numbers(column: Column, decimal: str = ".") -> Floats:
+    """The column as floats, NaN where a cell is no number. It may be a view: don't write to it."""
+    if column.dtype.kind in "biuf":
+        if isinstance(column.dtype, np.dtype):
+            return column.to_numpy(np.float64)
+        return column.to_numpy(np.float64, na_value=np.nan)
+    text = to_text(column)
+    decimal = decimal_mark(sample(text)) or decimal
+    plain = text if decimal == "." else pc.replace_substring(text, ",", ".")
+    grouped = pc.match_substring_regex(text, GROUPED[decimal])
+    if pc.any(grouped).as_py():
+        joined = pc.replace_substring_regex(text, rf"[^-+0-9{decimal}]", "")
+        plain = pc.if_else(grouped, pc.replace_substring(joined, ",", "."), plain)
+    easy = pc.match_substring_regex(plain, PLAIN)
+    numbers = np.array(pc.if_else(easy, plain, None).cast(pa.float64()))
+    hard = pc.invert(easy).fill_null(False)
+    spellings = pc.dictionary_encode(text.filter(hard))
+    parsed = [_parse(cell, decimal) for cell in spellings.dictionary.to_pylist()]
+    # "900 kB" cannot stand beside "1.2 MB" as a plain number.
+    units = Counter(unit for _, unit in parsed if unit)
+    usual = max(units, key=units.__getitem__, default="")
+    values = np.array([value if unit in ("", usual) else np.nan for value, unit in parsed])
+    numbers[np.asarray(hard)] = values[np.asarray(spellings.indices)]
+    return numbers
+
+
+def holds_numbers(column: Column, decimal: str = ".") -> bool:
+    """Whether it is a column of numbers, perhaps with holes and remarks, and not one of text."""
+    if column.dtype.kind in "biufcmM":
+        return column.dtype.kind in "biuf"
+    cells = [cell for cell in sample(to_text(column)) if not is_missing(cell)]
+    numeric = np.isfinite(to_numbers(pd.Series(cells, dtype=object), decimal))
+    remarks = {cell for cell, number in zip(cells, numeric, strict=True) if not number}
+    return 2 * numeric.sum() >= len(cells) or len(set(cells)) > 4 * len(remarks)
+
+
+def to_text(column: Column) -> Any:
+    """The column as one Arrow array of trimmed strings."""
+    strings = column if isinstance(column.dtype, pd.StringDtype) else column.astype("string")
+    text = pa.array(strings, pa.large_string(), from_pandas=True)
+    whole = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return pc.utf8_trim_whitespace(whole)
+
+
+def sample(text: Any) -> list[str]:
+    """Cells from all over an Arrow array of strings, none of them empty."""
+    filled = np.flatnonzero(pc.not_equal(text, "").fill_null(False))
+    return text.take(filled[:: len(filled) // SAMPLE + 1]).to_pylist()
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in NO_VALUE
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return cell.lower() not in SWITCHES and any(not math.isnan(_parse(cell, m)[0]) for m in GROUPED)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these cells put before their decimals, or None if they don't tell."""
+    numbers = [found["digits"] for cell in cells if (found := _decorated(cell))]
+    votes: Counter[str] = Counter()
+    for number in numbers:
+        marks = re.sub(r"[^.,]", "", number)
+        if marks and marks.count(marks[-1]) == 1 and not EITHER.fullmatch(number):
+            votes[marks[-1]] += 1
+    if votes:
+        return max(votes, key=votes.__getitem__)
+    # Whoever wrote 10.840 for 10.84 would have written 812.000, so beside 812 it is thousands.
+    padded = next((n for n in numbers if EITHER.fullmatch(n) and n.endswith("0")), None)
+    if padded and any(len(number) == 3 and number.isdigit() for number in numbers):
+        return "." if "," in padded else ","
+    return None
+
+
+def _parse(cell: str, decimal: str) -> tuple[float, str]:
+    """The value of one cell, and the unit written after it."""
+    found = _decorated(cell)
+    if found is None:
+        return SWITCHES.get(cell.lower(), math.nan), ""
+    digits = found["digits"]
+    if re.match(GROUPED[decimal], digits):
+        digits = re.sub(rf"[^0-9{decimal}]", "", digits)
+    digits = digits.replace(",", ".")
+    if not re.match(PLAIN, digits):
+        return math.nan, ""
+    negative = found["lead"] in ("-", "(") or found["trail"] == "-"
+    return -float(digits) if negative else float(digits), found["unit"] or ""
+
+
+def _decorated(cell: str) -> re.Match[str] | None:
+    if len(cell) > LONGEST_NUMBER:
+        return None
+    typed = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
+    return DECORATED.fullmatch(typed)

@@ -1,0 +1,1 @@
+"""From files and objects to tables. Nothing here depends on how a task reads them."""

@@ -1,0 +1,155 @@
+import gzip
+import os
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from wonted.errors import WontedError
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, **options)
+
+
+def with_line(text, place, line):
+    lines = text.splitlines()
+    lines.insert(place, line)
+    return "\n".join(lines) + "\n"
+
+
+def spelled(frame, spell):
+    return frame.assign(**{name: frame[name].map(spell) for name in frame.columns[1:]})
+
+
+def swapped(text):
+    return text.translate(str.maketrans(",.", ".,"))
+
+
+FORMS = {
+    "clean": csv,
+    "semicolons and decimal commas": lambda f: csv(f, sep=";", decimal=","),
+    "tabs": lambda f: csv(f, sep="\t"),
+    "bars": lambda f: csv(f, sep="|"),
+    "quoted decimal commas": lambda f: csv(f, decimal=","),
+    "all quoted": lambda f: csv(f, quoting=1),
+    "space after comma": lambda f: csv(f).replace(",", ", "),
+    "aligned with spaces": lambda f: f.rename(columns=lambda n: f'"{n}"').to_string(index=False),
+    "byte-order mark": lambda f: csv(f).encode("utf-8-sig"),
+    "Windows": lambda f: csv(f, sep=";", lineterminator="\r\n").encode("cp1252"),
+    "UTF-16": lambda f: csv(f, sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "UTF-16 without a mark": lambda f: csv(f).encode("utf-16-le"),
+    "old Mac line ends": lambda f: csv(f, lineterminator="\r"),
+    "doubled line ends": lambda f: csv(f, lineterminator="\r\r\n"),
+    "sep line": lambda f: "sep=;\n" + csv(f, sep=";"),
+    "titles": lambda f: 'Pump 7, "north"\n\nExported,2024-03-14\nRows,48\n\n' + csv(f),
+    "padded titles": lambda f: "Pump 7,,,\nRows,48,,\n,,,\n" + csv(f),
+    "commented header": lambda f: "# " + csv(f),
+    "units": lambda f: with_line(csv(f), 1, "UTC,°C,m3/h,A"),
+    "empty rows": lambda f: with_line(with_line(csv(f), 9, ",,,"), 20, "") + ",,,\n\n",
+    "remark": lambda f: with_line(csv(f), 25, "# shift change"),
+    "repeated header": lambda f: csv(f[:30]) + csv(f[30:]),
+    "total": lambda f: csv(f) + "\nTotal,1.5,2.5,3.5\nEnd of report\n",
+    "trailing separators": lambda f: csv(f, lineterminator=",\n"),
+    "trailing separators under the header": lambda f: (
+        csv(f[:0]) + csv(f, header=False, lineterminator=",\n")
+    ),
+    "pandas index": lambda f: f.to_csv(),
+    "R row names": lambda f: f.to_csv(index_label=False),
+    "thousands": lambda f: csv(spelled(f, "{:,}".format)),
+    "thousands points": lambda f: csv(spelled(f, lambda v: swapped(f"{v:,}")), sep=";"),
+    "thousands spaces": lambda f: csv(spelled(f, lambda v: f"{v:,}".replace(",", "\u202f"))),
+    "units in cells": lambda f: csv(spelled(f, "{} m³/h".format)),
+    "typographic minus": lambda f: csv(spelled(f, lambda v: str(v).replace("-", "−"))),
+    "brackets": lambda f: csv(spelled(f, lambda v: f"({-v})" if v < 0 else v)),
+    "remarks over two lines": lambda f: csv(f.assign(remark="fine;\nreally, fine")),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_table(form, plant, saved, read):
+    series = read(saved(FORMS[form](plant)))
+    assert series.channels == tuple(plant.columns[1:])
+    assert_array_equal(series.values, plant.iloc[:, 1:])
+    assert_array_equal(series.times, plant.time)
+    assert_array_equal(series.positions, range(48))
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(1, None), slice(1, 2)])
+def test_no_row_is_lost_without_a_header(columns, plant, saved, read):
+    table = plant.iloc[:, columns]
+    series = read(saved(csv(table, header=False).encode("utf-8-sig")))
+    assert_array_equal(series.values, table.select_dtypes("number"))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("index", [True, False])
+def test_the_header_that_pandas_gives_an_array_is_no_row(width, index, saved, read):
+    values = np.random.default_rng(0).normal(size=(30, width))
+    assert_array_equal(read(saved(pd.DataFrame(values).to_csv(index=index))).values, values)
+
+
+def test_one_column_with_decimal_commas_is_not_two(saved, read):
+    series = read(saved("Druck\n1,5\n2,25\n3\n4,5\n5,5\n"))
+    assert_array_equal(series.values[:, 0], [1.5, 2.25, 3, 4.5, 5.5])
+
+
+def test_the_header_of_two_columns_is_told_from_settings_and_units(saved, read):
+    text = "Site,North\nDate,2024-01-01\nTime,Level\ns,m\n2024-01-01,1.5\n2024-01-02,2.5\n"
+    assert read(saved(text + "2024-01-03,1.5\n" * 5)).channels == ("Level",)
+
+
+def test_three_decimals_are_not_thousands_because_of_another_column(saved, read):
+    assert_array_equal(read(saved("a,b\n10.840,812\n11.125,640\n")).values[0], [10.84, 812])
+
+
+def test_thousands_are_known_by_the_small_numbers_among_them(saved, read):
+    assert_array_equal(read(saved("a;b\n10.840;1\n812;2\n")).values[:, 0], [10_840, 812])
+
+
+def test_a_comma_that_could_mean_two_things_gets_a_note(saved, read):
+    assert "1,234 was read as decimals" in read(saved("a;b\n1,234;5,678\n2,345;6,789\n")).notes[0]
+
+
+def test_a_moment_without_readings_keeps_its_row_where_there_are_no_times(saved, read):
+    values = read(saved("a,b\n1.5,2\n,\n3.5,4\n5.5,6\n,\n")).values
+    assert_array_equal(values, [[1.5, 2], [np.nan, np.nan], [3.5, 4], [5.5, 6]])
+
+
+def test_a_last_line_that_is_still_being_written_gives_no_false_value(plant, saved, read):
+    values = read(saved(csv(plant) + "2024-03-14 00:00:00,3.25,12")).values
+    assert_array_equal(values[-1], [3.25, np.nan, np.nan])
+
+
+def test_what_first_appears_far_down_is_still_read(saved, read):
+    text = "a;b;site\n" + "1;;Hall\n" * 20_000 + "2,5;Calibrating;Süd\n3;7,25;Hall\n"
+    assert_array_equal(read(saved(text.encode("cp1252"))).values[-1], [3, 7.25])
+
+
+def test_packed_files_and_pipes_are_read(plant, saved, read, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[csv(plant)], daemon=True).start()
+    for path in (pipe, saved(gzip.compress(csv(plant).encode()), "PLANT.CSV.GZ")):
+        assert_array_equal(read(path).values, plant.iloc[:, 1:])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n , \n", "is empty"),
+        ("time,running\n", "no rows"),
+        ("name,town\nAda,Leeds\nBo,York\n", "no numeric column"),
+        ("a,b\n1.5,2\n1.5,2\n1,5,2\n" + "1.5,2\n" * 9, "Line 4 .* has 3 cells"),
+        ("a,b\n" + "1.5,x\n" * 400 + '1.5,"x\n' + "1.5,x\n" * 9, "never closes"),
+        ("a,b\n" + "1.5,x\n" * 4 + '1.5,"x\n' + "1.5,x\n" * 9, "never closes"),
+        ("time,a,b\n" + "2024-01-01,1,5,2,5\n" * 9, "3 names for 5"),
+        (bytes(range(256)) * 9, "not text"),
+    ],
+    ids=range(9),
+)
+def test_an_unusable_file_gets_its_cause(content, message, saved, read):
+    with pytest.raises(WontedError, match=message):
+        read(saved(content))
