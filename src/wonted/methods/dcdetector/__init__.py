@@ -6,6 +6,7 @@ from wonted.methods.dcdetector.discrepancy import (
     anomaly_score,
     contrastive_loss,
     discrepancy,
+    split_discrepancy,
     upsample,
 )
 from wonted.methods.dcdetector.model import DCdetector
@@ -17,5 +18,6 @@ __all__ = [
     "anomaly_score",
     "contrastive_loss",
     "discrepancy",
+    "split_discrepancy",
     "upsample",
 ]

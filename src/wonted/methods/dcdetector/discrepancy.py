@@ -40,12 +40,18 @@ def upsample(scale: Scale) -> tuple[Tensor, Tensor]:
     return blocks / size, scale.in_patch.attention.tile(patches, patches) / patches
 
 
+def split_discrepancy(scale: Scale) -> tuple[Tensor, Tensor]:
+    """What each patch [batch, N] and each position [batch, P] adds to the discrepancy."""
+    _, patches, size = scale.patch_wise.tokens.shape
+    return _term(scale.patch_wise.attention, size), _term(scale.in_patch.attention, patches)
+
+
 def discrepancy(scale: Scale) -> Tensor:
     """The symmetric KL divergence [batch, W] between each row of the two up-sampled maps.
 
     It is averaged over heads and summed over layers.
     """
-    by_patch, by_position = _terms(scale)
+    by_patch, by_position = split_discrepancy(scale)
     return (by_patch[:, :, None] + by_position[:, None, :]).flatten(1)
 
 
@@ -58,15 +64,9 @@ def contrastive_loss(scales: Sequence[Scale]) -> Tensor:
     """½ D(in-patch, stopgrad(patch-wise)) + ½ D(patch-wise, stopgrad(in-patch)), as a mean."""
     halves = []
     for scale in scales:
-        patch_wise, in_patch = (term.mean() for term in _terms(scale))
+        patch_wise, in_patch = (term.mean() for term in split_discrepancy(scale))
         halves += [in_patch + patch_wise.detach(), patch_wise + in_patch.detach()]
     return torch.stack(halves).sum() / 2
-
-
-def _terms(scale: Scale) -> tuple[Tensor, Tensor]:
-    """What each patch [batch, N] and each position [batch, P] adds to the discrepancy."""
-    _, patches, size = scale.patch_wise.tokens.shape
-    return _term(scale.patch_wise.attention, size), _term(scale.in_patch.attention, patches)
 
 
 def _term(attention: Tensor, repeats: int) -> Tensor:
