@@ -15,7 +15,7 @@ def test_the_demo_finds_every_fault_and_its_advice_works(tmp_path, monkeypatch):
     assert run.stdout.count(": found") == sum(len(machine.faults) for machine in machines())
     assert "false alarms" not in run.stdout
     assert "are the same, bit for bit" in run.stdout
-    assert "Nearest taught stretch" in (tmp_path / "a folder/pump.html").read_text("utf-8")
+    assert "Nearest normal stretch" in (tmp_path / "a folder/pump.html").read_text("utf-8")
     assert (tmp_path / "wonted.db").read_text() == "mine"
 
     advice = shlex.split(re.search("Then try: wonted (.*)", run.stdout)[1])

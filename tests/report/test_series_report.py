@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 from wonted.alarms.incident import SeriesIncident
+from wonted.alarms.tracking import Finding
 from wonted.arrays import runs
 from wonted.data.series import Series
 from wonted.errors import WontedError
 from wonted.report.drawing import GRID, line
 from wonted.result import Status
-from wonted.tasks.series.result import Finding, Judged, SeriesResult
+from wonted.tasks.series.result import Judged, SeriesResult
 
 MARKUP = '<img src=x> $a^{ & "温度"'
 
@@ -20,7 +21,9 @@ def judged(scores, task="pump", channels=("Flow",), step="1s", maps=None):
     """A task's share of a result, with an incident for each run of alarms."""
     rows = len(scores)
     values = np.random.default_rng(0).normal(size=(rows, len(channels)))
-    times = step and pd.date_range("2025-03-03", periods=rows, freq=step, unit="ns").to_numpy()
+    times = step and pd.date_range("2025-03-03", periods=rows, freq=step, unit="ns").to_numpy(
+        copy=True
+    )
     off = np.zeros(rows, bool)
     series = Series(
         values, channels, np.array([0]), off, np.arange(rows), pd.RangeIndex(rows), times
@@ -147,6 +150,21 @@ def test_times_are_shown_in_the_zone_of_the_input(written):
     page = written(replace(part, series=replace(part.series, zone="Asia/Tokyo")))
     assert "2025-03-03 10:00:00" in page
     assert ">13:00</span>" in page
+
+
+def test_a_gap_in_time_is_marked_with_when_the_rows_go_on(written):
+    part = judged(scores_with({}, rows=48), step="1h")
+    part.series.times[24:] += np.timedelta64(6, "D")
+    page = written(replace(part, series=replace(part.series, starts=np.array([0, 24]))))
+    assert "gap in time" in page
+    assert re.search(r'left: 51.0%">10 Mar<', page)
+
+
+@pytest.mark.parametrize(("rows", "panels", "enlarged"), [(0, 0, 0), (10, 1, 1), (100, 1, 0)])
+def test_a_taught_stretch_may_be_short_or_absent(written, rows, panels, enlarged):
+    part = replace(judged(scores_with({500: 3.0})), nearest_taught=lambda *_: np.zeros(rows))
+    page = written(part)
+    assert (page.count("Nearest normal stretch"), page.count("drawn wider")) == (panels, enlarged)
 
 
 def test_an_unwritable_path_is_named(tmp_path):

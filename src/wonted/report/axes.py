@@ -91,7 +91,8 @@ def row_ticks(series: Series, rows: slice) -> list[Tick]:
         labels = formatter.format_ticks(list(marks))
     places = (np.interp(marks, axis, np.arange(len(axis)), np.nan, np.nan) + 0.5) / len(axis)
     ticks = (Tick(at, label) for at, label in zip(places, labels, strict=True) if not np.isnan(at))
-    return spaced(ticks, ROOM_ACROSS)
+    # Of the ticks that fall in one gap, the latest tells where the rows go on.
+    return spaced(reversed(list(ticks)), ROOM_ACROSS)
 
 
 def spaced(ticks: Iterable[Tick], room: float) -> list[Tick]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wonted.alarms.tracking import Finding
 from wonted.arrays import Bools
 from wonted.report.axes import ScoreScale, Tick, ValueScale, row_ticks
 from wonted.report.drawing import bands, line, map_pictures
-from wonted.tasks.series.result import Finding, Judged
+from wonted.tasks.series.result import Judged
 
 # About one column for each pixel of a wide chart, and for every two of a half-width one.
 SCORE_COLUMNS = 1000
@@ -26,6 +27,8 @@ class Chart:
     across: Sequence[Tick] = ()
     bands: dict[str, str] = field(default_factory=dict)
     """A path for each style of shading."""
+    enlarged: bool = False
+    """Whether its rows are drawn wider than those of the chart beside it."""
 
 
 def score_chart(part: Judged) -> Chart:
@@ -60,9 +63,11 @@ def channel_charts(part: Judged, finding: Finding, channel: str) -> tuple[Chart,
     )
     if not len(taught):
         return here, None
-    # A shorter stretch is not widened to fit, which would change its rhythm.
-    padded = np.pad(scale.heights(taught), (0, len(seen) - len(taught)), constant_values=np.nan)
-    return here, Chart(line(padded, CHANNEL_COLUMNS), here.up)
+    # Widening a shorter stretch changes its rhythm, so that is kept for one too short to see.
+    enlarged = len(taught) < len(seen) / 4
+    blank = np.full(0 if enlarged else len(seen) - len(taught), np.nan)
+    heights = np.r_[scale.heights(taught), blank]
+    return here, Chart(line(heights, CHANNEL_COLUMNS), here.up, enlarged=enlarged)
 
 
 def method_maps(part: Judged, finding: Finding) -> dict[str, list[str]]:

@@ -45,7 +45,7 @@ def map_pictures(*maps: Floats) -> list[str]:
     from matplotlib.image import imsave
 
     shrunk = [_shrunk(np.nan_to_num(values)) for values in maps]
-    low, high = min(map(np.min, shrunk)), max(map(np.max, shrunk))
+    low, high = float(min(map(np.min, shrunk))), float(max(map(np.max, shrunk)))
     pictures = []
     for values in shrunk:
         picture = io.BytesIO()
