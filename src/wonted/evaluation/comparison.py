@@ -54,8 +54,14 @@ def evaluate(
     else:
         sources = named_series(data, leave_out=[normal, labels])
         _check_series_plan(teach_rows, normal, shots, options)
-        plan = {"teach_rows": teach_rows, "normal": normal, "labels": labels}
-        kind, make_trial = "series", partial(SeriesTrial, **plan, rank_taught=rank_taught)
+        kind = "series"
+        make_trial = partial(
+            SeriesTrial,
+            teach_rows=teach_rows,
+            normal=normal,
+            labels=labels,
+            rank_taught=rank_taught,
+        )
     for name in methods:
         _make_known(name, kind)
     return _compare(

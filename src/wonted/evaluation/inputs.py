@@ -9,9 +9,9 @@ from wonted.data.decoding.files import files_in
 from wonted.errors import WontedError
 
 
-def image_categories(data: Any) -> dict[str, Any]:
+def image_categories(data: Any) -> dict[str, Path]:
     """The folders in the MVTec AD layout: those given, or those directly inside them."""
-    found = {}
+    found: dict[str, Path] = {}
     for source in _listed(data):
         if isinstance(source, str | PathLike):
             folders = [Path(source), *sorted(Path(source).glob("*/"))]

@@ -1,6 +1,7 @@
 """What `evaluate` returns."""
 
 from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import pandas as pd
 
@@ -43,8 +44,8 @@ def alarm_figures(counts: AlarmCounts) -> Row:
     return {"f1": counts.f1, "healthy_flagged": counts.healthy_flagged, **asdict(counts)}
 
 
-def _pooled(files: pd.DataFrame) -> Row:
-    row: Row = {"files": len(files), **files.select_dtypes("number").mean().to_dict()}
+def _pooled(files: pd.DataFrame) -> dict[Any, Any]:
+    row: dict[Any, Any] = {"files": len(files), **files.select_dtypes("number").mean().to_dict()}
     totals = files.filter(["unjudged_rows", "seconds"]).sum(min_count=1)
     if set(COUNTS) <= set(files):
         row |= alarm_figures(AlarmCounts(*map(int, files[COUNTS].sum())))
