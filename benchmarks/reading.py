@@ -16,7 +16,7 @@ from benchmarks.tables import print_table
 from wonted.data.read import load_tables, to_series
 from wonted.data.reading import Reading
 
-CHANNELS, BYTES_PER_ROW, REPEATS = 20, 198, 3
+CHANNELS, BYTES_PER_ROW, REPEATS = 20, 197, 5
 
 
 def csv(times: pa.Array, channels: list[pa.Array]) -> bytes:
@@ -37,7 +37,8 @@ def forms(rows: int) -> Iterator[tuple[str, bytes]]:
     yield "Bad in 1% of cells", csv(times, holed)
     european = csv(pc.strftime(times, "%d/%m/%Y %H:%M:%S"), cells)
     european = european.translate(bytes.maketrans(b",.", b";,"))
-    yield "title, Windows-1252, decimal commas, day first", b"K\xfchlung\n\n" + european
+    yield "title, decimal commas, day first", b"Cooling\n\n" + european
+    yield "Windows-1252", b"K\xfchlung\n" + clean
     yield "last line cut short", clean[:-50]
     yield "UTF-16", clean.decode().encode("utf-16")
 

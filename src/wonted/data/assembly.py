@@ -1,8 +1,12 @@
 """Gathering tables' channels into one series, in time order."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.data.cells import to_numbers
@@ -14,12 +18,12 @@ from wonted.data.reading import Reading
 from wonted.data.series import Series
 from wonted.data.stops import stopped_rows
 from wonted.data.table import Table, counted
-from wonted.data.time_axis import time_order
+from wonted.data.time_axis import steps_back, time_order
 from wonted.data.time_column import read_times
 from wonted.errors import WontedError
 
 # Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +62,20 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
         channels,
         starts=bounds[:-1],
         off=np.zeros(len(values), bool),
-        positions=np.concatenate([part.table.positions[part.rows] for part in parts]),
+        positions=_joined([part.table.positions[part.rows] for part in parts]),
         index=first.append(later) if later else first,
-        times=np.concatenate([p.times for p in parts if p.times is not None]) if timed else None,
+        times=_joined([p.times for p in parts if p.times is not None]) if timed else None,
         zone=parts[0].zone,
         source=name_of_all(tables),
         left_out={name: why for part in parts for name, why in part.columns.left_out.items()},
         notes=tuple(dict.fromkeys(notes)),
-        stopped=np.concatenate(stopped) if stopped else None,
+        stopped=_joined(stopped) if stopped else None,
         reading=reading,
     )
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
@@ -97,7 +105,7 @@ def _remarks(part: Part) -> list[str]:
             f"{counted(len(rows), 'row')} of {table.source} had no readable time and went unused,"
             f" starting at row {rows.min():,}."
         )
-    if part.times is not None and (part.times[1:] < part.times[:-1]).any():
+    if part.times is not None and steps_back(part.times):
         remarks.append(f"The clock of {table.source} goes back an hour; both hours were kept.")
     elif not isinstance(part.rows, slice):
         remarks.append(f"The rows of {table.source} were put in time order.")
@@ -118,12 +126,19 @@ def _check_alike(parts: list[Part]) -> None:
 def _fill(values: Floats, part: Part) -> None:
     table = part.table
     columns = [to_numbers(table.frame[name], table.decimal) for name in part.columns.channels]
-    size = max(BLOCK_CELLS // len(columns), 256)
-    for first in range(0, len(values), size):
+
+    def fill(first: int) -> None:
         here = slice(first, first + size)
         rows = here if isinstance(part.rows, slice) else part.rows[here]
-        block = values[here]
-        block[:] = np.array([column[rows] for column in columns]).T
-        block[np.isinf(block)] = np.nan
+        block = np.stack([column[rows] for column in columns], axis=1, out=values[here])
+        if (infinite := np.isinf(block)).any():
+            block[infinite] = np.nan
+
+    size = BLOCK_CELLS // len(columns)
+    if len(values) <= size:
+        fill(0)
+    else:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(fill, range(0, len(values), size)))
     if part.untimed is not None:
         values[part.untimed] = np.nan

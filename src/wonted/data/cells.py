@@ -18,11 +18,32 @@ Column: TypeAlias = "pd.Series[Any]"
 
 # What spreadsheets, databases and plant historians write where there is no value.
 MISSING = (
-    *("", "-", "--", "---", "–", "—", "?", ".", "NA", "N/A", "n.a.", "NULL", "None", "<NA>", "NaT"),
+    *(
+        "",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        "?",
+        ".",
+        "NA",
+        "N/A",
+        "n.a.",
+        "NULL",
+        "None",
+        "<NA>",
+        "NaT",
+        "NaN",
+        "nan",
+        "NAN",
+        "null",
+        "n/a",
+    ),
     *("#N/A", "#NV", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "\\N", "missing", "Error", "ERR"),
     *("Bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail", "Calc Failed", "Shutdown"),
 )
-NO_VALUE = {word.lower() for word in MISSING} | {"nan", "inf", "-inf", "infinity", "-infinity"}
+NO_VALUE = {word.lower() for word in MISSING} | {"inf", "-inf", "infinity", "-infinity"}
 SWITCHES = {
     **dict.fromkeys(("true", "on", "yes", "open", "running", "active", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "off", "no", "closed", "stopped", "inactive", "falsch", "faux"), 0.0),
@@ -81,7 +102,9 @@ def holds_numbers(column: Column, decimal: str = ".") -> bool:
 
 def to_text(column: Column) -> Any:
     """The column as one Arrow array of trimmed strings."""
-    strings = column if isinstance(column.dtype, pd.StringDtype) else column.astype("string")
+    strings = column
+    if not isinstance(column.dtype, pd.StringDtype):
+        strings = column.astype(object).map(str, na_action="ignore").astype("string")
     text = pa.array(strings, pa.large_string(), from_pandas=True)
     whole = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return pc.utf8_trim_whitespace(whole)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wonted.arrays import Floats
+from wonted.data.cells import Column, to_text
 from wonted.data.instants import YEARS, Instants, after_1970, offset_name
 from wonted.errors import WontedError
 
@@ -50,15 +51,18 @@ def is_clock(cell: str) -> bool:
     return CLOCK.fullmatch(cell) is not None
 
 
-def from_text(text: Any, first: str, day_first: bool | None, where: str) -> Instants:
-    """Read an Arrow array of strings, whose first date is `first`."""
-    for pattern, replacement in REWRITES.items():
-        if re.match(pattern, first):
-            text = pc.replace_substring_regex(text, pattern, replacement)
+def from_text(column: Column, first: str, day_first: bool | None, where: str) -> Instants:
+    """Read a column of dates like `first`. Arrow does it at once if they are all ISO 8601."""
     try:
         offset = datetime.fromisoformat(first).utcoffset()
-        times = text.cast(pa.timestamp("ns", None if offset is None else "UTC"))
+        times = pa.array(column.astype("string")).cast(
+            pa.timestamp("ns", None if offset is None else "UTC")
+        )
     except ValueError:
+        text = to_text(column)
+        for pattern, replacement in REWRITES.items():
+            if re.match(pattern, first):
+                text = pc.replace_substring_regex(text, pattern, replacement)
         return _from_any_text(text, day_first, where)
     zone = None if offset is None else offset_name(offset.total_seconds())
     return Instants(times.to_numpy(zero_copy_only=False), zone, day_first)

@@ -12,7 +12,6 @@ from wonted.arrays import Floats
 
 Times: TypeAlias = NDArray[np.datetime64]
 
-SECOND = np.timedelta64(10**9, "ns")
 # The years that nanoseconds in 64 bits can hold.
 YEARS = range(1678, 2262)
 # 1989 to 2103: narrow enough that a value's size tells its unit, and that 202401311200 is none.

@@ -29,7 +29,7 @@ FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
 
 def refuse_long(table: Table, times: Times, others: list[str], one_channel: bool) -> None:
     """Refuse to take several tags or machines for one series. `others` are not channels."""
-    if len(times) < FEWEST_ROWS:
+    if len(times) < FEWEST_ROWS or not others:
         return
     rows = np.argsort(times, kind="stable")[:LOOKED_AT]
     repeats = np.diff(times[rows]) == np.timedelta64(0)

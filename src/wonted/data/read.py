@@ -21,6 +21,8 @@ from wonted.errors import WontedError
 __all__ = ["Table", "has_channels", "load_tables", "read_labels", "split_by", "to_series"]
 
 EVERYTHING = Selection()
+# Nearly every column shows within these rows that it is not empty.
+FIRST_ROWS = 1000
 
 
 def to_series(
@@ -79,25 +81,30 @@ def has_channels(tables: list[Table], reading: Reading) -> bool:
 
 def _settled_on(series: Series, lesson: Series) -> Series:
     """Settle what only a first lesson's values can tell: its pace, and which columns are empty."""
-    lowest, highest = np.fmin.reduce(lesson.values), np.fmax.reduce(lesson.values)
-    empty = np.isnan(lowest)
+    empty = np.isnan(lesson.values[:FIRST_ROWS]).all(axis=0)
+    empty[empty] = np.isnan(lesson.values[:, empty]).all(axis=0)
     names = np.array(series.channels, object)
     left_out = {**series.left_out, **dict.fromkeys(names[empty], "empty")}
     if empty.all():
         raise no_channels(series.source, left_out)
     step, gap = (None, None) if lesson.times is None else pace(lesson.times)
-    flat = (lowest == highest) & (series.reading.pivot is not None)
     reading = replace(
         series.reading,
         channels=tuple(names[~empty]),
         unused=tuple(left_out),
         step=step,
         gap=gap,
-        flat=dict(zip(names[flat], lowest[flat].tolist(), strict=True)),
+        flat={} if series.reading.pivot is None else _flat_tags(lesson),
     )
     values = series.values.compress(~empty, axis=1) if empty.any() else series.values
     channels = wanted_channels(reading)
     return replace(series, values=values, channels=channels, left_out=left_out, reading=reading)
+
+
+def _flat_tags(lesson: Series) -> dict[str, float]:
+    lowest, highest = np.fmin.reduce(lesson.values), np.fmax.reduce(lesson.values)
+    levels = zip(lesson.channels, lowest.tolist(), highest.tolist(), strict=True)
+    return {name: low for name, low, high in levels if low == high}
 
 
 def _with_stops(series: Series) -> Series:

@@ -32,6 +32,8 @@ def reason_to_leave_out(table: Table, name: str) -> str | None:
     column, alone = table.frame[name], len(table.names) == 1
     if not alone and is_label(table, name):
         return "labels"
+    if column.dtype.kind == "m":
+        return "elapsed time"
     if not holds_numbers(column, table.decimal):
         return "dates" if holds_times(table, name) else "text"
     if alone:

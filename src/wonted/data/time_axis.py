@@ -1,19 +1,20 @@
 """The order and pace of rows, and where a series breaks."""
 
-import math
 import re
 
 import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
-from wonted.data.instants import SECOND, Times
+from wonted.data.instants import Times
 from wonted.errors import WontedError
 
 # A few dropped samples are no gap. However uneven a task's sampling, this many steps are one.
 GAP_STEPS, MOST_GAP_STEPS = 5, 30
 # Rates differ when nearly all steps are off by this factor. Fewer steps than this don't tell.
 RATE_FACTOR, NEARLY_ALL, ENOUGH_STEPS = 1.5, 0.9, 16
+SAMPLED_RUNS, RUN_ROWS = 20, 5000
 HOUR = 3600
+FOREVER = 2**63 - 1
 # Every country that puts its clocks back does so between 23:00 and 04:00.
 CHANGE_HOURS = (23, 0, 1, 2, 3)
 UNITS = {"d": 86_400, "h": HOUR, "min": 60, "s": 1, "ms": 0.001}
@@ -34,16 +35,15 @@ def breaks(times: Times, step: float | None, gap: float | None = None) -> Bools:
     `step` and `gap` are those of the task's `Reading`, so two rows decide it by themselves.
     """
     found = np.ones(len(times), bool)
-    longest = math.inf if step is None else gap or GAP_STEPS * step
-    pauses = _pauses(times)
-    found[1:] = (pauses > longest) | (pauses < 0)
+    longest = FOREVER if step is None else min(round((gap or GAP_STEPS * step) * 1e9), FOREVER)
+    # Without its sign, a step back is longer than any gap.
+    np.greater(np.diff(_ticks(times)).view(np.uint64), longest, out=found[1:])
     return found
 
 
 def pace(times: Times) -> tuple[float | None, float | None]:
     """The usual seconds between rows, and the longest pause that is no gap."""
-    pauses = _pauses(times)
-    pauses = pauses[pauses > 0]
+    pauses = _some_pauses(times)
     if not len(pauses):
         return None, None
     step, long = np.quantile(pauses, [0.5, 0.95], method="lower").tolist()
@@ -52,8 +52,7 @@ def pace(times: Times) -> tuple[float | None, float | None]:
 
 def check_rate(times: Times, step: float, gap: float | None, source: str) -> None:
     """Refuse rows that come at another rate than the task's: a window would span another time."""
-    pauses = _pauses(times)
-    pauses = pauses[pauses > 0]
+    pauses = _some_pauses(times)
     if len(pauses) < ENOUGH_STEPS:
         return
     factor = RATE_FACTOR * (gap / (GAP_STEPS * step) if gap else 1)
@@ -66,11 +65,16 @@ def check_rate(times: Times, step: float, gap: float | None, source: str) -> Non
         )
 
 
+def steps_back(times: Times) -> bool:
+    ticks = _ticks(times)
+    return bool((ticks[1:] < ticks[:-1]).any())
+
+
 def time_order(times: Times, zoned: bool) -> Ints | None:
     """The rows from earliest to latest, or None if they stand so already."""
-    pauses = _pauses(times)
-    if not (pauses < 0).any():
+    if not steps_back(times):
         return None
+    pauses = _pauses(times)
     rows = np.arange(len(times))
     if (pauses < 0).sum() > (pauses > 0).sum():
         rows = rows[::-1]  # newest first, also among rows of equal time
@@ -101,8 +105,20 @@ def span_name(seconds: float) -> str:
     return f"{seconds * 1000:g} ms"
 
 
+def _ticks(times: Times) -> Ints:
+    return times.astype("M8[ns]", copy=False).view(np.int64)
+
+
 def _pauses(times: Times) -> Floats:
-    return np.diff(times) / SECOND
+    return np.diff(_ticks(times)) / 1e9
+
+
+def _some_pauses(times: Times) -> Floats:
+    """Pauses from all over the series, in runs so that no rhythm in the sampling is missed."""
+    stride = max(len(times) // SAMPLED_RUNS, RUN_ROWS)
+    runs = [_pauses(times[first : first + RUN_ROWS + 1]) for first in range(0, len(times), stride)]
+    pauses = np.concatenate(runs)
+    return pauses[pauses > 0]
 
 
 def _hours_repeated(times: Times) -> Ints:

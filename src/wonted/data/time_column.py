@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wonted.data.cells import SAMPLE, Column, is_missing, sample, to_numbers, to_text
+from wonted.data.cells import SAMPLE, Column, is_missing, to_numbers
 from wonted.data.date_text import from_text, is_clock, is_date
 from wonted.data.instants import (
     Instants,
@@ -27,6 +27,7 @@ QUALIFIERS = {"utc", "local", "stamp", "in", "s", "sec", "secs", "seconds", "ms"
 REGULAR = 0.9
 # A few rows without a time go unjudged. More than this share means that the column was misread.
 MOST_UNREAD, FEW_UNREAD = 0.1, 3
+FEW_CELLS = 12
 
 
 def is_time_name(name: str) -> bool:
@@ -104,15 +105,14 @@ def to_instants(column: Column, day_first: bool | None, where: str, decimal: str
     if column.dtype.kind == "M":
         return replace(_from_moments(pd.DatetimeIndex(column), where), day_first=day_first)
     if column.dtype.kind not in "iuf":
-        text = to_text(column)
-        if first := next(filter(is_date, sample(text)), None):
-            return from_text(text, first, day_first, where)
+        if first := next(filter(is_date, _cells(column)), None):
+            return from_text(column, first, day_first, where)
     return from_numbers(to_numbers(column, decimal), day_first)
 
 
 def _from_moments(moments: pd.DatetimeIndex, where: str) -> Instants:
     try:
-        times = moments.as_unit("ns").to_numpy("M8[ns]")
+        times = moments.as_unit("ns").to_numpy("M8[ns]", copy=True)
     except ValueError as error:
         raise WontedError(f"{where} has dates outside 1678 to 2261. Correct them.") from error
     if moments.tz is None or moments.isna().all():
@@ -124,10 +124,13 @@ def _from_moments(moments: pd.DatetimeIndex, where: str) -> Instants:
 
 def _cells(column: Column) -> list[str]:
     """A few cells from all over the column, which is enough to tell dates from other text."""
-    few = column.iloc[:: len(column) // 12 + 1].dropna().tolist()
+    stride = len(column) // FEW_CELLS + 1
+    few = column.iloc[::stride].dropna().tolist() or column.dropna().iloc[:FEW_CELLS].tolist()
     return [cell for cell in (str(value).strip() for value in few) if not is_missing(cell)]
 
 
 def _moves(table: Table, name: str) -> bool:
     column = table.frame[name]
-    return len(column) < 2 or bool((column != column.iloc[0]).any() or clock_beside(table, name))
+    if len(column) < 2 or str(column.iloc[0]) != str(column.iloc[-1]):
+        return True
+    return bool(column.nunique() > 1 or clock_beside(table, name))

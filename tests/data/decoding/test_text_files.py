@@ -48,6 +48,8 @@ FORMS = {
     "padded titles": lambda f: "Pump 7,,,\nRows,48,,\n,,,\n" + csv(f),
     "commented header": lambda f: "# " + csv(f),
     "units": lambda f: with_line(csv(f), 1, "UTC,°C,m3/h,A"),
+    "units in words": lambda f: with_line(csv(f), 1, "Time,Celsius,Litres,Amps"),
+    "wide remark": lambda f: with_line(csv(f), 25, "checked by Ada, Bo, Cy, Di, and Ed"),
     "empty rows": lambda f: with_line(with_line(csv(f), 9, ",,,"), 20, "") + ",,,\n\n",
     "remark": lambda f: with_line(csv(f), 25, "# shift change"),
     "repeated header": lambda f: csv(f[:30]) + csv(f[30:]),
@@ -126,6 +128,16 @@ def test_a_last_line_that_is_still_being_written_gives_no_false_value(plant, sav
 def test_what_first_appears_far_down_is_still_read(saved, read):
     text = "a;b;site\n" + "1;;Hall\n" * 20_000 + "2,5;Calibrating;Süd\n3;7,25;Hall\n"
     assert_array_equal(read(saved(text.encode("cp1252"))).values[-1], [3, 7.25])
+
+
+def test_a_remark_far_down_a_large_file_does_not_turn_decimals_into_thousands(saved, read):
+    values = read(saved("a;b\n0,5;1\n" + "1,234;1\n" * 700_000 + "Scan Off;1\n")).values
+    assert_array_equal(values[-2:, 0], [1.234, np.nan])
+    assert np.nanmax(values) == 1.234
+
+
+def test_a_first_row_of_nan_is_a_row(saved, read):
+    assert_array_equal(read(saved("nan\n1.5\n2.5\n")).values[:, 0], [np.nan, 1.5, 2.5])
 
 
 def test_packed_files_and_pipes_are_read(plant, saved, read, tmp_path):

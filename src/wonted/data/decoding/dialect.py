@@ -2,24 +2,26 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
 
 from charset_normalizer import from_bytes
 
 from wonted.data.decoding.layout import kind_of
 from wonted.errors import WontedError
 
-Opener: TypeAlias = Callable[[], Any]
-"""Gives a new stream of a file's bytes each time that it is called."""
+Content: TypeAlias = Path | bytes
+"""A file, or what was unpacked from one."""
 
-# A table has few letters to go by, so only what Windows and spreadsheets write is considered.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table has too few letters to tell its language, so the first of these that fits is taken.
+NARROW = ["utf_8", "cp1252", "cp932"]
+WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # By preference: a comma may also be a decimal mark.
 SEPARATORS = "\t;|,"
 SPACES = " "
@@ -33,9 +35,19 @@ class Dialect:
     encoding: str
     separator: str
 
-    def lines(self, opener: Opener) -> io.TextIOWrapper:
+    def lines(self, content: Content) -> io.TextIOWrapper:
         encoding = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
-        return io.TextIOWrapper(opener(), encoding, errors="replace")
+        return io.TextIOWrapper(opened(content), encoding, errors="replace")
+
+    def top(self, content: Content) -> list[str]:
+        """The first lines."""
+        lines: list[str] = []
+        with self.lines(content) as text:
+            room = TOP_CHARACTERS
+            while len(lines) < TOP_LINES and (line := text.readline(room)):
+                lines.append(line)
+                room -= len(line)
+        return lines
 
     def rows(self, lines: Iterable[str]) -> Any:
         """A `csv.reader` of the lines."""
@@ -43,23 +55,25 @@ class Dialect:
         return csv.reader(trimmed, delimiter=self.separator, skipinitialspace=True)
 
 
-def find_dialect(opener: Opener, source: str) -> tuple[Dialect, list[str]]:
-    """The dialect, and the first lines of the file."""
-    with opener() as stream:
+def opened(content: Content) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def find_dialect(content: Content, source: str) -> Dialect:
+    with opened(content) as stream:
         sample = stream.read(SAMPLE_BYTES)
     if len(sample) == SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # it may end within a character
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)  # tables are not prose
-    # Bytes are hardly ever valid UTF-8 by chance, however odd its symbols look.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    wide = 8 * sample.count(0) > len(sample)  # digits in UTF-16 are half noughts
+    matches = from_bytes(sample, cp_isolation=WIDE if wide else NARROW, threshold=math.inf)
+    match = min(matches, key=lambda match: wide or NARROW.index(match.encoding), default=None)
     if match is None:
         raise WontedError(
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252."
             ' Save it as "CSV UTF-8", Excel or Parquet.'
         )
-    with Dialect(match.encoding, SPACES).lines(opener) as text:
-        lines = list(islice(io.StringIO(text.read(TOP_CHARACTERS)), TOP_LINES))
-    return Dialect(match.encoding, _separator([line for line in lines if line.strip()])), lines
+    lines = Dialect(match.encoding, SPACES).top(content)
+    return Dialect(match.encoding, _separator([line for line in lines if line.strip()]))
 
 
 def _separator(lines: list[str]) -> str:

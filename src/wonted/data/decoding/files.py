@@ -8,7 +8,6 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from wonted.data import limits
-from wonted.data.decoding.dialect import TOP_LINES, Dialect, Opener, find_dialect
+from wonted.data.decoding.dialect import Content, Dialect, find_dialect
 from wonted.data.decoding.frames import from_arrow, from_memory
 from wonted.data.decoding.text_files import read_text
 from wonted.data.table import Table
@@ -79,17 +78,16 @@ def _suffix(path: Path) -> str:
 
 def _read_text(path: Path, source: str) -> Table:
     packing = PACKINGS.get(path.suffix.lower())
-    opener: Opener = partial(pa.input_stream, path, compression=packing)
+    content: Content = path
     if packing or not path.is_file():
         if not (path.is_file() or path.is_fifo()):
             raise WontedError(f"{source} is a device, not a file. Give a file or a pipe.")
-        whole = bytearray()
+        whole = io.BytesIO()
         with pa.input_stream(path.open("rb"), compression=packing) as stream:
-            while chunk := stream.read(CHUNK_BYTES):
-                whole += chunk
-                limits.check_size(source, len(whole))
-        opener = partial(pa.BufferReader, whole)
-    return read_text(opener, source, *find_dialect(opener, source))
+            while whole.write(stream.read(CHUNK_BYTES)):
+                limits.check_size(source, whole.tell())
+        content = whole.getvalue()
+    return read_text(content, source, find_dialect(content, source))
 
 
 def _read_parquet(path: Path, source: str) -> Table:
@@ -123,10 +121,7 @@ def _read_workbook(path: Path, source: str) -> Table:
         raise _damaged(source, error) from error
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(map(_cell_text, row) for row in rows)
-    text.seek(0)
-    top = list(islice(text, TOP_LINES))
-    opener = partial(pa.BufferReader, text.getvalue().encode())
-    table = read_text(opener, source, Dialect("utf_8", "\t"), top)
+    table = read_text(text.getvalue().encode(), source, Dialect("utf_8", "\t"))
     note = f'Read only the sheet "{sheet.name}", the largest in {source}.'
     return replace(table, notes=(note, *table.notes)) if len(names) > 1 else table
 

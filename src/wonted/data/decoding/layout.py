@@ -66,9 +66,12 @@ def find_layout(rows: list[Row], source: str) -> Layout:
         n for n in range(body) if _could_name(rows[n], kinds) and not _is_data(rows[n], layout)
     ]
     if not above:
-        first = next((n for n in range(body) if _is_data(rows[n], layout)), body)
+        # An early row may hold nothing but NaN.
+        early = (n for n in range(body) if any(rows[n]) and "text" not in map(kind_of, rows[n]))
+        first = next(early, body)
         return Layout(None, first, kinds)
-    header = max(above, key=lambda n: (*_promise(rows[n], width), n))
+    # Units come under a header, but settings as wide as a table of two columns come above it.
+    header = max(above if width > 2 else reversed(above), key=lambda n: _promise(rows[n], width))
     first = next((n for n in range(header + 1, body) if not _is_caption(rows[n])), body)
     names = _names(rows[header], kinds, source)
     return Layout(names, first, kinds + ["empty"] * (len(names) - width))

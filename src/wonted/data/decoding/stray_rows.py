@@ -1,69 +1,64 @@
-"""Rows among a file's data that are not data: spacers, repeated headers and totals."""
+"""Rows among a file's data that are not data: spacers, remarks, repeated headers and totals."""
 
 import re
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
-from wonted.arrays import Bools
+from wonted.arrays import Ints
+from wonted.data.cells import to_numbers
 from wonted.data.decoding.layout import Layout, Row, kind_of
 from wonted.data.table import counted
 from wonted.data.time_column import is_time_name
-from wonted.errors import WontedError
 
 # Totals and remarks are looked for in this many rows at the foot.
 FOOT_ROWS = 12
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean|min|max)\W*", re.IGNORECASE)
-# A cell of more lines than this is the rest of the file, behind a quotation mark left open.
-MOST_LINES = 3
 
 
-def without_strays(table: Any, layout: Layout, source: str) -> tuple[Any, tuple[str, ...]]:
-    """The Arrow table's rows of data, and a note if any row with something in it was dropped."""
-    names = layout.names or []
-    blank = _rows_of(table, [""] * table.num_columns)
-    remarks = _rows_of(table, names) if names else np.zeros(len(table), bool)
-    filled = np.flatnonzero(~blank)
-    for row in filled[::-1][:FOOT_ROWS]:
-        cells = _cells(table, row)
-        if row == filled[-1] and any(cell.count("\n") > MOST_LINES for cell in cells):
-            raise WontedError(
-                f'Row {row:,} of {source} has a quotation mark (") that never closes. Remove it.'
-            )
-        if not _is_foot(cells, layout):
+def without_strays(
+    frame: pd.DataFrame, layout: Layout, source: str
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The rows of data, and a note if any row with something in it was dropped."""
+    blank, remarks = np.zeros((2, len(frame)), bool)
+    if len(rows := _without_numbers(frame, layout)):
+        blank[rows] = frame.iloc[rows].isna().all(axis=1)
+        leads = frame[0].iloc[rows].astype("string").fillna("")
+        wordy = leads[~leads.str.match(r"\d")].unique()
+        remarks[rows] = leads.isin([lead for lead in wordy if _leads_remark(lead, layout)])
+    for row in np.flatnonzero(~blank)[::-1][:FOOT_ROWS]:
+        if not _is_foot(["" if pd.isna(c) else str(c).strip() for c in frame.iloc[row]], layout):
             break
         remarks[row] = True
     # Where nothing tells the time, an empty row between others is a moment without readings.
-    if "time" not in layout.kinds and not any(map(is_time_name, names)):
+    if "time" not in layout.kinds and not any(map(is_time_name, layout.names or ())):
         data = np.flatnonzero(~blank & ~remarks)
-        blank[: data[-1] if len(data) and table.num_columns > 1 else len(blank)] = False
+        blank[: data[-1] if len(data) and frame.shape[1] > 1 else len(blank)] = False
     stray = blank | remarks
-    count = int(stray.sum())
-    if count:
-        table = table.filter(~stray) if stray[:-count].any() else table.slice(0, len(table) - count)
+    if count := int(stray.sum()):
+        frame = frame[~stray] if stray[:-count].any() else frame.iloc[:-count]
     note = f"Skipped {counted(int(remarks.sum()), 'row')} of totals or text in {source}."
-    return table, (note,) if remarks.any() else ()
+    return frame.reset_index(drop=True), (note,) if remarks.any() else ()
 
 
-def _rows_of(table: Any, cells: Row) -> Bools:
-    """The rows that hold just these cells."""
-    found = np.ones(len(table), bool)
-    for column, cell in zip(table.columns, cells, strict=True):
-        if column.type == pa.string():
-            trimmed = pc.utf8_trim(column, " \t\xa0\ufeff")
-            found &= np.asarray(pc.equal(trimmed, cell).fill_null(not cell))
-        else:
-            found &= np.asarray(column.is_null()) & (not cell)
-        if not found.any():
+def _without_numbers(frame: pd.DataFrame, layout: Layout) -> Ints:
+    rows = None
+    places = [place for place, kind in enumerate(layout.kinds) if kind == "number"]
+    for place in sorted(places, key=lambda place: frame[place].dtype.kind == "O"):  # cheap first
+        column = frame[place] if rows is None else frame[place].iloc[rows]
+        empty = np.flatnonzero(np.isnan(to_numbers(column)))
+        rows = empty if rows is None else rows[empty]
+        if not len(rows):
             break
-    return found
+    return np.arange(len(frame)) if rows is None else rows
 
 
-def _cells(table: Any, row: int) -> Row:
-    values = (column[row].as_py() for column in table.columns)
-    return ["" if value is None else str(value).strip() for value in values]
+def _leads_remark(cell: str, layout: Layout) -> bool:
+    """Whether a row without numbers that starts with this cell is a remark, or the header again."""
+    cell = cell.strip(" \ufeff")
+    if cell and layout.names and cell == layout.names[0]:
+        return True
+    return kind_of(cell) == "text" and (layout.kinds[0] == "time" or cell.startswith("#"))
 
 
 def _is_foot(cells: Row, layout: Layout) -> bool:

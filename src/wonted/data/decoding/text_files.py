@@ -1,19 +1,21 @@
-"""Tables in delimited text. Arrow parses the body; the top of the file tells it how."""
+"""Tables in delimited text. pandas parses the body; the top of the file tells it how."""
 
 import csv
 import io
+import os
 import re
+import warnings
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
 
-import pyarrow as pa
-import pyarrow.csv
+import numpy as np
+import pandas as pd
+from pandas.errors import DtypeWarning, ParserError, ParserWarning
 
 from wonted.data.cells import MISSING, decimal_mark
-from wonted.data.decoding.dialect import SPACES, Dialect, Opener
+from wonted.data.decoding.dialect import SAMPLE_BYTES, SPACES, Content, Dialect, opened
 from wonted.data.decoding.frames import from_frame
 from wonted.data.decoding.layout import Layout, Row, find_layout
 from wonted.data.decoding.stray_rows import without_strays
@@ -21,60 +23,49 @@ from wonted.data.limits import check_shape
 from wonted.data.table import Table
 from wonted.errors import WontedError
 
-# A row must fit in one of Arrow's blocks.
-BLOCK_BYTES = 2**21
 # How many cells are asked for the decimal mark.
-VOTING_CELLS = 2000
+VOTING_CELLS = 400
 
 
 @dataclass(frozen=True)
 class Body:
     """The rows under the header, and how to parse them."""
 
-    opener: Opener
+    content: Content
     source: str
     dialect: Dialect
     layout: Layout
-    skipped: int
-    """The lines above."""
     decimal: str
-    text_columns: list[int]
+    as_text: tuple[int, ...]
+    """Columns that stay text although they may look like numbers."""
 
 
-def read_text(opener: Opener, source: str, dialect: Dialect, top: list[str]) -> Table:
-    """Read a file whose first lines are `top`."""
-    reader = dialect.rows(top)
-    rows, lines_before = [], [0]
-    for row in reader:
-        check_shape(source, 0, len(row))
-        rows.append([cell.strip() for cell in row])
-        lines_before.append(reader.line_num)
+def read_text(content: Content, source: str, dialect: Dialect) -> Table:
+    rows = [[cell.strip() for cell in row] for row in dialect.rows(dialect.top(content))]
     if not any(map(any, rows)):
         raise WontedError(f"{source} is empty. Export it again, or give another file.")
+    check_shape(source, 0, max(map(len, rows)))
     layout = find_layout(rows, source)
     voters = rows[layout.first :][: VOTING_CELLS // len(layout.kinds) + 3]
-    columns = [[row[n] for row in voters if n < len(row)] for n in range(len(layout.kinds))]
-    kinds = list(zip(layout.kinds, columns, strict=True))
-    decimal, notes = _decimal([cells for kind, cells in kinds if kind == "number"], dialect, source)
-    text = [n for n, (kind, cells) in enumerate(kinds) if _stays_text(kind, cells)]
-    body = Body(opener, source, dialect, layout, lines_before[layout.first], decimal, text)
+    numbers = {
+        place: [row[place] for row in voters if place < len(row)]
+        for place, kind in enumerate(layout.kinds)
+        if kind == "number"
+    }
+    decimal, notes = _decimal(list(numbers.values()), dialect, source)
+    # Machine 007 keeps its noughts.
+    padded = [n for n, cells in numbers.items() if any(re.fullmatch(r"0\d+", c) for c in cells)]
+    body = Body(content, source, dialect, layout, decimal, tuple(padded))
 
-    arrow = _parse_as_it_is(body)
-    if arrow is None:
-        arrow = _parse(body, pa.BufferReader(_evened(body)), 0, newlines=True)
-    arrow, strays = without_strays(arrow, layout, source)
-    frame = arrow.to_pandas(split_blocks=True, self_destruct=True)
-    frame.columns = layout.names or range(len(layout.kinds))
+    frame, strays = without_strays(_without_cut_cell(_read_body(body), body), layout, source)
+    if layout.names:
+        frame.columns = pd.Index(layout.names)
     table = from_frame(frame, source)
     return replace(table, decimal=decimal, notes=notes + strays + table.notes)
 
 
-def _stays_text(kind: str, cells: Row) -> bool:
-    """Dates are read later, and machine 007 keeps its noughts."""
-    return kind in ("time", "text") or any(re.fullmatch(r"0\d+", cell) for cell in cells)
-
-
 def _decimal(columns: list[Row], dialect: Dialect, source: str) -> tuple[str, tuple[str, ...]]:
+    """The decimal mark, and a note if the numbers could be read another way."""
     votes = Counter(filter(None, map(decimal_mark, columns)))
     if votes:
         return max(votes, key=votes.__getitem__), ()
@@ -86,53 +77,76 @@ def _decimal(columns: list[Row], dialect: Dialect, source: str) -> tuple[str, tu
     return decimal, (f"In {source}, the comma in numbers such as {comma} was read as {meaning}.",)
 
 
-def _parse_as_it_is(body: Body) -> Any:
-    """The table, or None if the text needs decoding or its rows differ in length."""
-    if body.dialect.encoding in ("utf_8", "cp1252") and body.dialect.separator != SPACES:
-        with suppress(pa.ArrowInvalid), body.opener() as stream:
-            table = _parse(body, stream, body.skipped, newlines=False)
-            return None if pa.binary() in table.schema.types else table
-    return None
+def _read_body(body: Body) -> pd.DataFrame:
+    try:
+        frame = _parse(body)
+    except (ParserError, ParserWarning) as error:
+        if "EOF inside string" in str(error):
+            raise WontedError(
+                f'{body.source} has a quotation mark (") that never closes. Remove it.'
+            ) from error
+        body = _without_long_rows(body)
+        frame = _parse(body)
+    # pandas infers types a block at a time. Text that it mixed with floats is read again as text.
+    kinds = map(pd.api.types.infer_dtype, (column for _, column in frame.items()))
+    mixed = tuple(place for place, kind in enumerate(kinds) if kind.startswith("mixed"))
+    return _parse(replace(body, as_text=body.as_text + mixed)) if mixed else frame
 
 
-def _parse(body: Body, stream: Any, skipped: int, newlines: bool) -> Any:
-    numbers = [str(n) for n in range(len(body.layout.kinds))]
-    return pyarrow.csv.read_csv(
-        stream,
-        pyarrow.csv.ReadOptions(column_names=numbers, skip_rows=skipped, block_size=BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(delimiter=body.dialect.separator, newlines_in_values=newlines),
-        pyarrow.csv.ConvertOptions(
-            column_types={numbers[n]: pa.string() for n in body.text_columns},
-            null_values=MISSING,
-            decimal_point=body.decimal,
-        ),
-    )
+def _parse(body: Body) -> pd.DataFrame:
+    # pandas is twice as fast on strict UTF-8.
+    if body.dialect.encoding == "utf_8":
+        with suppress(UnicodeDecodeError):
+            return _parse_as(body, "utf_8", "strict")
+    return _parse_as(body, body.dialect.encoding, "replace")
 
 
-def _evened(body: Body) -> memoryview:
-    """The body as UTF-8, without remarks, and with the same number of cells in every row."""
-    separator, width = body.dialect.separator, len(body.layout.kinds)
-    out = io.TextIOWrapper(buffer := io.BytesIO(), "utf_8", newline="")
-    out.write("\n")  # Arrow takes no rows, but not no bytes
-    writer = csv.writer(out, delimiter=separator)
-    with body.dialect.lines(body.opener) as text:
-        lines = enumerate(text, 1)
-        for number, line in lines:
-            if number <= body.skipped or not line.strip("\n \x00\x1a"):
-                continue
-            if separator != SPACES and line.count(separator) == width - 1 and '"' not in line:
-                out.write(line)
-                continue
-            row = next(body.dialect.rows(chain([line], (later for _, later in lines))))
-            if len(row) < width and not line.endswith("\n"):
-                row.pop()  # the file was still being written, and this cell may be cut short
-            if len(row) != width and not body.layout.holds_data([cell.strip() for cell in row]):
-                continue
-            if any(map(str.strip, row[width:])):
+def _parse_as(body: Body, encoding: str, errors: str) -> pd.DataFrame:
+    content, separator, kinds = body.content, body.dialect.separator, body.layout.kinds
+    with warnings.catch_warnings(action="ignore", category=DtypeWarning):
+        warnings.simplefilter("error", ParserWarning)
+        return pd.read_csv(
+            io.BytesIO(content) if isinstance(content, bytes) else content.absolute(),
+            compression=None,
+            encoding=encoding,
+            encoding_errors=errors,
+            sep=r"\s+" if separator == SPACES else separator,
+            skipinitialspace=True,
+            skiprows=body.layout.first,
+            header=None,
+            names=range(len(kinds)),
+            index_col=False,
+            decimal=body.decimal,
+            dtype=dict.fromkeys(body.as_text, "string"),
+            keep_default_na=False,
+            na_values={n: MISSING if kind == "number" else [""] for n, kind in enumerate(kinds)},
+        )
+
+
+def _without_long_rows(body: Body) -> Body:
+    """The body without remarks that are wider than the table, and without spare separators."""
+    width, out = len(body.layout.kinds), io.StringIO()
+    writer = csv.writer(out, delimiter="\t")
+    with body.dialect.lines(body.content) as lines:
+        rows = body.dialect.rows(lines)
+        for row in islice(rows, body.layout.first, None):
+            if not any(map(str.strip, row[width:])):
+                writer.writerow(row[:width])
+            elif body.layout.holds_data([cell.strip() for cell in row]):
                 raise WontedError(
-                    f"Line {number:,} of {body.source} has {len(row)} cells where others have"
-                    f" {width}, so its values may be in the wrong columns. Correct or delete it."
+                    f"Line {rows.line_num:,} of {body.source} has {len(row)} cells where others"
+                    f" have {width}, so its values may be in the wrong columns. Correct it."
                 )
-            writer.writerow(row[:width] + [""] * (width - len(row)))
-    out.detach()
-    return buffer.getbuffer()
+    layout, dialect = replace(body.layout, first=0), Dialect("utf_8", "\t")
+    return replace(body, content=out.getvalue().encode(), layout=layout, dialect=dialect)
+
+
+def _without_cut_cell(frame: pd.DataFrame, body: Body) -> pd.DataFrame:
+    """A file that is still being written may end in the middle of a number."""
+    with opened(body.content) as stream:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - SAMPLE_BYTES))
+        _, end, line = stream.read().decode(body.dialect.encoding, "replace").rpartition("\n")
+    place = len(next(body.dialect.rows([line]))) - 1 if end and "\r" not in line else -1
+    if 0 <= place < frame.shape[1] - 1:
+        frame[place] = frame[place].mask(np.arange(len(frame)) == len(frame) - 1)
+    return frame
