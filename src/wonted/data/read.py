@@ -14,7 +14,7 @@ from wonted.data.reading import Reading, Selection
 from wonted.data.selection import select
 from wonted.data.series import Series
 from wonted.data.stops import with_restart
-from wonted.data.table import Table, counted, key, matching
+from wonted.data.table import Table, key, matching
 from wonted.data.time_axis import breaks, check_rate, pace
 from wonted.errors import WontedError
 
@@ -57,8 +57,8 @@ def to_series(
     series = _checked(select(_with_stops(series), selection))
     if selection.exclude is not None:
         excluded = event_rows(selection.exclude, series, filled[0].machine)
-        note = f"Left out {counted(int(excluded.sum()), 'row')} in the listed events."
-        series = replace(series, off=series.off | excluded, notes=(*series.notes, note))
+        notes = () if excluded.any() else (f"No listed event falls within {series.source}.",)
+        series = replace(series, off=series.off | excluded, notes=series.notes + notes)
     return series, series.reading
 
 
@@ -81,7 +81,7 @@ def has_channels(tables: list[Table], reading: Reading) -> bool:
 
 def _settled_on(series: Series, lesson: Series) -> Series:
     """Settle what only a first lesson's values can tell: its pace, and which columns are empty."""
-    empty = np.isnan(lesson.values[:FIRST_ROWS]).all(axis=0)
+    empty = np.asarray(np.isnan(lesson.values[:FIRST_ROWS]).all(axis=0))
     empty[empty] = np.isnan(lesson.values[:, empty]).all(axis=0)
     names = np.array(series.channels, object)
     left_out = {**series.left_out, **dict.fromkeys(names[empty], "empty")}

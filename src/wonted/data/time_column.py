@@ -104,9 +104,8 @@ def to_instants(column: Column, day_first: bool | None, where: str, decimal: str
         column = pd.Series(column.dt.to_timestamp())
     if column.dtype.kind == "M":
         return replace(_from_moments(pd.DatetimeIndex(column), where), day_first=day_first)
-    if column.dtype.kind not in "iuf":
-        if first := next(filter(is_date, _cells(column)), None):
-            return from_text(column, first, day_first, where)
+    if column.dtype.kind not in "iuf" and (first := next(filter(is_date, _cells(column)), None)):
+        return from_text(column, first, day_first, where)
     return from_numbers(to_numbers(column, decimal), day_first)
 
 

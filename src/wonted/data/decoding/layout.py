@@ -15,8 +15,8 @@ Row = list[str]
 # Rows from the middle of the top of the file that show what its data looks like.
 TYPICAL_ROWS = 9
 UNIT = re.compile(
-    r"[\[(].*[\])]|.*[°%/²³].*|-|units?|utc|.*(yy|hh:mm).*|deg ?[cf]|rpm|psi|m?bar|sec|min"
-    r"|[kmµ]?(a|v|w|wh|pa|hz|m|g|s|l|n|nm)|[cfkh]",
+    r"[\[(].*[\])]|\S{0,4}[°%/²³]\S{0,4}|-|units?|utc|.*(yy|hh:mm).*|deg ?[cf]|rpm"
+    r"|psi|m?bar|sec|min|[kmµ]?(a|v|w|wh|pa|hz|m|g|s|l|n|nm)|[cfkh]",
     re.IGNORECASE,
 )
 

@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,10 +39,13 @@ class Body:
     decimal: str
     as_text: tuple[int, ...]
     """Columns that stay text although they may look like numbers."""
+    spaced: bool
+    """Whether spaces follow separators. Looking for them makes parsing a quarter slower."""
 
 
 def read_text(content: Content, source: str, dialect: Dialect) -> Table:
-    rows = [[cell.strip() for cell in row] for row in dialect.rows(dialect.top(content))]
+    top = dialect.top(content)
+    rows = [[cell.strip() for cell in row] for row in dialect.rows(top)]
     if not any(map(any, rows)):
         raise WontedError(f"{source} is empty. Export it again, or give another file.")
     check_shape(source, 0, max(map(len, rows)))
@@ -55,7 +59,8 @@ def read_text(content: Content, source: str, dialect: Dialect) -> Table:
     decimal, notes = _decimal(list(numbers.values()), dialect, source)
     # Machine 007 keeps its noughts.
     padded = [n for n, cells in numbers.items() if any(re.fullmatch(r"0\d+", c) for c in cells)]
-    body = Body(content, source, dialect, layout, decimal, tuple(padded))
+    spaced = any(f"{dialect.separator} " in line for line in top[layout.first :])
+    body = Body(content, source, dialect, layout, decimal, tuple(padded), spaced)
 
     frame, strays = without_strays(_without_cut_cell(_read_body(body), body), layout, source)
     if layout.names:
@@ -103,6 +108,8 @@ def _parse(body: Body) -> pd.DataFrame:
 
 def _parse_as(body: Body, encoding: str, errors: str) -> pd.DataFrame:
     content, separator, kinds = body.content, body.dialect.separator, body.layout.kinds
+    # In a column of text, "Bad" is a label and "Shutdown" a state.
+    missing: Any = {n: MISSING if kind == "number" else [""] for n, kind in enumerate(kinds)}
     with warnings.catch_warnings(action="ignore", category=DtypeWarning):
         warnings.simplefilter("error", ParserWarning)
         return pd.read_csv(
@@ -111,7 +118,7 @@ def _parse_as(body: Body, encoding: str, errors: str) -> pd.DataFrame:
             encoding=encoding,
             encoding_errors=errors,
             sep=r"\s+" if separator == SPACES else separator,
-            skipinitialspace=True,
+            skipinitialspace=body.spaced,
             skiprows=body.layout.first,
             header=None,
             names=range(len(kinds)),
@@ -119,7 +126,7 @@ def _parse_as(body: Body, encoding: str, errors: str) -> pd.DataFrame:
             decimal=body.decimal,
             dtype=dict.fromkeys(body.as_text, "string"),
             keep_default_na=False,
-            na_values={n: MISSING if kind == "number" else [""] for n, kind in enumerate(kinds)},
+            na_values=missing,
         )
 
 
