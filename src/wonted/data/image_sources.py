@@ -29,6 +29,8 @@ FORMATS = {
 }
 # Photos that Pillow cannot decode. They are listed, so that they are reported and not skipped.
 UNSUPPORTED = {".heic", ".heif", ".dng", ".cr2", ".nef", ".arw"}
+# Our own overlays, which a second check of the same folder must not take for photos.
+HEAT_MAP_SUFFIX = ".heat.png"
 # A table of bytes has few columns; a grey picture has at least this many pixels each way.
 SMALLEST_GREY = 28
 COLOUR_CHANNELS = (1, 3, 4)
@@ -63,6 +65,17 @@ def list_images(source: Any) -> list[Any]:
     )
 
 
+def path_of(image: Any) -> str | None:
+    """The file of one of `list_images`, if it has one."""
+    path = image if isinstance(image, Path) else getattr(image, "filename", None)
+    return os.fsdecode(path) if path else None
+
+
+def name_of(image: Any, position: int) -> str:
+    """What to call one of `list_images` in a message."""
+    return path_of(image) or f"image {position}"
+
+
 def _listed(path: Path) -> list[Path]:
     if not path.exists():
         raise WontedError(f"There is no file or folder {path}. Check its spelling.")
@@ -76,8 +89,8 @@ def _files_in(folder: Path) -> Iterator[Path]:
     """The image files at any depth, by name, passing over hidden files and folders."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from filter(_is_image_file, paths)
+        shown = (n for n in sorted(names) if n[0] != "." and not n.endswith(HEAT_MAP_SUFFIX))
+        yield from filter(_is_image_file, (Path(parent, name) for name in shown))
 
 
 def _is_image_file(path: Path) -> bool:

@@ -1,6 +1,9 @@
 """Photos as a person sees them: upright, in RGB, whatever the file's format."""
 
 import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -22,6 +25,7 @@ MOST_PIXELS = 80_000_000
 WHITES = (255, 4095, 65535)
 # Floats that stay under this run from 0 to 1, give or take the overshoot of a resampling.
 UNIT_FLOATS = 2
+DECODED_AHEAD = 4
 
 
 class UnreadableError(WontedError):
@@ -37,18 +41,19 @@ class Photo:
     """The width and height of the upright original."""
 
 
-def read_photo(image: Any, enough_pixels: int = MOST_PIXELS) -> Photo:
+def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, paper: str = "white") -> Photo:
     """Decode a path, a file's bytes, a PIL image or an array.
 
-    A large one is shrunk by a whole factor that leaves at least `enough_pixels`.
+    A large one is shrunk by a whole factor that leaves at least `enough_pixels`. The colour
+    `paper` shows through where it is transparent.
     """
     try:
         if isinstance(image, np.ndarray):
-            return _photo(_from_array(image), enough_pixels)
+            return _photo(_from_array(image), enough_pixels, paper)
         if isinstance(image, Image.Image):
-            return _photo(image, enough_pixels)
+            return _photo(image, enough_pixels, paper)
         with _open(image) as opened:
-            return _photo(opened, enough_pixels, may_draft=True)
+            return _photo(opened, enough_pixels, paper, may_draft=True)
     except UnreadableError:
         raise
     except Image.DecompressionBombError as error:
@@ -58,6 +63,25 @@ def read_photo(image: Any, enough_pixels: int = MOST_PIXELS) -> Photo:
         raise UnreadableError(f"it is not an image in one of these formats: {formats}") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def read_ahead(images: Iterable[Any], enough_pixels: int) -> Iterator[Photo | UnreadableError]:
+    """Each photo in turn, or why it cannot be read. The next few are decoded meanwhile."""
+
+    def read(image: Any) -> Photo | UnreadableError:
+        try:
+            return read_photo(image, enough_pixels)
+        except UnreadableError as error:
+            return UnreadableError(str(error))  # without the traceback, which holds the pixels
+
+    with ThreadPoolExecutor(1) as decoder:
+        pending: deque[Future[Photo | UnreadableError]] = deque()
+        for image in images:
+            pending.append(decoder.submit(read, image))
+            if len(pending) > DECODED_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def encode(picture: Image.Image, file_format: str = "PNG", **options: Any) -> bytes:
@@ -80,7 +104,7 @@ def _open(file: Path | bytes) -> Image.Image:
     return image
 
 
-def _photo(image: Image.Image, enough_pixels: int, may_draft: bool = False) -> Photo:
+def _photo(image: Image.Image, enough_pixels: int, paper: str, may_draft: bool = False) -> Photo:
     width, height = image.size
     if width * height > MOST_PIXELS:
         raise _too_large()
@@ -90,7 +114,7 @@ def _photo(image: Image.Image, enough_pixels: int, may_draft: bool = False) -> P
         factor = _spare_factor(image, enough_pixels)
         image.draft(None, (width // factor, height // factor))
     upright = ImageOps.exif_transpose(image)
-    picture = _rgb(upright)
+    picture = _rgb(upright, paper)
     picture.info.clear()
     size = (width, height) if upright.size == image.size else (height, width)
     factor = _spare_factor(picture, enough_pixels)
@@ -102,12 +126,12 @@ def _spare_factor(image: Image.Image, enough_pixels: int) -> int:
     return max(1, min(int((image.width * image.height / enough_pixels) ** 0.5), *image.size))
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def _rgb(image: Image.Image, paper: str) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white
         image = Image.fromarray(_bytes(np.asarray(image)))
     if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(paper, image.convert("RGBA"))
+        ground = Image.new("RGBA", image.size, paper)
+        image = Image.alpha_composite(ground, image.convert("RGBA"))
     return image.convert("RGB")
 
 

@@ -6,12 +6,14 @@ Like a series method, it is a frozen dataclass whose fields are its options, and
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, TypeVar
 
 from wonted.arrays import Arrays, Floats
 from wonted.data.images import Pixels
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.protocol import Learned, Lesson
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Tile:
     pixels: Pixels
     """Sized for the method's embedder."""
     photo: int
-    """The same for tiles of one photo, which are held out together. Unique within the task."""
+    """The same for tiles of one photo, which are held out together. They come one after another."""
 
 
 class ImageScorer(Protocol):
@@ -36,7 +38,7 @@ class ImageScorer(Protocol):
 
 
 class ImageMethod(Protocol):
-    """Learns from tiles. No photo comes twice."""
+    """Learns from tiles. No photo comes twice in one lesson."""
 
     version: ClassVar[int]
     """Raise it when the same lessons give another state. Stores then learn again by themselves."""
@@ -49,3 +51,9 @@ class ImageMethod(Protocol):
         """Held-out scores are one grid for each tile, NaN where its photo was not held out."""
 
     def scorer(self, state: Arrays) -> ImageScorer: ...
+
+
+def evenly(examples: Sequence[T], most: int) -> list[T]:
+    """All the examples or, where there are more than `most`, that many from first to last."""
+    count = min(most, len(examples))
+    return [examples[index * len(examples) // count] for index in range(count)]

@@ -1,0 +1,22 @@
+"""Images as a kind of task. These names are what `wonted.tasks.protocol.TaskKind` asks for."""
+
+from wonted.tasks.images.checking import check
+from wonted.tasks.images.fitting import fit
+from wonted.tasks.images.lessons import read_lesson
+from wonted.tasks.images.scanning import scan
+from wonted.tasks.images.task import load
+from wonted.tasks.images.view import READING_OPTIONS
+
+__all__ = [
+    "READING_OPTIONS",
+    "SELECTION_OPTIONS",
+    "VERSION",
+    "check",
+    "fit",
+    "load",
+    "read_lesson",
+    "scan",
+]
+
+VERSION = 1
+SELECTION_OPTIONS: frozenset[str] = frozenset()

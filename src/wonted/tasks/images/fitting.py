@@ -1,0 +1,153 @@
+"""From lessons to a learned state, and a threshold for each task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from wonted.alarms import few_shot
+from wonted.arrays import Arrays, Floats
+from wonted.data.images import Pixels
+from wonted.methods.embedding import Embedder
+from wonted.methods.image_protocol import ImageMethod, evenly
+from wonted.methods.protocol import Learned, Shared
+from wonted.tasks.images.lessons import taught_pictures
+from wonted.tasks.images.likeness import MOST_EXEMPLARS, remember, signature, whole_embedder
+from wonted.tasks.images.specimens import Specimen, as_lesson, by_photo, distinct, specimen
+from wonted.tasks.images.view import View
+from wonted.tasks.protocol import Fit, Taught
+
+# A retake is a taught photo again, cropped by this share on each side and at this brightness.
+SAME_SHOT = (0.003, 0.97)
+NEW_SHOT = (0.02, 0.9)
+# Another good part scores about this many times a new shot of the same part.
+ANOTHER_PART = 2.8
+ENOUGH_PHOTOS = 10
+NAMES_IN_A_NOTE = 10
+
+
+@dataclass
+class _Course:
+    """One task's photos, lesson by lesson, under each lesson's place in the store."""
+
+    name: str
+    view: View
+    lessons: dict[int, list[Specimen]]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def first(self) -> list[Specimen]:
+        return self.lessons[min(self.lessons)]
+
+    def scores(self, learned: Learned[Floats]) -> Floats:
+        """The held-out score of each photo in the first lesson, or NaN."""
+        grids = by_photo(learned.held_out[self.name], self.view)
+        return np.array([self.view.score(grid) for grid in grids])
+
+
+def fit(method: ImageMethod, group: Sequence[Taught]) -> Fit:
+    courses = [_course(task, method.embedder) for task in group]
+    learned = _learn(method, courses)
+    if sum(_drop_suspects(course, learned) for course in courses):
+        learned = _learn(method, courses)
+    calibrations = {
+        course.name: _likeness(course, method.embedder)
+        | {"threshold": np.array([_threshold(course, method, learned)])}
+        for course in courses
+    }
+    return Fit(learned.state, calibrations, {course.name: course.notes for course in courses})
+
+
+def _course(task: Taught, embedder: Embedder) -> _Course:
+    view = View(**task.settings.reading)
+    lessons = {}
+    for lesson in task.lessons:
+        pictures = taught_pictures(lesson, view, embedder)
+        lessons[lesson.order] = distinct([specimen(*named, view, embedder) for named in pictures])
+    course = _Course(task.name, view, lessons)
+    if copies := task.lessons[0].count - len(course.first):
+        course.notes.append(f"Copies of one photo count once, which leaves out {copies}.")
+    return course
+
+
+def _learn(method: ImageMethod, courses: Sequence[_Course]) -> Learned[Floats]:
+    lessons = {
+        order: as_lesson(course.name, specimens, first=specimens is course.first)
+        for course in courses
+        for order, specimens in course.lessons.items()
+    }
+    return method.learn([lessons[order] for order in sorted(lessons)])
+
+
+def _drop_suspects(course: _Course, learned: Learned[Floats]) -> int:
+    """Take out of the first lesson the photos that may be defective, and count them."""
+    odd = few_shot.outliers(course.scores(learned))
+    suspects = [one for one, is_odd in zip(course.first, odd, strict=True) if is_odd]
+    course.first[:] = [one for one in course.first if one not in suspects]
+    if suspects:
+        names = [one.exemplar.name for one in suspects[:NAMES_IN_A_NOTE]]
+        more = f" and {len(suspects) - len(names)} more" if len(suspects) > len(names) else ""
+        course.notes.append(
+            f"Left out, as unlike the other photos and perhaps defective: {', '.join(names)}{more}."
+            " If such a part is good, teach it again as a lesson of its own."
+        )
+    return len(suspects)
+
+
+def _threshold(course: _Course, method: ImageMethod, learned: Learned[Floats]) -> float:
+    scores = course.scores(learned)
+    held_out = scores[~np.isnan(scores)]
+    least = max(learned.resolution, few_shot.TINY)
+    if len(held_out) < 2:
+        course.notes.append(
+            "The threshold rests on one photo, and so is a guess: it cannot know how good parts"
+            f" differ. Teach {ENOUGH_PHOTOS} or more at once, with --replace."
+        )
+        if len(course.lessons) > 1 and not isinstance(method, Shared):
+            learned = method.learn([as_lesson(course.name, course.first, first=True)])
+        return max(ANOTHER_PART * _retaken(course, method, learned, NEW_SHOT), least)
+
+    threshold = few_shot.threshold(held_out)
+    least = max(least, _retaken(course, method, learned, SAME_SHOT))
+    if threshold < least:
+        course.notes.append(
+            "The photos are nearly identical, so any difference from them is an alarm."
+            " If good parts vary, teach photos of several, with --replace."
+        )
+    elif len(held_out) < ENOUGH_PHOTOS:
+        course.notes.append(
+            f"The threshold rests on only {len(held_out)} photos, and so is rough."
+            f" For a surer one, teach {ENOUGH_PHOTOS} or more at once, with --replace."
+        )
+    else:
+        course.notes.append(
+            f"The threshold rests on {len(held_out)} photos. It is set to flag about 3 in 100"
+            " good parts; move it with set --threshold."
+        )
+    return max(threshold, least)
+
+
+def _retaken(
+    course: _Course, method: ImageMethod, learned: Learned[Floats], shot: tuple[float, float]
+) -> float:
+    """The score of the first photo, had it been taken again."""
+    scorer = method.scorer(learned.state)
+    tiles = method.embedder([_retake(tile, *shot) for tile in course.first[0].tiles])
+    return course.view.score(course.view.join([scorer(tile) for tile in tiles]))
+
+
+def _retake(tile: Pixels, crop: float, brightness: float) -> Pixels:
+    picture = Image.fromarray(tile)
+    x, y = picture.size
+    box = (crop * x, crop * y, (1 - crop) * x, (1 - crop) * y)
+    closer = picture.resize(picture.size, Image.Resampling.BICUBIC, box)
+    return (np.asarray(closer) * brightness).astype(np.uint8)
+
+
+def _likeness(course: _Course, embedder: Embedder) -> Arrays:
+    first, *later = course.lessons.values()
+    chosen = evenly([one for lesson in later for one in lesson], MOST_EXEMPLARS // 2)
+    chosen = evenly(first, MOST_EXEMPLARS - len(chosen)) + chosen
+    wholes = whole_embedder(embedder)([one.whole for one in chosen])
+    return remember([one.exemplar for one in chosen], np.stack(list(map(signature, wholes))))
