@@ -62,8 +62,9 @@ def fold(query: Tensor, key: Tensor) -> Tensor:
 
 def attend(tokens: Tensor, folded: Tensor) -> Tensor:
     """Attention [batch, maps, query, key] among tokens [batch, tokens, features]."""
-    batch, count, _ = tokens.shape
-    values = torch.cat([tokens.roll(1, dims=1), tokens, tokens.roll(-1, dims=1)], dim=-1)
+    batch, count, features = tokens.shape
+    ring = torch.cat([tokens[:, -1:], tokens, tokens[:, :1]], dim=1).flatten(1)
+    values = ring.unfold(1, KERNEL * features, features).contiguous()
     split = [values.shape[-1], count]
 
     def times_keys(columns: Tensor) -> Tensor:
@@ -72,6 +73,6 @@ def attend(tokens: Tensor, folded: Tensor) -> Tensor:
         return (values @ by_value).add_(by_position).view(batch, -1, columns.shape[-1])
 
     for_values, for_position = map(times_keys, folded.split(split, dim=-1))
-    logits = torch.baddbmm(for_position, for_values, values.mT)
-    # Keys lie outermost in memory: a softmax along a short last axis cannot use vector registers.
-    return logits.view(batch, count, -1, count).softmax(dim=1).permute(0, 2, 3, 1)
+    logits = for_position.baddbmm_(for_values, values.mT).view(batch, count, -1, count)
+    # Keys go outermost in memory: a softmax along a short inner axis wastes the vector registers.
+    return logits.transpose(0, 1).softmax(dim=0).permute(1, 2, 3, 0)

@@ -46,13 +46,17 @@ def split_discrepancy(scale: Scale) -> tuple[Tensor, Tensor]:
     return _term(scale.patch_wise.attention, size), _term(scale.in_patch.attention, patches)
 
 
+def join_terms(by_patch: Tensor, by_position: Tensor) -> Tensor:
+    """For each row (n, p) of a window [batch, W], patch n's term plus position p's."""
+    return (by_patch[:, :, None] + by_position[:, None, :]).flatten(1)
+
+
 def discrepancy(scale: Scale) -> Tensor:
     """The symmetric KL divergence [batch, W] between each row of the two up-sampled maps.
 
     It is averaged over heads and summed over layers.
     """
-    by_patch, by_position = split_discrepancy(scale)
-    return (by_patch[:, :, None] + by_position[:, None, :]).flatten(1)
+    return join_terms(*split_discrepancy(scale))
 
 
 def anomaly_score(scales: Sequence[Scale]) -> Tensor:
@@ -72,8 +76,9 @@ def contrastive_loss(scales: Sequence[Scale]) -> Tensor:
 def _term(attention: Tensor, repeats: int) -> Tensor:
     """Σₖ (aₖ − u) log(aₖ / repeats + ε) for each row a of a map, where u is the uniform weight."""
     _, _, heads, _, tokens = attention.shape
-    uniform, floor = 1 / tokens, repeats * EPSILON
+    uniform = 1 / tokens
+    unit = uniform + repeats * EPSILON
     # As Σ(aₖ − u) is 0, the logarithm may be taken relative to u's. Then no summand is negative,
     # and float32 keeps its precision on the nearly uniform maps of normal windows.
-    log_ratio = (attention + floor).mul_(1 / (uniform + floor)).log_()
-    return ((attention - uniform) * log_ratio).sum(dim=-1).sum(dim=(1, 2)) / heads
+    excess = (attention - uniform).mul_(1 / unit)
+    return excess.log1p().mul_(excess).sum(dim=-1).flatten(1, 2).sum(dim=1) * (unit / heads)

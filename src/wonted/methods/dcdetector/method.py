@@ -1,25 +1,26 @@
 """`method="dcdetector"`: its options, and how lessons become a stored state."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 import torch
 
-from wonted.arrays import Arrays, Bools, Floats, nest, unnest
+from wonted.arrays import Arrays, Floats, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.dcdetector import sizes
 from wonted.methods.dcdetector.model import DCdetector, check_heads, check_patches
-from wonted.methods.dcdetector.scoring import Network, Scorer, Usual, measure
-from wonted.methods.dcdetector.training import train
+from wonted.methods.dcdetector.scoring import Network, Scorer, Usual
+from wonted.methods.dcdetector.training import Training
 from wonted.methods.dcdetector.windows import Windows, hold_out
 from wonted.methods.device import choose_device, scoring_device
 from wonted.methods.protocol import Learned, Lesson
+from wonted.progress import track
 
 NORMALISATIONS = ("taught", "instance")
-# Enough windows to know a mean to about 2% of a spread.
-USUAL_WINDOWS = 2048
+# In spreads, as scores are. Taught windows themselves lie at about √2.
+RESOLUTION = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,25 +65,31 @@ class DCdetectorMethod:
             check_patches(self.window, self._patch_sizes(self.window))
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
-        device = choose_device(self.device)
-        first = lessons[0]
-        windows = self._windows([len(segment) for segment in first.examples])
-        held = hold_out(first.examples, windows[-1])
-        state: Arrays = {"windows": np.array(windows)}
+        """Train without some rows and score those for the threshold; then finish on all rows."""
+        device, random = choose_device(self.device), np.random.default_rng(self.seed)
+        first = lessons[0].examples
+        windows = self._windows([len(segment) for segment in first])
+        held = hold_out(first, windows[-1])
+        trainings = [Training(self._model(window).to(device), random) for window in windows]
+
         networks = []
-        for window in windows:
-            model = self._model(window).to(device)
-            usual = self._fit(model, lessons, np.concatenate(held))
+        for training in track(trainings, "Training"):
+            model = training.model
+            taught, unseen = Windows.within(first, model.window).split(np.concatenate(held))
+            training.run(taught, unseen)
+            networks.append(Network(model, Usual.of(model, [taught], random)))
+        held_out = list(map(Scorer(networks).only, first, held))
+
+        state: Arrays = {"windows": np.array(windows)}
+        for training in track(trainings, "Finishing"):
+            model = training.model
+            each = (Windows.within(lesson.examples, model.window) for lesson in lessons)
+            everything = [lesson for lesson in each if len(lesson.starts)]
+            training.finish(everything)
             weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
-            state |= nest(f"{window}/weights", weights) | nest(f"{window}/usual", asdict(usual))
-            networks.append(Network(model, replace(usual, accepted=usual.accepted[:0])))
-        # Scored as if there were no later lessons, whose cells could pull the threshold to nothing.
-        scorer = Scorer(networks)
-        held_out = [
-            np.where(rows[:, None], scorer(segment), np.nan)
-            for segment, rows in zip(first.examples, held, strict=True)
-        ]
-        return Learned(state, {first.task: held_out})
+            state |= nest(f"{model.window}/weights", weights)
+            state |= nest(f"{model.window}/usual", vars(Usual.of(model, everything, random)))
+        return Learned(state, {lessons[0].task: held_out}, RESOLUTION)
 
     def scorer(self, state: Arrays) -> Scorer:
         networks = []
@@ -92,15 +99,6 @@ class DCdetectorMethod:
             usual = Usual(**unnest(f"{window}/usual", state))
             networks.append(Network(model.to(scoring_device(self.device)), usual))
         return Scorer(networks)
-
-    def _fit(self, model: DCdetector, lessons: Sequence[Lesson[Floats]], held: Bools) -> Usual:
-        random = np.random.default_rng(self.seed)
-        first, *later = (Windows.within(lesson.examples, model.window) for lesson in lessons)
-        taught, unseen = first.split(held)
-        later = [windows for windows in later if len(windows.starts)]
-        train(model, [taught, *later], unseen, random)
-        usual = measure(model, taught.sample(USUAL_WINDOWS, random))
-        return Usual.of(usual, [measure(model, windows) for windows in later])
 
     def _windows(self, lengths: Sequence[int]) -> list[int]:
         given = [self.window] if self.window else None

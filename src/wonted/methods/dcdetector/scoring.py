@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from wonted.arrays import Floats, Ints
+from wonted.arrays import Bools, Floats, Ints, runs
 from wonted.methods.dcdetector.discrepancy import split_discrepancy, upsample
 from wonted.methods.dcdetector.model import DCdetector
 from wonted.methods.dcdetector.windows import Windows
@@ -22,9 +22,11 @@ from wonted.methods.protocol import Context
 # Attention entries computed at once. A batch of this size stays in a CPU's cache.
 BATCH_ENTRIES = 2**19
 # Below this, a view's discrepancy is float32 rounding.
-LEAST_DISCREPANCY = 1e-6
-# In logarithms, so a channel that repeats exactly must still change by some percent to stand out.
-LEAST_SPREAD = 0.02
+LEAST_DISCREPANCY = 1e-5
+# In logarithms: even where a channel repeats exactly, a fifth more discrepancy is only one spread.
+LEAST_SPREAD = 0.2
+# Enough to know a mean to about 3% of a spread.
+USUAL_WINDOWS = 1024
 # A prime, so that the grid of windows meets every phase of an hourly, daily or round-number cycle.
 STRIDE = 7
 
@@ -59,7 +61,11 @@ class Usual:
     lies. Training on a short lesson brings it nearer to the centre, but not always all the way."""
 
     @classmethod
-    def of(cls, first: Floats, later: Sequence[Floats]) -> "Usual":
+    def of(
+        cls, model: DCdetector, lessons: Sequence[Windows], random: np.random.Generator
+    ) -> "Usual":
+        first = measure(model, lessons[0].sample(USUAL_WINDOWS, random))
+        later = [measure(model, lesson) for lesson in lessons[1:]]
         centre, spread = first.mean(axis=0), np.hypot(first.std(axis=0), LEAST_SPREAD)
         places = np.rint((np.concatenate([first[:0], *later]) - centre) / spread).astype(np.int64)
         window, channel = np.nonzero(np.abs(places).max(axis=-1) > 1)
@@ -115,6 +121,15 @@ class Scorer:
         if not fitting:
             return np.full(segment.shape, np.nan, np.float32)
         return np.sqrt(sum(network(segment) for network in fitting) / len(fitting))
+
+    def only(self, segment: Floats, rows: Bools) -> Floats:
+        """Scores of the given rows, and NaN in the others."""
+        scores = np.full(segment.shape, np.nan, np.float32)
+        for start, stop in runs(rows):
+            lead = min(start, self.context.before)
+            piece = self(segment[start - lead : stop + self.context.after])
+            scores[start:stop] = piece[lead:][: stop - start]
+        return scores
 
     @torch.inference_mode()
     def illustrate(self, channel: Floats, row: int) -> dict[str, Floats]:
