@@ -98,6 +98,10 @@ def test_a_line_keeps_a_spike_of_one_row(rows, share, spike):
     assert x == pytest.approx(GRID * (row + 0.5) / rows, abs=1.5)
 
 
+def test_a_steady_fall_is_drawn_without_teeth():
+    assert np.all(np.diff(points(line(np.linspace(1, 0, 900), 100))[:, 1]) > 0)
+
+
 def test_a_line_does_not_bridge_missing_rows():
     assert line(np.array([0, 1, np.nan, np.nan, 0.5]), 100) == "M100,1000 300,0h0M900,500h0"
 

@@ -23,6 +23,8 @@ def line(heights: Floats, columns: int) -> str:
     """
     starts, middles = _columns(len(heights), columns)
     extremes = np.c_[np.fmin.reduceat(heights, starts), np.fmax.reduceat(heights, starts)]
+    falling = heights[starts] > heights[np.r_[starts[1:], len(heights)] - 1]
+    extremes[falling] = extremes[falling, ::-1]
     pieces = []
     for start, stop in runs(~np.isnan(extremes[:, 0])):
         xs = np.repeat(middles[start:stop], 2).tolist()
