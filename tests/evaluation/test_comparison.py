@@ -150,3 +150,10 @@ def test_a_file_without_a_fault_counts_for_alarms_alone():
 def test_a_plan_that_cannot_work_is_refused(arguments, message):
     with pytest.raises(WontedError, match=message):
         evaluate(labelled(), **{"teach_rows": TAUGHT} | arguments)
+
+
+@pytest.mark.parametrize("given", [".", "bottle"])
+def test_the_mvtec_layout_is_taken_for_images(tmp_path, given):
+    (tmp_path / "bottle/train/good").mkdir(parents=True)
+    with pytest.raises(WontedError, match="Use --shots alone"):
+        evaluate(tmp_path / given, teach_rows=TAUGHT)

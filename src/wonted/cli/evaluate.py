@@ -16,7 +16,7 @@ from wonted.cli.output import count, say, say_table, warn
 from wonted.errors import WontedError
 
 if TYPE_CHECKING:
-    from wonted.evaluation import Evaluation
+    import pandas as pd
 
 # The figures that the summary shows, where the data has them. `--output` holds them all.
 SHOWN = {
@@ -91,7 +91,7 @@ def evaluate(
         every=every,
         off=off,
     )
-    _say_summary(measured)
+    _say_summary(measured.summary())
     if output is not None:
         write_table(measured.files, output)
         warn(f"Wrote {output}.")
@@ -101,20 +101,36 @@ def evaluate(
         raise WontedError(f"{count(failed, 'input')} could not be measured by every method.")
 
 
-def _say_summary(measured: Evaluation) -> None:
-    summary = measured.summary()
+def _say_summary(summary: pd.DataFrame) -> None:
     if summary.empty:
         return
+    photos = "pixel_auroc" in summary
     shown = [figure for figure in SHOWN if figure in summary]
     rows = [
         [method, *(_cell(figure, figures.to_dict()) for figure in shown)]
         for method, figures in summary.astype(float).iterrows()
     ]
-    say(f"Measured on {count(summary['files'].iloc[0], 'input')}, with no point adjustment.")
+    inputs = count(int(summary["files"].iloc[0]), "folder" if photos else "table")
+    say(f"Measured on {inputs}{'' if photos else ', with no point adjustment'}.")
     say_table(["Method", *(SHOWN[figure][0] for figure in shown)], rows)
-    for method, unjudged in summary.get("unjudged_rows", {}).items():
-        if unjudged > 0:
-            say(f"{method} did not judge {count(int(unjudged), 'row')}; they count as no alarm.")
+    for method, figures in summary.dropna(subset="unjudged_rows").iterrows():  # all but controls
+        if missing := int(figures["unjudged_rows"]):
+            unjudged = count(missing, "photo" if photos else "row")
+            say(f"{method} did not judge {unjudged}, which count as no alarm.")
+        if photos:
+            _say_trade_off(str(method), figures)
+
+
+def _say_trade_off(method: str, figures: pd.Series[Any]) -> None:
+    from wonted.evaluation.images import trade_off
+
+    rows = [
+        (f"{threshold:g}", f"{rejects:.1%}", f"{missed:.1%}")
+        for threshold, rejects, missed in trade_off(figures).itertuples()
+    ]
+    say()
+    say(f"{method} at other thresholds. Choose one with: wonted set TASK --threshold X")
+    say_table(["Threshold", "False rejects", "Missed defects"], rows)
 
 
 def _cell(figure: str, figures: Mapping[Any, float]) -> str:
