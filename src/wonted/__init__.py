@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wonted.detector import Detector, scan
     from wonted.errors import WontedError
+    from wonted.evaluation import evaluate
     from wonted.meta_training import meta_train
     from wonted.methods import register_method
     from wonted.result import Result
 
-__all__ = ["Detector", "Result", "WontedError", "meta_train", "register_method", "scan"]
+__all__ = ["Detector", "Result", "WontedError", "evaluate", "meta_train", "register_method", "scan"]
 
 # Each name is imported on first use, so that `wonted --help` does not wait for NumPy.
 _HOMES = {
     "Detector": "detector",
     "Result": "result",
     "WontedError": "errors",
+    "evaluate": "evaluation",
     "meta_train": "meta_training",
     "register_method": "methods",
     "scan": "detector",

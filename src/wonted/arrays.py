@@ -27,3 +27,17 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
 def runs(mask: Bools) -> Ints:
     """The half-open [start, stop) of each run of true values, as [runs, 2]."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def highest(values: Floats, before: int, after: int) -> Floats:
+    """Each row's highest value from `before` rows earlier to `after` rows later."""
+    result = np.concatenate([values[:1].repeat(before, 0), values, values[-1:].repeat(after, 0)])
+    width, span = before + after + 1, 1
+    while span < width:  # each pass doubles the span
+        shift = min(span, width - span)
+        result, span = np.maximum(result[shift:], result[:-shift]), span + shift
+    return result
+
+
+def lowest(values: Floats, before: int, after: int) -> Floats:
+    return -highest(-values, before, after)

@@ -1,6 +1,7 @@
 """What an incident's rows showed, in sums that can be added to as more rows come."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
@@ -32,54 +33,69 @@ class Scored:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Per channel, over the cells in which that channel alarmed."""
+    """What one channel showed in the rows where it alarmed."""
 
-    peak: Floats
-    blame: Floats
-    """The sum of its scores over all the incident's alarms."""
+    first: tuple[int, datetime | None]
+    last: tuple[int, datetime | None]
+    """Rows in time order, counted from the first that was checked, with their times."""
+    start_row: int
+    stop_row: int
+    """Rows of the input."""
+    peak: float
+    blame: float
+    """The sum of its scores."""
     causes: Ints
-    """[causes, channels]: how many cells each accounts for."""
-    low: Floats
-    high: Floats
-    total: Floats
-    """The least, the greatest and the sum of the signal."""
-    travel: Floats
+    """How many rows each cause accounts for."""
+    low: float
+    high: float
+    total: float
+    """The least, the greatest and the sum of its signal."""
+    travel: float
     """The sum of the signal's squared steps."""
-    frozen: Floats
-    """The value at which it was stuck, in the channel's own units."""
+    frozen: float
+    """The value at which it was stuck, in its own units."""
 
     @classmethod
-    def of(cls, scored: Scored, rows: Ints) -> "Evidence":
-        scores, signal = np.nan_to_num(scored.channel_scores[rows]), scored.signal[rows]
-        causes, alarmed = scored.causes[rows], scores >= 1
-        previous = np.where(rows[:, None] > 0, scored.signal[rows - 1], scored.before)
-        stuck = alarmed & (causes == Cause.STUCK)
+    def of(cls, scored: Scored, rows_before: int, channel: int, rows: Ints) -> "Evidence":
+        series, first, last = scored.series, int(rows[0]), int(rows[-1])
+        scores, causes = scored.channel_scores[rows, channel], scored.causes[rows, channel]
+        signal = scored.signal[rows, channel].astype(np.float64)
+        previous = np.where(rows > 0, scored.signal[rows - 1, channel], scored.before[0, channel])
         return cls(
-            peak=scores.max(axis=0),
-            blame=scores.sum(axis=0, dtype=np.float64),
-            causes=np.array([(alarmed & (causes == cause)).sum(axis=0) for cause in Cause]),
-            low=signal.min(axis=0, where=alarmed, initial=np.inf),
-            high=signal.max(axis=0, where=alarmed, initial=-np.inf),
-            total=signal.sum(axis=0, where=alarmed, dtype=np.float64),
-            travel=np.square(signal - previous).sum(axis=0, where=alarmed, dtype=np.float64),
-            frozen=scored.series.values[rows].max(axis=0, where=stuck, initial=-np.inf),
+            first=(rows_before + first, series.time_at(first)),
+            last=(rows_before + last, series.time_at(last)),
+            start_row=int(series.positions[rows].min()),
+            stop_row=int(series.positions[rows].max()) + 1,
+            peak=float(scores.max()),
+            blame=float(scores.sum(dtype=np.float64)),
+            causes=np.bincount(causes, minlength=len(Cause)),
+            low=signal.min(),
+            high=signal.max(),
+            total=signal.sum(),
+            travel=np.square(signal - previous).sum(),
+            frozen=series.values[rows[causes == Cause.STUCK], channel].max(initial=-np.inf),
         )
 
     def __add__(self, later: "Evidence") -> "Evidence":
         return Evidence(
-            np.maximum(self.peak, later.peak),
+            self.first,
+            later.last,
+            min(self.start_row, later.start_row),
+            max(self.stop_row, later.stop_row),
+            max(self.peak, later.peak),
             self.blame + later.blame,
             self.causes + later.causes,
-            np.minimum(self.low, later.low),
-            np.maximum(self.high, later.high),
+            min(self.low, later.low),
+            max(self.high, later.high),
             self.total + later.total,
             self.travel + later.travel,
-            np.maximum(self.frozen, later.frozen),
+            max(self.frozen, later.frozen),
         )
 
-    def blamed(self) -> list[int]:
-        """The channels that alarmed, most to blame first."""
-        return [c for c in np.argsort(-self.blame, kind="stable").tolist() if self.peak[c] >= 1]
+    @property
+    def rows(self) -> int:
+        return int(self.causes.sum())
 
-    def cause(self, channel: int) -> Cause:
-        return Cause(self.causes[:, channel].argmax())
+    @property
+    def cause(self) -> Cause:
+        return Cause(self.causes.argmax())

@@ -15,9 +15,9 @@ ROUGHER = 1.5
 
 def reason(evidence: Evidence, profile: Profile, channel: int, partner: str | None) -> str:
     """`partner` is the channel that this one moved with when taught, if any."""
-    cause = evidence.cause(channel)
+    cause = evidence.cause
     if cause is Cause.STUCK:
-        frozen = figures(evidence.frozen[channel], profile.scale[channel])
+        frozen = figures(evidence.frozen, profile.scale[channel])
         return f"stuck at {frozen}, though it kept moving when taught"
     if cause is Cause.SWITCHING:
         return "switches on and off far more often than taught"
@@ -41,7 +41,7 @@ def figures(value: float, spread: float) -> str:
 
 def _outside(evidence: Evidence, profile: Profile, c: int) -> str | None:
     scale, low, high = profile.scale[c], profile.low[c], profile.high[c]
-    least, most = (profile.centre[c] + scale * end[c] for end in (evidence.low, evidence.high))
+    least, most = (profile.centre[c] + scale * end for end in (evidence.low, evidence.high))
     over, under = (most - high) / scale, (low - least) / scale
     if max(over, under) < BEYOND:
         return None
@@ -66,10 +66,9 @@ def _outside(evidence: Evidence, profile: Profile, c: int) -> str | None:
 
 
 def _inside(evidence: Evidence, profile: Profile, c: int) -> str:
-    if evidence.cause(c) is Cause.NEW_VALUE:
+    if evidence.cause is Cause.NEW_VALUE:
         return "at a value that it never had when taught"
-    cells = evidence.causes[:, c].sum()
-    mean, jitter = evidence.total[c] / cells, math.sqrt(evidence.travel[c] / cells)
+    mean, jitter = evidence.total / evidence.rows, math.sqrt(evidence.travel / evidence.rows)
     if jitter > ROUGHER * profile.jitter[c]:
         return "within its taught range, but changes more abruptly"
     if abs(mean) > OFF_CENTRE:

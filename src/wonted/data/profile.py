@@ -99,6 +99,14 @@ class Profile:
         )
 
     @property
+    def measured(self) -> Ints:
+        """The channels for a method to judge: the measurements, or a task's only channel.
+
+        Flags and commands follow no pattern, and beside other channels they would drown them.
+        """
+        return np.flatnonzero((self.kind == ChannelKind.MEASUREMENT) | (len(self.kind) == 1))
+
+    @property
     def reach(self) -> int:
         """How many rows before a row its signal depends on."""
         return int(max(self.memory.max(), self.total.any()))

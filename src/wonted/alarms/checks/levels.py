@@ -7,13 +7,18 @@ from typing import ClassVar, Self
 import numpy as np
 
 from wonted.alarms.checks.protocol import Cause, Observed, tempered, trailing_mean
-from wonted.arrays import Floats, Ints
+from wonted.arrays import Bools, Floats, Ints, highest
 from wonted.data.profile import CONSTANT_TOLERANCE, ChannelKind, Profile
 
 # An on/off value has moved when it is this share of the way to the other one, or beyond.
 ON_OFF_TOLERANCE = 0.1
-# A new value says that something changed and not how much it matters, so its score stays low.
-NEW_VALUE_RANGE = 0.1
+# A move from a constant zero has no size to be measured by, so it only just alarms.
+FROM_ZERO = 1.01
+# A move of any other size alarms for a few rows either side, as a spike does. Rows further off
+# are suspect, the less the further, and stay under the threshold.
+HELD_ROWS = 6
+NEARBY_ROWS = 128
+NEARBY = 0.95
 SWITCHING_ROWS = 64
 
 
@@ -22,12 +27,14 @@ class Levels:
     """A constant that moves, or an on/off channel at a third value."""
 
     cause: ClassVar[Cause] = Cause.NEW_VALUE
-    reach: ClassVar[tuple[int, int]] = 0, 0
+    reach: ClassVar[tuple[int, int]] = NEARBY_ROWS, NEARBY_ROWS
 
     columns: Ints
     other: Floats
     """The signal's second value beside 0: 1 for an on/off channel, 0 for a constant."""
     tolerance: Floats
+    zero: Bools
+    """Whether it is a constant zero."""
 
     @classmethod
     def learn(
@@ -37,12 +44,20 @@ class Levels:
         on_off = profile.kind == ChannelKind.ON_OFF
         rounding = CONSTANT_TOLERANCE * np.abs(profile.high) / profile.scale
         tolerance = np.where(on_off, np.maximum(ON_OFF_TOLERANCE, rounding), 1)
-        return cls(columns, on_off[columns] * 1.0, tolerance[columns]) if len(columns) else None
+        zero = ~on_off & (profile.high == 0)
+        check = cls(columns, on_off[columns] * 1.0, tolerance[columns], zero[columns])
+        return check if len(columns) else None
 
     def __call__(self, observed: Observed) -> Floats:
         signal = observed.signal[:, self.columns]
         moved = np.minimum(np.abs(signal), np.abs(signal - self.other)) / self.tolerance
-        return np.where(moved > 1, 1 + NEW_VALUE_RANGE * (1 - 1 / tempered(moved + 1)), 0)
+        moved[(moved <= 1) | ~observed.present[:, self.columns]] = 0
+        scores = np.where(self.zero, np.minimum(moved, FROM_ZERO), tempered(moved))
+        for column in np.flatnonzero(moved.any(axis=0) & ~self.zero):
+            nearness = 1 - _rows_to(moved[:, column] > 0) / NEARBY_ROWS
+            held = highest(scores[:, column], HELD_ROWS, HELD_ROWS)
+            scores[:, column] = np.maximum(held, NEARBY * nearness)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -75,3 +90,11 @@ def _switches(observed: Observed, columns: Ints) -> Floats:
     on = observed.signal[:, columns] > 0.5
     switched = np.diff(on, axis=0, prepend=on[:1]).astype(np.float32)
     return trailing_mean(switched, SWITCHING_ROWS) * SWITCHING_ROWS
+
+
+def _rows_to(marked: Bools) -> Floats:
+    """How far each row is from the nearest marked one."""
+    rows = np.arange(len(marked))
+    before = np.maximum.accumulate(np.where(marked, rows, -np.inf))
+    after = np.minimum.accumulate(np.where(marked, rows, np.inf)[::-1])[::-1]
+    return np.minimum(rows - before, after - rows)

@@ -9,7 +9,7 @@ import numpy as np
 from wonted.alarms.calibration import threshold
 from wonted.alarms.checks.protocol import Cause, Observed, tempered, trailing_mean
 from wonted.arrays import Floats, Ints
-from wonted.data.profile import ChannelKind, Profile
+from wonted.data.profile import Profile
 
 # Taught rows are held out in this many long blocks, so that slow drift counts against a relation.
 FOLDS = 4
@@ -41,7 +41,7 @@ class Relations:
     def learn(
         cls, profile: Profile, first: Sequence[Observed], later: Sequence[Observed]
     ) -> Self | None:
-        inputs = np.flatnonzero(profile.kind == ChannelKind.MEASUREMENT)
+        inputs = profile.measured
         if len(inputs) < 2:
             return None
         rows = np.concatenate([o.signal[:, inputs] for o in first], dtype=np.float64)

@@ -16,6 +16,7 @@ SHORTEST = 16
 # A channel that rests so long that its limit would pass this is not noisy enough to tell.
 LONGEST = 256
 SCORE = 1.05
+LOW = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,18 @@ class Stuck:
                 rests = _rests(values)
                 longest[channel] = np.max(rests[:, 1] - rests[:, 0], initial=longest[channel])
         limit = np.maximum(MARGIN * longest, SHORTEST)
-        columns = np.flatnonzero((profile.kind == ChannelKind.MEASUREMENT) & (limit <= LONGEST))
+        columns = np.flatnonzero((profile.kind != ChannelKind.CONSTANT) & (limit <= LONGEST))
         return cls(columns, limit[columns]) if len(columns) else None
 
     def __call__(self, observed: Observed) -> Floats:
         values = observed.values
         scores = np.zeros((len(values), len(self.columns)), np.float32)
         repeats = (values[1:] == values[:-1]).sum(axis=0)[self.columns]
-        for index in np.flatnonzero(repeats + 1 >= self.limit):
+        for index in np.flatnonzero(repeats + 1 >= self.limit / MARGIN):
             rests = _rests(values[:, self.columns[index]])
-            for start, stop in rests[rests[:, 1] - rests[:, 0] >= self.limit[index]]:
-                scores[start:stop, index] = SCORE
+            shares = (rests[:, 1] - rests[:, 0]) / self.limit[index]
+            for (start, stop), share in zip(rests[shares > LOW], shares[shares > LOW], strict=True):
+                scores[start:stop, index] = SCORE if share >= 1 else share
         return scores
 
 

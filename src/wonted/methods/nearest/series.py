@@ -13,7 +13,7 @@ import numpy as np
 
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.nearest import spikes
-from wonted.methods.nearest.evidence import add_evidence, widened
+from wonted.methods.nearest.evidence import Curve, combine
 from wonted.methods.nearest.scale import STRIDES_PER_WINDOW, Scale, usual, window_starts
 from wonted.methods.protocol import Context, Learned, Lesson
 
@@ -31,7 +31,7 @@ WIDEN = 4
 APART = 0.1
 KNEE = 4.0
 KQ = 1.3
-RESOLUTION = 4.0
+RESOLUTION = 6.8
 THREADED_FROM = 4096
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -67,10 +67,10 @@ class Nearest:
                 starts = np.concatenate([a + window_starts(b - a, size) for a, b in own])
                 distances = scale.distances(rows, starts, max(size, int(APART * len(rows))))
                 mean, spread = norm = usual(distances)
-                curves.append((size, starts, (distances - mean[:, None]) / spread[:, None]))
+                curves.append(Curve(size, starts, (distances - mean[:, None]) / spread[:, None]))
                 gains.append(scale.gain)
                 norms.append(norm)
-            held_out = _combine(curves, errors / np.float32(limit))[0]
+            held_out = combine(curves, errors / np.float32(limit), len(sizes), False)
             knee = max(KNEE, KQ * float(np.quantile(held_out, 0.98)))
             for spans in trusted:
                 limit = max(
@@ -111,7 +111,7 @@ class NearestScorer:
             ]
             for taught, gains in zip(state["taught"], state["gain"], strict=True)
         ]
-        reach = sizes[-1] + SIZES[0] + WIDEN
+        reach = max(sizes[-1], 128) + 32
         self.context = Context(reach, reach, sizes[-1] // STRIDES_PER_WINDOW)
 
     def __call__(self, segment: Floats) -> Floats:
@@ -127,39 +127,15 @@ class NearestScorer:
         def curve(job):
             c, (i, size, starts) = job
             mean, spread = self._state["usual"][c, i, :, :, None]
-            return size, starts, (self._scales[c][i].distances(channels[c], starts) - mean) / spread
+            return Curve(size, starts, (self._scales[c][i].distances(channels[c], starts) - mean) / spread)
 
         curves = _map(curve, [(c, g) for c in range(len(channels)) for g in grids], segment.size)
         n = len(grids)
 
-        def combine(c):
-            S, T = _combine(
-                curves[c * n : c * n + n],
-                spikes.errors(channels[c], self._state["predictor"][c]),
-                len(self._scales[0]),
-            )
-            k = self._state["knee"][c]
-            low = np.where(S < k / 2, S, k - k * k / 4 / np.maximum(S, 1e-9))
-            return low + (S - low) * np.clip((T / k - 1) * 4 + 1, 0, 1)
+        def one(c):
+            return combine(curves[c * n : c * n + n], spikes.errors(channels[c], self._state["predictor"][c]), len(self._scales[0]))
 
-        return np.array(_map(combine, range(len(channels)), segment.size)).T
-
-
-def _combine(curves, errors: Floats, sizes=None) -> Floats:
-    weights = WEIGHTS / np.float32(sizes or len(curves))
-    scores = SPIKE_WEIGHT * np.maximum(errors - 1, 0)
-    (size, starts, excess), *longer = curves
-    focus = np.full(len(scores), FOCUS, np.float32)
-    fine = np.zeros_like(scores)
-    add_evidence(fine, excess, starts, size, WEIGHTS, focus)
-    focus += fine
-    scores += fine / np.float32(sizes or len(curves))
-    sharp = scores.copy()
-    flat = np.ones_like(focus)
-    for size, starts, excess in longer:
-        add_evidence(sharp, excess, starts, size, weights, focus)
-        add_evidence(scores, excess, starts, size, weights, flat)
-    return widened(scores, WIDEN), widened(sharp, WIDEN)
+        return np.array(_map(one, range(len(channels)), segment.size)).T
 
 
 def _spread(spans: Ints, size: int, count: int) -> Ints:

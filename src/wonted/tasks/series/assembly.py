@@ -37,7 +37,7 @@ class Share:
             task.settings.method,
             scored.series,
             scores,
-            tracker.feed(scored, scores, last),
+            tracker.feed(scored, last),
             explainer.nearest_taught,
             explainer.illustrate,
         )

@@ -36,7 +36,7 @@ class Explainer:
         profile = self.task.profile
         by_shape = bool(profile.total[column] or profile.memory[column])
         matches = [_match(seen, t, by_shape) for t in taught if len(t) >= len(seen)]
-        return min(matches, key=lambda match: match[0])[1] if matches else seen
+        return min(matches, key=lambda match: match[0])[1] if matches else seen[:0]
 
     def illustrate(self, channel: str, row: int) -> dict[str, tuple[Floats, Floats]]:
         scorer, column = self.task.scorer, self.series.channels.index(channel)

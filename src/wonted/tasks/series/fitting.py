@@ -10,7 +10,7 @@ from wonted.arrays import Arrays, Floats, nest
 from wonted.data.reading import Reading
 from wonted.data.series import Series
 from wonted.errors import WontedError
-from wonted.methods.protocol import SeriesMethod
+from wonted.methods.protocol import Learned, Lesson, SeriesMethod
 from wonted.tasks.protocol import Fit, Taught
 from wonted.tasks.series.lessons import reading_of, series_of
 from wonted.tasks.series.notes import channel_notes, suspect_notes, threshold_note
@@ -26,26 +26,26 @@ def fit(method: SeriesMethod, group: Sequence[Taught]) -> Fit:
         taught = [series_of(lesson, reading.channels or ()) for lesson in task.lessons]
         prepared[task.name], notes[task.name] = _screened(taught, reading)
         orders = [lesson.order for lesson in task.lessons]
-        lessons += zip(orders, prepared[task.name].lessons(task.name), strict=True)
+        lessons += zip(orders, prepared[task.name].lessons(task.name), strict=False)
 
-    learned = method.learn([lesson for _, lesson in sorted(lessons, key=lambda pair: pair[0])])
-    calibrations = {
-        name: calibrate(prepared[name], reading, learned.held_out[name], learned.resolution)
-        for name, reading in readings.items()
-    }
+    learned = learn(method, [lesson for _, lesson in sorted(lessons, key=lambda pair: pair[0])])
+    calibrations = {name: calibrate(name, prepared[name], readings[name], learned) for name in notes}
     return Fit(learned.state, calibrations, notes)
 
 
-def calibrate(
-    prepared: Prepared, reading: Reading, held_out: Sequence[Floats], resolution: float
-) -> Arrays:
+def learn(method: SeriesMethod, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
+    """A task with no measurements gives a method nothing to learn. The checks judge it."""
+    return method.learn(lessons) if lessons else Learned({}, {})
+
+
+def calibrate(task: str, prepared: Prepared, reading: Reading, learned: Learned[Floats]) -> Arrays:
     """Everything but the method's state that a task needs in order to score."""
     profile = prepared.profile
-    scores = np.concatenate(held_out)
-    if np.isnan(scores).all(axis=0).any():
+    held_out = np.concatenate(learned.held_out[task]).T if len(profile.measured) else []
+    if any(np.isnan(scores).all() for scores in held_out):
         raise WontedError("The method held out no rows to set a threshold by. Teach more rows.")
-    floor, limit = np.array([threshold(c, len(profile.kind), resolution) for c in scores.T]).T
-    arrays = {"floor": floor, "limit": limit, "bridged": prepared.bridged}
+    bounds = [threshold(scores, len(profile.kind), learned.resolution) for scores in held_out]
+    arrays = {"bounds": np.reshape(bounds, (-1, 2)).T, "bridged": prepared.bridged}
     arrays |= nest("Profile", vars(profile))
     later = [observed for lesson in prepared.later for observed in lesson]
     for kind in CHECKS:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wonted.alarms.checks.protocol import Observed
 from wonted.arrays import Floats, Ints
-from wonted.data.profile import ChannelKind, Profile, Stretch
+from wonted.data.profile import Profile, Stretch
 from wonted.data.series import Series
 from wonted.data.stretches import holes_to_bridge, stretch_of, stretch_spans
 from wonted.errors import WontedError
@@ -35,8 +35,9 @@ class Prepared:
     later: list[list[Observed]]
 
     def lessons(self, task: str) -> list[Lesson[Floats]]:
-        """Each lesson as a method is given it."""
-        columns = method_columns(self.profile)
+        """Each lesson as a method is given it: the measurements only, and none if there are none."""
+        if not len(columns := self.profile.measured):
+            return []
         first = [observed.signal[:, columns] for observed in self.first]
         lessons = [Lesson(task, first, first=True)]
         for stretches in self.later:
@@ -70,12 +71,6 @@ def observe(profile: Profile, stretch: Stretch, zone: str | None) -> Observed:
     if clock is not None and zone is not None:
         clock = pd.to_datetime(clock, utc=True).tz_convert(zone).tz_localize(None).asi8
     return Observed(stretch.values, profile.signal(stretch), stretch.present, clock)
-
-
-def method_columns(profile: Profile) -> Ints:
-    """The channels that go to the method: the measurements or, if there are none, all."""
-    measured = profile.kind == ChannelKind.MEASUREMENT
-    return np.flatnonzero(measured | ~measured.any())
 
 
 def _whole_stretches(series: Series, bridged: Ints, needed: int) -> tuple[Ints, list[Stretch]]:

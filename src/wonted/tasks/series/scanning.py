@@ -12,7 +12,7 @@ from wonted.methods.nearest.series import Nearest
 from wonted.store.records import Settings
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer
-from wonted.tasks.series.fitting import calibrate
+from wonted.tasks.series.fitting import calibrate, learn
 from wonted.tasks.series.lessons import READING_OPTIONS, SELECTION_OPTIONS, read_series, reading_of
 from wonted.tasks.series.preparing import prepare
 from wonted.tasks.series.result import SeriesResult
@@ -37,14 +37,14 @@ def _scan(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
     prepared = prepare([calm], reading.step)
 
     method = Nearest()
-    learned = method.learn(prepared.lessons(""))
-    calibration = calibrate(prepared, reading, learned.held_out[""], learned.resolution)
+    learned = learn(method, prepared.lessons(""))
+    calibration = calibrate("", prepared, reading, learned)
     settings = Settings("series", DEFAULT_METHOD, reading=vars(reading))
     task = load(name, settings, method, learned.state, calibration)
 
-    # A row that was learned from would find itself, so it keeps its held-out score.
     scored = task.judge(series)
-    held_out = task.calibrated(by_row(learned.held_out[""], prepared.spans, len(series)))
-    scores = scored.channel_scores[:, task.columns]
-    scored.channel_scores[:, task.columns] = np.where(held_out > scores, held_out, scores)
+    if learned.held_out:  # a row that was learned from finds itself, so it takes its held-out score
+        held_out = task.calibrated(by_row(learned.held_out[""], prepared.spans, len(series)))
+        scores = scored.channel_scores[:, task.columns]
+        scored.channel_scores[:, task.columns] = np.where(held_out > scores, held_out, scores)
     return Share.of(task, scored, task.tracker(), Explainer(task, series, lambda: [calm]))

@@ -8,7 +8,7 @@ import numpy as np
 from wonted.arrays import Floats, Ints, runs
 from wonted.data.series import Series
 from wonted.methods.nearest.series import Nearest
-from wonted.tasks.series.preparing import FEWEST_ROWS, Prepared, method_columns
+from wonted.tasks.series.preparing import FEWEST_ROWS, Prepared
 
 WINDOW = 32
 BULK = 0.9
@@ -31,11 +31,13 @@ class Screened:
 
 def screen(lesson: Series, prepared: Prepared, repeats: bool = False) -> Screened:
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
-    held_out = Nearest(window=WINDOW).learn(prepared.lessons("")[:1]).held_out[""]
+    if not (lessons := prepared.lessons("")):
+        return Screened(lesson, np.empty((0, 2), int), [])
+    held_out = Nearest(window=WINDOW).learn(lessons[:1]).held_out[""]
     scores = by_row(held_out, prepared.spans, len(lesson))
     ratios = scores / np.maximum(STANDS_OUT * np.nanquantile(scores, BULK, axis=0), LEAST)
     found = []
-    for channel, ratio in zip(method_columns(prepared.profile), ratios.T, strict=True):
+    for channel, ratio in zip(prepared.profile.measured, ratios.T, strict=True):
         raised = runs(ratio >= EDGE).tolist() if (ratio >= 1).any() else []
         own = [(peak, a, b, channel) for a, b in raised if (peak := ratio[a:b].max()) >= 1]
         if repeats or len(own) <= MOST_STRETCHES:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from wonted.alarms.easing import LASTED_ROWS, eased
 from wonted.alarms.checks import CHECKS, Relations
 from wonted.alarms.checks.protocol import Cause, Check, Observed
 from wonted.alarms.evidence import Scored
@@ -19,7 +20,7 @@ from wonted.methods.protocol import Context, SeriesMethod, SeriesScorer, Shared
 from wonted.progress import track
 from wonted.store.records import Settings
 from wonted.tasks.series.lessons import reading_of
-from wonted.tasks.series.preparing import method_columns, observe
+from wonted.tasks.series.preparing import observe
 
 # Rows are scored in chunks of about this many cells, which bounds the working memory.
 CHUNK_CELLS = 500_000
@@ -35,7 +36,8 @@ class SeriesTask:
     settings: Settings
     group: str | None
     """Set where the task shares its method's state with others."""
-    scorer: SeriesScorer
+    scorer: SeriesScorer | None
+    """None where the task has no measurements."""
     calibration: Arrays
 
     @cached_property
@@ -49,7 +51,7 @@ class SeriesTask:
     @cached_property
     def columns(self) -> Ints:
         """The channels that the method scores."""
-        return method_columns(self.profile)
+        return self.profile.measured
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -63,10 +65,10 @@ class SeriesTask:
     @cached_property
     def context(self) -> Context:
         """The method's context, with that of the checks, the profile and the holes."""
-        own = self.scorer.context
+        own = self.scorer.context if self.scorer else Context(0, 0, 1)
         before, after = np.max([(own.before, own.after), *(c.reach for c in self.checks)], axis=0)
         holes = int(self._outage_rows.max())
-        before = -(-(before + self.profile.reach + holes) // own.stride) * own.stride
+        before = -(-(before + LASTED_ROWS + self.profile.reach + holes) // own.stride) * own.stride
         return Context(int(before), int(after) + holes, own.stride)
 
     def tracker(self) -> Tracker:
@@ -93,7 +95,7 @@ class SeriesTask:
 
     def calibrated(self, raw: Floats) -> Floats:
         """The method's raw scores [rows, columns], with 1 as the calibrated threshold."""
-        floor, limit = self.calibration["floor"], self.calibration["limit"]
+        floor, limit = self.calibration["bounds"]
         return (raw - floor) / (limit - floor)
 
     def _chunks(self, series: Series) -> Iterator[tuple[slice, slice]]:
@@ -108,19 +110,21 @@ class SeriesTask:
     def _score(self, observed: Observed) -> tuple[Floats, Ints]:
         """Each cell's score, and its cause."""
         signal, columns = observed.signal, self.columns
-        own = self.calibrated(self.scorer(signal[:, columns]))
-        if (unjudged := np.isnan(own)).any():
-            own[unjudged] = self._beyond_range(signal)[:, columns][unjudged]
         scores, causes = np.zeros(signal.shape, np.float32), np.zeros(signal.shape, np.int8)
-        scores[:, columns] = np.maximum(own, 0)
+        if self.scorer:
+            own = self.calibrated(self.scorer(signal[:, columns]))
+            if (unjudged := np.isnan(own)).any():
+                own[unjudged] = self._beyond_range(signal)[:, columns][unjudged]
+            scores[:, columns] = np.maximum(own, 0)
         for check in self.checks:
             found, so_far = check(observed), scores[:, check.columns]
             # A frozen sensor makes a strange pattern too, but "stuck" is what to tell people.
             explains = found >= (1 if check.cause is Cause.STUCK else np.maximum(so_far, 1))
             causes[:, check.columns] = np.where(explains, check.cause, causes[:, check.columns])
             scores[:, check.columns] = np.maximum(so_far, found)
+        scores = eased(scores / np.float32(self.settings.threshold))
         scores[~observed.present] = np.nan
-        return scores / np.float32(self.settings.threshold), causes
+        return scores, causes
 
     def _beyond_range(self, signal: Floats) -> Floats:
         profile = self.profile
@@ -147,4 +151,5 @@ def load(
     name: str | None, settings: Settings, method: SeriesMethod, state: Arrays, calibration: Arrays
 ) -> SeriesTask:
     group = method.group if isinstance(method, Shared) else None
-    return SeriesTask(name, settings, group, method.scorer(state), calibration)
+    scorer = method.scorer(state) if calibration["bounds"].size else None
+    return SeriesTask(name, settings, group, scorer, calibration)
