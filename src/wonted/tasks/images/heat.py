@@ -11,10 +11,13 @@ from wonted.arrays import Bools, Floats, Ints
 
 Box = tuple[int, int, int, int]
 MOST_BOXES = 20
+# Beside a worse defect, a speck that barely passes the threshold gets no box. It gets one if it
+# comes this share of the way to the worst, or reaches this heat.
+SHARE_OF_WORST = 0.4
+HOT_IN_ITSELF = 1.5
 # Heat is in units of the threshold, and never of the photo's own peak: a good part stays calm.
 HEATS = (0.8, 1.0, 1.5, 2.5)
-COLOURS = ((255, 225, 60, 0), (255, 205, 40, 90), (245, 100, 25, 135), (215, 20, 40, 160))
-BOX_COLOUR = (235, 30, 40)
+COLOURS = ((255, 225, 60, 0), (255, 205, 40, 80), (245, 100, 25, 110), (215, 20, 40, 130))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +40,14 @@ class Heat:
 
     def boxes(self) -> tuple[Box, ...]:
         """A box round each region at or over the threshold, worst first."""
-        cores = []
+        least = min(1 + SHARE_OF_WORST * (self.cells.max() - 1), HOT_IN_ITSELF)
+        cores: list[Ints] = []
         for region in _regions(self.cells >= 1):
             # A strong defect warms its surroundings; its outline is at half its height.
             heats = self.cells[*region.T]
             core = np.zeros(self.cells.shape, bool)
             core[*region[heats >= heats.max() / 2].T] = True
-            cores += _regions(core)
+            cores += _regions(core) if heats.max() >= least else ()
         cores.sort(key=lambda core: -self.cells[*core.T].max())
         return tuple(self._box(core) for core in cores[:MOST_BOXES])
 
@@ -55,8 +59,10 @@ class Heat:
         glaze = Image.fromarray(palette.astype(np.uint8)[level])
         drawn = Image.alpha_composite(picture.convert("RGBA"), glaze).convert("RGB")
         pen, scale = ImageDraw.Draw(drawn), np.tile(np.divide(picture.size, self.size), 2)
-        for box in boxes:
-            pen.rectangle(tuple(box * scale), outline=BOX_COLOUR, width=2 + max(drawn.size) // 600)
+        stroke = 1 + max(drawn.size) // 600
+        for box in boxes:  # white edged with black shows on any ground
+            pen.rectangle(tuple(box * scale), outline="black", width=3 * stroke)
+            pen.rectangle(tuple(box * scale), outline="white", width=2 * stroke)
         return drawn
 
     def _box(self, cells: Ints) -> Box:

@@ -21,7 +21,7 @@ from wonted.store.records import Material, Settings
 from wonted.tasks.images.view import MOST_TILES, View, parse_view
 
 # Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
-MOST_TAUGHT_TILES = 4000
+MOST_TAUGHT_TILES = 2000
 MOST_LESSON_BYTES = 900_000_000
 # Shrunk this many times, a 20-pixel defect is a third of a patch wide. Tiles are then suggested
 # that shrink it no more than the second figure.
