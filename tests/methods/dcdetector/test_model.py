@@ -10,11 +10,11 @@ from wonted.methods.dcdetector import DCdetector, anomaly_score, contrastive_los
 from wonted.methods.dcdetector import model as model_module
 
 SHAPES = {
-    "the paper's size": dict(window=105, patch_sizes=(3, 5, 7)),
-    "several heads": dict(window=60, patch_sizes=(3, 5), layers=2, heads=4, width=32),
-    "patch size 1": dict(window=30, patch_sizes=(1, 3, 5), heads=2, width=16),
-    "one or two patches": dict(window=8, patch_sizes=(4, 8), width=15),
-    "instance norm": dict(window=24, patch_sizes=(2, 6), width=16, instance_norm=True),
+    "the paper's size": {"window": 105, "patch_sizes": (3, 5, 7)},
+    "several heads": {"window": 60, "patch_sizes": (3, 5), "layers": 2, "heads": 4, "width": 32},
+    "patch size 1": {"window": 30, "patch_sizes": (1, 3, 5), "heads": 2, "width": 16},
+    "one or two patches": {"window": 8, "patch_sizes": (4, 8), "width": 15},
+    "instance norm": {"window": 24, "patch_sizes": (2, 6), "width": 16, "instance_norm": True},
 }
 
 

@@ -37,16 +37,15 @@ class Projection(nn.Module):
         self.bias = nn.Parameter(bias.uniform_(-bound, bound, generator=generator))
         self.maps = layers * heads
 
-    def forward(self, embeddings: list[Embedding]) -> tuple[Tensor, ...]:
+    def forward(self, embeddings: list[Embedding]) -> list[Tensor]:
         """For each embedding, the matrices [maps, len(z), head width] that project its z."""
-        rows = [part for each in embeddings for part in (each.convolution, each.positions)]
+        parts = [part for each in embeddings for part in (each.convolution, each.positions)]
+        projected = (torch.cat(parts) @ self.weight).split([len(part) for part in parts])
         # Each z holds exactly one position, so the bias can ride on the position rows.
-        biased = torch.cat([
-            part.new_full((len(part), 1), index % 2) for index, part in enumerate(rows)
-        ])  # fmt: skip
-        projected = (torch.cat(rows) @ self.weight).addcmul_(biased, self.bias)
-        lengths = [len(each.convolution) + len(each.positions) for each in embeddings]
-        return projected.unflatten(1, (self.maps, -1)).transpose(0, 1).split(lengths, dim=1)
+        return [
+            torch.cat([values, positions + self.bias]).unflatten(1, (self.maps, -1)).transpose(0, 1)
+            for values, positions in zip(projected[::2], projected[1::2], strict=True)
+        ]
 
 
 def sinusoids(tokens: int, width: int) -> Tensor:
@@ -56,8 +55,12 @@ def sinusoids(tokens: int, width: int) -> Tensor:
 
 
 def fold(query: Tensor, key: Tensor) -> Tensor:
-    """G as [key's z, maps, query's z], from two projections [maps, len(z), head width]."""
-    return (key @ query.mT).transpose(0, 1) / math.sqrt(query.shape[-1])
+    """G as [key's z, maps, query's z], from two projections [maps, len(z), head width].
+
+    Its logits are in base 2, because PyTorch's `exp2` is several times as fast as its `exp`.
+    """
+    scale = math.log2(math.e) / math.sqrt(query.shape[-1])
+    return (key @ query.mT * scale).transpose(0, 1).contiguous()
 
 
 def attend(tokens: Tensor, folded: Tensor) -> Tensor:
@@ -65,14 +68,15 @@ def attend(tokens: Tensor, folded: Tensor) -> Tensor:
     batch, count, features = tokens.shape
     ring = torch.cat([tokens[:, -1:], tokens, tokens[:, :1]], dim=1).flatten(1)
     values = ring.unfold(1, KERNEL * features, features).contiguous()
-    split = [values.shape[-1], count]
 
-    def times_keys(columns: Tensor) -> Tensor:
-        # Multiplying by a one-hot position only picks a row.
-        by_value, by_position = columns.flatten(1).split(split)
-        return (values @ by_value).add_(by_position).view(batch, -1, columns.shape[-1])
+    # Multiplying by the one-hot part of z only picks a row of G, and then a column.
+    parts = [KERNEL * features, count]
+    value_rows, position_rows = folded.flatten(1).split(parts)
+    keys = (values @ value_rows).add_(position_rows).view(batch, -1, sum(parts))
+    value_columns, position_columns = keys.split(parts, dim=-1)
+    logits = torch.baddbmm(position_columns, value_columns, values.mT)
 
-    for_values, for_position = map(times_keys, folded.split(split, dim=-1))
-    logits = for_position.baddbmm_(for_values, values.mT).view(batch, count, -1, count)
     # Keys go outermost in memory: a softmax along a short inner axis wastes the vector registers.
-    return logits.transpose(0, 1).softmax(dim=0).permute(1, 2, 3, 0)
+    logits = logits.view(batch, count, -1, count).transpose(0, 1).contiguous()
+    weights = logits.sub_(logits.detach().amax(dim=0)).exp2_()
+    return (weights * weights.sum(dim=0).reciprocal()).permute(1, 2, 3, 0)

@@ -63,6 +63,7 @@ class DCdetectorMethod:
         if self.window is not None:
             _check_whole("window", self.window, 2, 4096)
             check_patches(self.window, self._patch_sizes(self.window))
+            sizes.check_tokens(self.window, self._patch_sizes(self.window))
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
         """Train without some rows and score those for the threshold; then finish on all rows."""
