@@ -61,11 +61,24 @@ _ALL = [
     Cell(
         "omniglot-wide",
         "omniglot",
-        "wide head",
+        "wide head, first stage",
         Design("blocks", (28, 28, 1), width=2048),
         Schedule(steps=1800, tasks=30, queries=5, meta_rate=3e-3, validation_sequences=6),
         _OMNIGLOT,
         tasks=10,
+    ),
+    # Long sequences of untouched pictures settle where the boundary lies after many tasks.
+    Cell(
+        "omniglot-wide-long",
+        "omniglot-plain",
+        "wide head",
+        Design("blocks", (28, 28, 1), width=2048),
+        Schedule(
+            100, tasks=75, queries=5, meta_rate=4e-4, validate_every=20, validation_sequences=4
+        ),
+        _OMNIGLOT,
+        tasks=10,
+        start="omniglot-wide",
     ),
     *_paper(
         "cifar",

@@ -34,6 +34,9 @@ def load(name: str, data: Path, runs: Path) -> Splits:
             pictures, split = archive["images"][..., None], archive["split"]
             training, validation, test = (Classes(pictures[split == part]) for part in SPLITS)
             return Splits(replace(training, turn=True, shift=2), validation, test)
+        case "omniglot-plain":
+            splits = load("omniglot", data, runs)
+            return replace(splits, training=replace(splits.training, turn=False, shift=0))
         case "cifar":
             training, validation, test = (Classes(_cifar(data, part)) for part in SPLITS)
             return Splits(replace(training, shift=3), validation, test)

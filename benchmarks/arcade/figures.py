@@ -9,6 +9,7 @@ from benchmarks.arcade.measuring import CONTROLS
 from benchmarks.tables import print_table
 
 TITLES = {"omniglot": "Omniglot", "cifar": "CIFAR-FS", "series": "Generated machines"}
+UNDRAWN = ("-constant", "omniglot-wide")
 
 
 def print_tables(results: dict[str, dict]) -> None:
@@ -39,7 +40,7 @@ def draw_curves(results: dict[str, dict], path: Path) -> None:
     for axes, data in zip(figure.subplots(1, 2), ("omniglot", "cifar"), strict=True):
         for name, found in results.items():
             cell = CELLS[name]
-            if cell.data.startswith(data) and "curve" in found and "constant" not in name:
+            if cell.data.startswith(data) and "curve" in found and not name.endswith(UNDRAWN):
                 points = [found["curve"][str(length)] for length in cell.lengths]
                 legend[f"{cell.learner}, {cell.design.protocol}"] = axes.errorbar(
                     cell.lengths,

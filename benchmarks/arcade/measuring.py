@@ -46,7 +46,8 @@ class Bench:
         write_whole(self.runs / f"{cell.name}.safetensors", content := prior.to_bytes())
         digest, results = hashlib.sha256(content).hexdigest(), self.results(cell)
         if results.get("prior") != digest:
-            results = {"prior": digest, "training": prior.training, "rates": _rates(prior.learner)}
+            cost = {"steps": prior.training["steps"], "cpu_seconds": prior.cpu_seconds}
+            results = {"prior": digest, "training": cost, "rates": _rates(prior.learner)}
         learner, test = _embedded(prior.learner, data.load(cell.data, self.data, self.runs).test)
         for name, lengths, control, count in [
             ("table", [cell.tasks], None, sequences),
@@ -54,7 +55,7 @@ class Bench:
             *((control, [cell.tasks], control, curve_sequences) for control in CONTROLS),
         ]:
             if results.get(name, {}).get("sequences", 0) < count:
-                queries = 10 if cell.data in ("omniglot", "series") else 15
+                queries = 15 if cell.data.startswith("cifar") else 10
                 found = retained_accuracy(
                     learner, test, lengths, sequences=count, queries=queries, control=control
                 )

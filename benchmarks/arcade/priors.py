@@ -9,7 +9,13 @@ from benchmarks.arcade.cells import CELLS
 from benchmarks.arcade.data import machines
 from wonted.methods import arcade
 from wonted.methods.arcade.images import embedder_for
-from wonted.methods.arcade.products import SIDE, Products, embed_product, generate_photos
+from wonted.methods.arcade.products import (
+    PATCH_SCHEDULE,
+    SIDE,
+    Products,
+    embed_product,
+    generate_photos,
+)
 from wonted.methods.arcade.recipe import Recipe
 from wonted.progress import track
 
@@ -27,7 +33,7 @@ def images() -> Recipe:
     products = [embed_product(generate_photos(rng), embedder, rng) for _ in counted]
     return Recipe(
         arcade.Design("patches", products[0].good.shape[1:]),
-        arcade.Schedule(steps=400, tasks=2, shots=128, queries=32),
+        PATCH_SCHEDULE,
         Products(products[VALIDATING:]),
         Products(products[:VALIDATING]),
     )

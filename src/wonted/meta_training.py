@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -26,7 +26,7 @@ with needs_extra("torch", "Meta-training"):
     from wonted.methods.arcade.learner import Scoring
     from wonted.methods.arcade.machines import WINDOW, Machines
     from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
-    from wonted.methods.arcade.products import Products, embed_product
+    from wonted.methods.arcade.products import PATCH_SCHEDULE, Products, embed_product
     from wonted.methods.arcade.recipe import Recipe
     from wonted.methods.arcade.training import write_whole
     from wonted.methods.device import choose_device
@@ -74,6 +74,8 @@ def meta_train(
             f"The prior cannot be written to {out}. Name a file in an existing folder."
         )
     choose_device(device)
+    if unknown := schedule.keys() - {field.name for field in fields(Schedule)}:
+        raise WontedError(f'Meta-training has no option "{min(unknown)}". See help(meta_train).')
     plan = Schedule(**schedule)
     splits = _splits(Path(data), plan.seed)
     design = _design(splits[0][0][0], backbone, variant, protocol, size)
@@ -83,11 +85,11 @@ def meta_train(
         training = replace(training, turn=turn, shift=design.shape[0] // 12)
     if isinstance(training, Products):
         design = replace(design, shape=training.products[0].good.shape[1:])
-        plan = Schedule(**{"tasks": 2, "shots": 128, "queries": 32} | schedule)
+        plan = replace(PATCH_SCHEDULE, **schedule)
     elif isinstance(training, Classes):
         design = replace(design, shape=training.examples[0].shape[1:])
     if "tasks" not in schedule:
-        plan = replace(plan, tasks=max(1, min(plan.tasks, room, validation_room)))
+        plan = replace(plan, tasks=min(plan.tasks, room, validation_room))
 
     # Named after all that it depends on but its length, a checkpoint never meets another run.
     files = [(f, f.stat().st_mtime_ns) for split in splits for member in split for f in member]
@@ -136,7 +138,7 @@ def _design(
         picture = _picture(sample)
         backbone = backbone or ("blocks" if max(picture.size) <= THUMBNAIL else "patches")
         side = size if size is not None else min(*picture.size, MINI_IMAGENET_SIDE)
-        grey = not np.ptp(picture, axis=2).any()
+        grey = not np.ptp(np.array(picture), axis=2).any()
         shape, filters = ((side, side, 1), 64) if grey else ((side, side, 3), 32)
         design = Design(backbone, shape, variant, protocol, filters)
     if holds_images(sample) == (design.backbone in SERIES_BACKBONES):

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
+
+from wonted.cli.output import say, warn
 
 
 def meta_train(
@@ -21,7 +22,7 @@ def meta_train(
     size: Annotated[int | None, Option(help="A picture's side, or a window's rows.")] = None,
     turn: Annotated[bool, Option("--turn", help="Turn and mirror classes to make more.")] = False,
     model: Annotated[str | None, Option(help="DINOv2 weights: a hub name or a folder.")] = None,
-    steps: Annotated[int, Option(help="Meta-updates. Give more to extend a run.")] = 2000,
+    steps: Annotated[int | None, Option(help="Meta-updates. Give more to extend a run.")] = None,
     batch: Annotated[int, Option(help="Sequences in each step.")] = 1,
     tasks: Annotated[int | None, Option(help="Tasks in each sequence.")] = None,
     shots: Annotated[int | None, Option(help="Normal examples that a task learns from.")] = None,
@@ -35,7 +36,7 @@ def meta_train(
     from wonted import meta_training
 
     def tell(step: int, accuracy: float) -> None:
-        typer.echo(f"Step {step:,} of {steps:,}: {accuracy:.1%} on validation tasks", err=True)
+        warn(f"Step {step:,}: {accuracy:.1%} on validation tasks")
 
     options: dict[str, Any] = {
         "backbone": backbone,
@@ -56,7 +57,7 @@ def meta_train(
     }
     given = {name: value for name, value in options.items() if value is not None}
     made = meta_training.meta_train(data, out, on_validation=tell, **given).training
-    typer.echo(
+    say(
         f"Wrote {out}. After {made['tasks']} validation tasks it retains"
         f" {made['accuracy']:.1%} accuracy; chance is 50%."
     )

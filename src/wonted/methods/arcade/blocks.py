@@ -19,12 +19,12 @@ class FourBlocks(nn.Sequential):
         height, width, colours = shape
         super().__init__(*(_block(n, filters) for n in [colours] + [filters] * (BLOCKS - 1)))
         self.features = filters * math.ceil(height / 2**BLOCKS) * math.ceil(width / 2**BLOCKS)
-        self.bfloat16 = bfloat16
+        self.autocast = bfloat16
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pictures: Tensor) -> Tensor:
         ink = 1 - pictures.permute(0, 3, 1, 2) / 255  # so that padding continues a white page
-        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.autocast):
             return super().forward(ink).flatten(1).float()
 
 

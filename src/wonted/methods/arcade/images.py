@@ -11,17 +11,19 @@ from wonted.arrays import Arrays, Floats
 from wonted.data.images import Pixels
 from wonted.errors import WontedError
 from wonted.methods import Kind
-from wonted.methods.arcade.memory import FOLDS, TRUST, Head, Memory
+from wonted.methods.arcade.memory import FOLDS, Head, Memory
 from wonted.methods.arcade.options import ArcadeOptions
 from wonted.methods.arcade.prior import Design
 from wonted.methods.device import choose_device
-from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
-from wonted.methods.image_protocol import Tile
+from wonted.methods.embedding import DEFAULT_BACKBONE, RESOLUTIONS, Embedder, Embedding
+from wonted.methods.image_protocol import ImageScorer, Tile
 from wonted.methods.protocol import Learned, Lesson
+from wonted.progress import track
 
 # A middle block's patches see small defects; the last block's class token knows what a thing is.
 BLOCK = {"patches": 6, "dinov2": 12}
 RESOLUTION = {"patches": 336, "dinov2": 112}
+MID_GREY = 127.5
 
 
 @dataclass(frozen=True)
@@ -43,63 +45,60 @@ class ImageArcade(ArcadeOptions):
     def embedder(self) -> Embedder:
         design = self.loaded.design
         if design.backbone == "blocks":
-            return Unembedded("", RESOLUTION["dinov2"], (), sides=design.shape[1::-1])
+            height, width, _ = design.shape
+            return Unembedded("", max(height, width, RESOLUTIONS[0]), (0,), sides=(width, height))
         return embedder_for(design.backbone, self.backbone, self.resolution, self.device)
 
     def learn(self, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
         choose_device(self.device)
-        memory, design = Memory(self.learner), self.loaded.design
-        first_lessons: dict[str, list[tuple[int | None, Floats]]] = {}
-        for lesson in lessons:
-            photos, ranks = np.unique([t.photo for t in lesson.examples], return_inverse=True)
-            embeddings = self.embedder([tile.pixels for tile in lesson.examples])
-            for fold, embedding in zip(ranks % FOLDS, embeddings, strict=True):
-                grid = cells(embedding, design)
-                examples = grid.reshape(-1, *design.shape)
-                if not lesson.first:
-                    memory.teach(examples, weight=TRUST)
-                    continue
-                held = len(photos) > 1  # A lone photo has no other to be compared with.
-                memory.teach(examples, 1 << fold if held else 0)
-                first_lessons.setdefault(lesson.task, []).append((fold if held else None, grid))
-
-        scorers = [GridScorer(memory.head(without=fold), design) for fold in range(FOLDS)]
-        held_out: dict[str, Sequence[Floats]] = {
-            task: [
-                np.full(grid.shape[:2], np.nan) if fold is None else scorers[fold].of_cells(grid)
-                for fold, grid in tiles
-            ]
-            for task, tiles in first_lessons.items()
+        memory = Memory(self.learner)
+        firsts = {lesson.task: list(self._tiles(lesson)) for lesson in lessons if lesson.first}
+        # A lone photo has no other to be compared with, so it is never held out.
+        lone = {task for task, tiles in firsts.items() if not any(fold for fold, _ in tiles)}
+        for task, tiles in firsts.items():
+            for fold, grid in tiles:
+                memory.teach(_examples(grid), 0 if task in lone else 1 << fold)
+        heads, so_far = memory.held_out_heads(), memory.head()
+        scores = {
+            task: [_scores(heads[fold], grid) for fold, grid in tiles]
+            for task, tiles in firsts.items()
         }
-        return Learned(memory.head().state, held_out)
 
-    def scorer(self, state: Arrays) -> "GridScorer":
-        return GridScorer(Head.load(self.learner, state), self.loaded.design)
+        for lesson in (lesson for lesson in lessons if not lesson.first):
+            ordinary = np.concatenate(scores[lesson.task], axis=None)
+            for _, grid in self._tiles(lesson):
+                memory.trust(_examples(grid), so_far, ordinary)
+        unknown = {task: [np.full_like(grid, np.nan) for grid in scores[task]] for task in lone}
+        return Learned(memory.head().state, {**scores, **unknown})
 
+    def scorer(self, state: Arrays) -> ImageScorer:
+        head, design = Head.load(self.learner, state), self.loaded.design
+        return lambda embedding: _scores(head, _cells(embedding, design))
 
-@dataclass(frozen=True)
-class GridScorer:
-    head: Head
-    design: Design
-
-    def __call__(self, embedding: Embedding) -> Floats:
-        return self.of_cells(cells(embedding, self.design))
-
-    def of_cells(self, grid: Floats) -> Floats:
-        return self.head(grid.reshape(-1, *self.design.shape)).reshape(grid.shape[:2])
+    def _tiles(self, lesson: Lesson[Tile]) -> Iterator[tuple[int, Floats]]:
+        """Each tile's fold, which is that of its photo, and its cells."""
+        _, ranks = np.unique([tile.photo for tile in lesson.examples], return_inverse=True)
+        embeddings = self.embedder([tile.pixels for tile in lesson.examples])
+        for rank, embedding in zip(track(ranks, "Learning"), embeddings, strict=True):
+            yield rank % FOLDS, _cells(embedding, self.loaded.design)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Unembedded(Embedder):
-    """For the paper's four blocks, which are part of the prior and read the pixels themselves."""
+    """For the paper's four blocks, which are part of the prior and read the pixels themselves.
 
-    sides: tuple[int, ...]
+    A picture is one token, which is its class token and its one patch, after any block.
+    """
+
+    sides: tuple[int, int]
 
     def size(self, width: float, height: float) -> tuple[int, int]:
-        return self.sides[0], self.sides[1]
+        return self.sides
 
     def __call__(self, pictures: Sequence[Pixels]) -> Iterator[Embedding]:
-        return (Embedding({0: torch.tensor(pixels)}, (1, 1)) for pixels in pictures)
+        for pixels in pictures:
+            token = torch.tensor(pixels).flatten() - MID_GREY
+            yield Embedding(dict.fromkeys(self.blocks, token.expand(2, -1)), (1, 1))
 
 
 def embedder_for(
@@ -110,11 +109,11 @@ def embedder_for(
     return Embedder(model, side, (BLOCK[tokens],), device)
 
 
-def cells(embedding: Embedding, design: Design) -> Floats:
+def _cells(embedding: Embedding, design: Design) -> Floats:
     """A picture's examples [rows, columns, *design.shape]: one cell, if it is judged whole."""
     if design.backbone == "blocks":
-        pixels = embedding.tokens[0].float()
-        return (pixels if design.shape[2] > 1 else pixels.mean(2, keepdim=True))[None, None].numpy()
+        pixels = embedding.class_token(0).numpy().reshape(1, 1, *design.shape[:2], 3) + MID_GREY
+        return pixels if design.shape[2] == 3 else pixels.mean(-1, keepdims=True)
     block = BLOCK[design.backbone]
     whole = design.backbone == "dinov2"
     grid = embedding.class_token(block)[None, None] if whole else embedding.patches(block)
@@ -124,3 +123,11 @@ def cells(embedding: Embedding, design: Design) -> Floats:
             f" {grid.shape[2]}. Use the backbone that it was meta-trained on."
         )
     return grid.cpu().numpy()
+
+
+def _examples(cells: Floats) -> Floats:
+    return cells.reshape(-1, *cells.shape[2:])
+
+
+def _scores(head: Head, cells: Floats) -> Floats:
+    return head(_examples(cells)).reshape(cells.shape[:2])

@@ -85,8 +85,8 @@ class GradientLearner(Learner):
                 support = self.embed(self.network[0], support)
             queries = self.embed(self.network[0], queries)
 
-        weights, rates = dict(self.plastic.named_parameters()), self.named_rates()
-        history = [weights]
+        history: list[Weights] = [dict(self.plastic.named_parameters())]
+        rates = self.named_rates()
         for examples in support[: max(learned for learned, _ in questions)]:
             loss = partial(self._loss, examples=examples, labels=sequence.support_labels)
             history.append(adapt(history[-1], rates, loss, self.steps))

@@ -1,7 +1,9 @@
 """The wide head as a store keeps it: one matrix, whatever the number of tasks and examples."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,9 +14,12 @@ from wonted.methods.arcade.wide import WideLearner
 
 # A first lesson is scored a fold at a time, by a head that was not taught that fold.
 FOLDS = 5
-# An example taught with weight w is left with a novelty under 1 / w. This puts the examples of a
-# later lesson below any threshold that a first lesson is likely to set.
-TRUST = 300.0
+EVERY_FOLD = 2**FOLDS - 1
+# A later lesson is brought down to this quantile of its task's held-out scores. Thresholds lie
+# above it, and going lower would hide faults that only resemble what was taught.
+ORDINARY = 0.98
+# Float32 features cannot tell scores under this apart.
+LEAST_SCORE = 1e-3
 BATCH = 1024
 
 
@@ -23,24 +28,42 @@ class Memory:
 
     def __init__(self, learner: WideLearner) -> None:
         self.learner = learner
-        self._sums: dict[int, Tensor] = defaultdict(
-            lambda: torch.zeros(learner.size, learner.size, dtype=torch.float64)
-        )
+        zeros = partial(torch.zeros, learner.size, learner.size, dtype=torch.float64)
+        self._sums: dict[int, Tensor] = defaultdict(zeros)
 
-    def teach(self, examples: Floats, folds: Ints | int = 0, weight: float = 1.0) -> None:
-        """Learn normal examples. Bit f of an example's `folds` withholds it from fold f's head."""
+    def teach(self, examples: Floats, folds: Ints | int = 0, weights: Floats | float = 1) -> None:
+        """Learn normal examples. Bit f of an example's `folds` withholds it from fold f."""
+        folds, roots = (np.broadcast_to(x, len(examples)) for x in (folds, np.sqrt(weights)))
         for bits in np.unique(folds):
-            alike = examples[np.broadcast_to(folds == bits, len(examples))]
-            for first in range(0, len(alike), BATCH):
-                features = _features(self.learner, alike[first : first + BATCH]).cpu().double()
-                self._sums[bits].addmm_(features.T, features, alpha=weight)
+            alike = np.flatnonzero(folds == bits)
+            for batch in np.split(alike, range(BATCH, len(alike), BATCH)):
+                features = _features(self.learner, examples[batch]).cpu().double()
+                features *= torch.tensor(roots[batch, None])
+                self._sums[bits].addmm_(features.T, features)
 
-    def head(self, without: int | None = None) -> "Head":
-        """The head that has learned everything, or everything but one fold."""
+    def trust(self, examples: Floats, so_far: "Head", ordinary: Floats) -> None:
+        """Learn a later lesson, each example just firmly enough to score like `ordinary` ones.
+
+        Teaching an example with weight w takes its novelty from n to at most 1 / (1 / n + w).
+        """
+        goal = max(float(np.nanquantile(ordinary, ORDINARY)), LEAST_SCORE)
+        needed = goal**-2 - so_far(examples).clip(min=goal) ** -2
+        self.teach(examples, EVERY_FOLD, needed.clip(min=1))
+
+    def head(self) -> "Head":
+        """The head that has learned everything."""
+        return self._head(self._sums.values())
+
+    def held_out_heads(self) -> list["Head"]:
+        """For each fold, a head without it. None has later lessons, which move no threshold."""
+        return [
+            self._head(total for bits, total in self._sums.items() if not bits >> fold & 1)
+            for fold in range(FOLDS)
+        ]
+
+    def _head(self, sums: Iterable[Tensor]) -> "Head":
         identity = torch.eye(self.learner.size, dtype=torch.float64)
-        withheld = 0 if without is None else 1 << without
-        precision = sum((s for bits, s in self._sums.items() if not bits & withheld), identity)
-        factor = torch.linalg.cholesky(precision)
+        factor = torch.linalg.cholesky(sum(sums, identity))
         whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
         return Head.load(self.learner, {"whitening": whitening.float().contiguous().numpy()})
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -38,7 +38,7 @@ class ArcadeOptions:
     @cached_property
     def loaded(self) -> Prior:
         """The prior, if it suits this kind of data."""
-        prior = Prior.from_bytes(self._content)
+        prior = _read(self._content, self.device)
         its_kind = "series" if prior.design.backbone in SERIES_BACKBONES else "images"
         if its_kind != self.kind:
             raise WontedError(
@@ -54,7 +54,7 @@ class ArcadeOptions:
                 f"The prior is for ARCADe-{self.loaded.design.variant}, which does poorly on"
                 " examples that are scored alone. Meta-train one with --variant wide."
             )
-        return self.loaded.learner.to(scoring_device(self.device))
+        return self.loaded.learner
 
     @cached_property
     def _content(self) -> bytes:
@@ -69,3 +69,10 @@ class ArcadeOptions:
                 " Give one that `wonted meta-train` wrote."
             )
         return path.read_bytes()
+
+
+@lru_cache(maxsize=4)  # A store's many tasks have few priors between them.
+def _read(content: bytes, device: str) -> Prior:
+    prior = Prior.from_bytes(content)
+    prior.learner.to(scoring_device(device))
+    return prior

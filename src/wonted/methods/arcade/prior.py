@@ -89,6 +89,8 @@ class Prior:
     learner: Learner
     training: Mapping[str, Any]
     """How it was made, and its validation accuracy."""
+    cpu_seconds: float = 0.0
+    """What it cost. This stays out of the file, which the same seed should give again."""
 
     def to_bytes(self) -> bytes:
         weights = {name: w.cpu().contiguous() for name, w in self.learner.state_dict().items()}

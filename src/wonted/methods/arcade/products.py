@@ -10,12 +10,15 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from wonted.arrays import Floats
 from wonted.methods.arcade.sequences import too_few
+from wonted.methods.arcade.training import Schedule
 from wonted.methods.embedding import Embedder
 
 SIDE = 168
 PHOTOS = 5
 # The share of a patch that a mark must cover for the patch to count as faulty.
 MARKED = 0.1
+# A product has many kinds of patch, so its task needs far more than ten.
+PATCH_SCHEDULE = Schedule(steps=400, tasks=2, shots=128, queries=32)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ class Recipe:
     training: Source
     validation: Source
     start: Prior | None = None
-    """A prior whose network gives the first weights. Its learning rates are not taken."""
+    """A prior of the same network to start from. H and M start their learning rates anew."""
 
     def train(
         self,
@@ -30,10 +30,12 @@ class Recipe:
         """Meta-train, going on from `checkpoint` if it exists."""
         learner = self.design.build(self.schedule.seed, bfloat16).to(choose_device(device))
         if self.start:
-            learner.network.load_state_dict(self.start.learner.network.state_dict())
+            weights = self.start.learner.state_dict()
+            kept = {name: w for name, w in weights.items() if not name.startswith("rates.")}
+            learner.load_state_dict(learner.state_dict() | kept)
         run = MetaTraining(learner, self.training, self.validation, self.schedule)
         for accuracy in run.run(checkpoint):
             if on_validation:
                 on_validation(run.step, accuracy)
-        facts = {"steps": run.step, "accuracy": run.best_accuracy, "cpu_seconds": run.cpu_seconds}
-        return Prior(self.design, learner.eval(), asdict(self.schedule) | facts)
+        facts = {"steps": run.step, "accuracy": run.best_accuracy}
+        return Prior(self.design, learner.eval(), asdict(self.schedule) | facts, run.cpu_seconds)

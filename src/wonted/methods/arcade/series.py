@@ -1,7 +1,8 @@
 """`method="arcade"` for series: the windows of every channel and task meet one network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
 
@@ -11,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.errors import WontedError
 from wonted.methods import Kind
-from wonted.methods.arcade.memory import FOLDS, TRUST, Head, Memory
+from wonted.methods.arcade.memory import FOLDS, Head, Memory
 from wonted.methods.arcade.options import ArcadeOptions
 from wonted.methods.device import choose_device
 from wonted.methods.protocol import Context, Learned, Lesson
@@ -31,18 +32,19 @@ class SeriesArcade(ArcadeOptions):
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
         choose_device(self.device)
         memory = Memory(self.learner)
-        timelines = [Timeline.of(lesson, *self.loaded.design.shape) for lesson in lessons]
-        for lesson, timeline in zip(lessons, timelines, strict=True):
-            starts = timeline.sample()
-            folds, weight = (timeline.overlaps(starts), 1.0) if lesson.first else (0, TRUST)
-            for channel in timeline.rows.T:
-                memory.teach(sliding_window_view(channel, timeline.window)[starts], folds, weight)
-        heads = [memory.head(without=fold) for fold in range(FOLDS)]
-        held_out = {
-            lesson.task: timeline.held_out(heads)
-            for lesson, timeline in zip(lessons, timelines, strict=True)
-            if lesson.first
-        }
+        (window,) = self.loaded.design.shape
+        firsts = {lesson.task: Timeline.of(lesson, window) for lesson in lessons if lesson.first}
+        for timeline in firsts.values():
+            for windows in timeline.sampled_windows():
+                memory.teach(windows, timeline.overlaps(timeline.sample))
+        heads, so_far = memory.held_out_heads(), memory.head()
+        held_out = {task: timeline.held_out(heads) for task, timeline in firsts.items()}
+
+        for lesson in (lesson for lesson in lessons if not lesson.first):
+            channels = Timeline.of(lesson, window).sampled_windows()
+            ordinary = np.concatenate(held_out[lesson.task]).T
+            for windows, scores in zip(channels, ordinary, strict=True):
+                memory.trust(windows, so_far, scores)
         return Learned(memory.head().state, dict(held_out))
 
     def scorer(self, state: Arrays) -> "WindowScorer":
@@ -84,8 +86,14 @@ class Timeline:
             )
         return cls(np.concatenate(lesson.examples), edges, starts, window)
 
+    @cached_property
     def sample(self) -> Ints:
+        """The starts of the windows to teach."""
         return np.random.default_rng(0).permutation(self.starts)[:MOST_WINDOWS]
+
+    def sampled_windows(self) -> Iterator[Floats]:
+        """Those windows [windows, rows], a channel at a time."""
+        return (sliding_window_view(channel, self.window)[self.sample] for channel in self.rows.T)
 
     def fold(self, starts: Ints) -> Ints:
         return np.minimum(self.starts.searchsorted(starts) * FOLDS // len(self.starts), FOLDS - 1)

@@ -93,10 +93,13 @@ class MetaTraining:
         of each validation. The learner is left with the weights that validated best."""
         if checkpoint and checkpoint.exists():
             self._restore(load_file(checkpoint))
+        # Too little validation data should be refused now, and not after the first hundred steps.
+        plan = self.schedule
+        self.validation.draw(np.random.default_rng(0), plan.tasks, plan.shots + plan.queries, 1)
         began = time.process_time() - self.cpu_seconds
-        for _ in track(range(self.step, self.schedule.steps), "Meta-training"):
+        for _ in track(range(self.step, plan.steps), "Meta-training"):
             self.advance()
-            if self.step % self.schedule.validate_every == 0 or self.step == self.schedule.steps:
+            if self.step % plan.validate_every == 0 or self.step == plan.steps:
                 accuracy = self._validate()
                 self.cpu_seconds = time.process_time() - began
                 if checkpoint:
