@@ -65,7 +65,7 @@ class Detector:
 
         check_name(task)
         request = Request(kind_of(normal), method, _given(options), replace)
-        sources = {task: normal}
+        sources: Mapping[str, Any] = {task: normal}
         if request.kind == "series":
             from wonted.tasks.series.routing import lessons_by_machine
 

@@ -98,4 +98,4 @@ class Evidence:
 
     @property
     def cause(self) -> Cause:
-        return Cause(self.causes.argmax())
+        return Cause(int(self.causes.argmax()))

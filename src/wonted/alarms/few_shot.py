@@ -12,8 +12,9 @@ from wonted.arrays import Bools, Floats
 # The spread of log scores among good photos of one product, and how many photos that counts as.
 USUAL_SPREAD = 0.125
 USUAL_WEIGHT = 10
-# In spreads. A normal distribution leaves 3% beyond the first.
-ALARM_AT = 1.9
+# In spreads, by the number of photos. A normal distribution leaves 3% and 1% beyond these: more
+# photos set defects further apart from good parts, which is spent on fewer false alarms.
+ALARM_AT = {10: 1.9, 30: 2.3}
 STANDS_OUT_AT = 3.5
 # Among two, neither is the odd one.
 FEWEST_TO_COMPARE = 3
@@ -22,10 +23,11 @@ TINY = 1e-9
 
 
 def threshold(held_out: Floats) -> float:
-    """The score that about 3 in 100 new good photos reach."""
+    """The score that a few in 100 new good photos reach."""
     logs = np.log(np.maximum(held_out, TINY))
     spread = _tempered(logs.std(ddof=1), len(logs))
-    return float(np.exp(logs.mean() + ALARM_AT * spread * np.sqrt(1 + 1 / len(logs))))
+    spreads = np.interp(len(logs), list(ALARM_AT), list(ALARM_AT.values()))
+    return float(np.exp(logs.mean() + spreads * spread * np.sqrt(1 + 1 / len(logs))))
 
 
 def outlier_limit(scores: Floats, spreads: float = STANDS_OUT_AT) -> float:

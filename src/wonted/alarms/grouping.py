@@ -6,7 +6,7 @@ A channel's neighbouring alarms make a burst, and bursts that overlap make an in
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from wonted.arrays import Bools, Floats, Ints, runs
 # about the threshold makes one incident and not many. It also ends after PATIENCE_ROWS with no
 # alarm, however close the score stays.
 CALM = 0.5
-CALM_ROWS = 32
+CALM_ROWS = 64
 PATIENCE_ROWS = 256
 # A burst that begins this long after an incident did is news, and gets an incident of its own.
 # Otherwise one lasting fault would swallow every later one.
@@ -51,11 +51,11 @@ class Grouper(Generic[Sums]):
     def __init__(self) -> None:
         self.open: list[Group[Sums]] = []
         self.rows_seen = 0
-        self._bursts: dict[int, tuple[Group[Sums], Floats]] = {}  # still going, with recent scores
+        self._bursts: dict[int, tuple[Group[Sums], Any]] = {}  # still going, with recent scores
         self._newest: Group[Sums] | None = None
 
     def feed(
-        self, scores: Floats, starts: Ints, measure: Callable[[int, Ints], Sums]
+        self, scores: Floats | Ints, starts: Ints, measure: Callable[[int, Ints], Sums]
     ) -> list[Group[Sums]]:
         """Take the next scores [rows, channels], and return the groups that they end.
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from wonted.alarms.checks.protocol import Cause
 from wonted.alarms.evidence import Evidence, Scored
 from wonted.alarms.grouping import Group, Grouper
@@ -41,7 +43,7 @@ class Tracker:
         """The incidents that these rows end, in order. The `last` rows end all."""
         measure, starts = partial(Evidence.of, scored, self._alarms.rows_seen), scored.series.starts
         alarms = self._alarms.feed(scored.channel_scores, starts, measure)
-        outages = self._outages.feed(scored.outage, starts, measure)
+        outages = self._outages.feed(scored.outage.view(np.uint8), starts, measure)
         if last:
             alarms, self._alarms.open = alarms + self._alarms.open, []
             outages, self._outages.open = outages + self._outages.open, []

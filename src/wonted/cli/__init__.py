@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "learn": learn.learn,
     "check": check.check,
@@ -35,7 +36,8 @@ for name, command in {
     "import": manage.import_tasks,
     "evaluate": evaluate.evaluate,
     "meta-train": meta_train.meta_train,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(command)
 
 

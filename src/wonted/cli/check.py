@@ -40,6 +40,10 @@ class Outputs:
     fail_on_alarm: bool
 
     def refuse_to_overwrite(self, *kept: Path) -> None:
+        from wonted.data.writing import check_writable
+
+        if self.scores is not None:
+            check_writable(self.scores)
         for path in filter(None, (self.scores, self.report)):
             if not path.parent.is_dir():
                 raise WontedError(f"There is no folder {path.parent} to write {path.name} in.")

@@ -39,7 +39,7 @@ Every = Annotated[str | None, _option("--every", "SPAN", "Resample, for example 
 Off = Annotated[
     str | None, _option("--off", "TEST", 'When the machine is stopped: "Current < 0.5".')
 ]
-Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture of the region to ignore.")]
+Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture that is white where to ignore.")]
 Tiles = Annotated[str | None, _option("--tiles", "3x2", "Judge large photos in tiles.")]
 
 

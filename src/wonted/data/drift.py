@@ -20,7 +20,7 @@ LEAP_SHARE = 0.6
 TREND = 0.02
 
 # The rows whose mean is the recent level: enough to average out noise, and few for drift.
-MEMORY = 32
+MEMORY = 24
 
 
 def drift_of(segments: Sequence[Floats]) -> tuple[int, float]:

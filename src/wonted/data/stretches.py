@@ -22,7 +22,7 @@ def stretch_spans(series: Series, bridged: Ints) -> Iterator[tuple[int, int]]:
     than `bridged` [channels] rows begins or ends.
     """
     missing = np.isnan(series.values)
-    edges = [series.starts, [len(series)], runs(series.off).ravel()]
+    edges = [series.starts, np.array([len(series)]), runs(series.off).ravel()]
     for channel in np.flatnonzero(missing.any(axis=0)):
         holes = runs(missing[:, channel])
         edges.append(holes[holes[:, 1] - holes[:, 0] > bridged[channel]].ravel())

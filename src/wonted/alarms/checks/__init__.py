@@ -6,4 +6,6 @@ from wonted.alarms.checks.protocol import Check
 from wonted.alarms.checks.relations import Relations
 from wonted.alarms.checks.stuck import Stuck
 
+__all__ = ["CHECKS", "Relations", "Stuck"]
+
 CHECKS: tuple[type[Check], ...] = (Levels, Switching, Stuck, Relations, TimeOfDay)

@@ -11,15 +11,19 @@ from wonted.alarms.checks.protocol import Cause, Observed, tempered, trailing_me
 from wonted.arrays import Floats, Ints
 from wonted.data.profile import Profile
 
-# Taught rows are held out in this many long blocks, so that slow drift counts against a relation.
-FOLDS = 4
-# A channel is watched when the others explain this share of its variance in held-out rows.
+# Each half of the lesson is held out in turn. A channel is watched when the others explain this
+# share of its variance there, with errors of at most STEADY times the fitted ones' variance: two
+# cycles of nearly one period seem related for a while, and drift apart.
 EXPLAINED = 0.5
+STEADY = 3.0
 RIDGE = 1e-3
 SMOOTHING = 16
 # In taught spreads: how far even an exact relation may be off.
 SLACK = 0.2
-MARGIN = 1.5
+# On top of the calibrated limit, since a relation is one more chance of a false alarm.
+MARGIN = 1.75
+# How far beyond a later lesson's errors the limit moves.
+ALLOWANCE = 1.1
 
 
 @dataclass(frozen=True)
@@ -45,27 +49,26 @@ class Relations:
         if len(inputs) < 2:
             return None
         rows = np.concatenate([o.signal[:, inputs] for o in first], dtype=np.float64)
-        folds = np.array_split(rows, FOLDS)
-        moments = [(len(fold), fold.sum(axis=0), fold.T @ fold) for fold in folds]
-        errors = []
-        for index, fold in enumerate(folds):
-            mean, weights = _regress(moments[:index] + moments[index + 1 :])
-            errors.append((fold - mean) @ weights)
-        held_out = np.concatenate(errors)
+        early, late = np.array_split(rows, 2)
+        pairs = ((early, _regress(late)), (late, _regress(early)))
+        held_out = np.concatenate([(half - mean) @ weights for half, (mean, weights) in pairs])
+        mean, own = _regress(rows)
+        smoothed = trailing_mean(held_out, SMOOTHING)
+        fitted = trailing_mean((rows - mean) @ own, SMOOTHING)
         related = held_out.var(axis=0) < (1 - EXPLAINED) * rows.var(axis=0)
+        related &= np.square(smoothed).mean(axis=0) < STEADY * fitted.var(axis=0) + (SLACK / 8) ** 2
         if not related.any():
             return None
 
-        mean, own = _regress(moments)
         weights = np.zeros((len(profile.kind), related.sum()))
         weights[inputs] = own[:, related]
-        sizes = np.abs(trailing_mean(held_out[:, related], SMOOTHING))
+        sizes = np.abs(smoothed[:, related])
         limit = MARGIN * np.array(
             [threshold(size, len(profile.kind), SLACK)[1] for size in sizes.T]
         )
         check = cls(inputs[related], weights, mean @ own[:, related], limit, limit.copy())
         for observed in later:
-            taught = 1.1 * check._errors(observed)
+            taught = ALLOWANCE * check._errors(observed)
             np.maximum(check.below, -taught.min(axis=0), out=check.below)
             np.maximum(check.above, taught.max(axis=0), out=check.above)
         return check
@@ -87,10 +90,7 @@ class Relations:
         return trailing_mean(errors, SMOOTHING)
 
 
-def _regress(moments: Sequence[tuple[int, Floats, Floats]]) -> tuple[Floats, Floats]:
+def _regress(rows: Floats) -> tuple[Floats, Floats]:
     """The mean, and weights whose column c gives channel c less its prediction from the rest."""
-    count, sums, products = (sum(part) for part in zip(*moments, strict=True))
-    mean = sums / count
-    covariance = products / count - np.outer(mean, mean)
-    precision = np.linalg.inv(covariance + RIDGE * np.eye(len(mean)))
-    return mean, precision / np.diag(precision)
+    precision = np.linalg.inv(np.cov(rows.T) + RIDGE * np.eye(rows.shape[1]))
+    return rows.mean(axis=0), precision / np.diag(precision)

@@ -1,4 +1,4 @@
-"""A noisy sensor that freezes, even at a normal value."""
+"""A noisy sensor that freezes, even at a normal value, or a busy switch that stops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ MARGIN = 4
 SHORTEST = 16
 # A channel that rests so long that its limit would pass this is not noisy enough to tell.
 LONGEST = 256
+# A rest scores its share of the limit from this share on, and only just alarms past it.
+NOTICED = 0.3
 SCORE = 1.05
-LOW = 0.3
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class Stuck:
         for index in np.flatnonzero(repeats + 1 >= self.limit / MARGIN):
             rests = _rests(values[:, self.columns[index]])
             shares = (rests[:, 1] - rests[:, 0]) / self.limit[index]
-            for (start, stop), share in zip(rests[shares > LOW], shares[shares > LOW], strict=True):
+            for (start, stop), share in zip(
+                rests[shares > NOTICED], shares[shares > NOTICED], strict=True
+            ):
                 scores[start:stop, index] = SCORE if share >= 1 else share
         return scores
 

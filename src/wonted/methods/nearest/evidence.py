@@ -1,4 +1,8 @@
-"""From the distances of windows to the scores of rows."""
+"""From the distances of one channel's windows to the scores of its rows.
+
+Every term is at least 0, and in units of the held-out windows' spread. The constants were chosen
+on TSB-AD's tuning files and on SKAB; docs/series.md says what each term is for.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +12,29 @@ from numba import njit
 
 from wonted.arrays import Floats, Ints, highest, lowest
 
-WEIGHTS = np.array([0.7, 1, 1], np.float32)
+# Level, shape and steps. Level distances vary least on normal rows, so they need the least weight.
+VIEW_WEIGHTS = np.array([0.5, 1.2, 1.2], np.float32)
+# Evidence past this grows as its square root, so that one window size cannot outvote the rest.
+DAMPED_FROM = 100.0
 SPIKE_WEIGHT = 2
-DAMPING = 100.0
-WIDEN = 6
-LASTING = 64
-LASTING_WEIGHT = 1.6
-FINE = 2
-LCAP = 6
-QUIET = 6.0
-G_A, G_R = 3.0, 0.1
+# A spike counts for at most this many times the shortest windows' evidence, so that one which a
+# later lesson has shown to be normal counts for nothing.
+SPIKE_BACKING = 4
+# A score holds for this many rows either side, so that it does not flicker within a fault.
+HELD_ROWS = 6
+
+# Chance makes short excursions and a fault lasts: evidence that holds for this many rows either
+# side adds up to LASTING_MOST, and half of that when it is LASTING_HALF.
+LASTING_ROWS = 100
+LASTING_MOST = 15
+LASTING_HALF = 6
+
+# The shortest sizes, which place a fault's edges, and the share of their nearby peak from which
+# a row is part of the fault.
+FINE_SIZES = 3
+EDGE_SHARE = 0.15
+# Under any threshold: see RESOLUTION.
+QUIET = 6
 
 
 @dataclass(frozen=True)
@@ -27,29 +44,49 @@ class Curve:
     size: int
     starts: Ints
     excess: Floats
-    """[views, windows]: each distance in held-out spreads above the held-out mean."""
+    """[views, windows]: each distance, in held-out spreads above the held-out mean."""
 
 
-def combine(curves: Sequence[Curve], errors: Floats, sizes: int, gate=True) -> Floats:
-    spikes = SPIKE_WEIGHT * np.maximum(errors - 1, 0)
-    evidence = [_by_row(c.excess, c.starts, c.size, len(errors), WEIGHTS, DAMPING) for c in curves]
-    lasting = highest(lowest(highest(evidence[0], WIDEN, WIDEN), LASTING, LASTING), LASTING, LASTING)
-    lasting = lasting / (1 + lasting / np.float32(LCAP))
-    scores = highest(sum(evidence) / np.float32(sizes) + spikes, WIDEN, WIDEN) + np.float32(LASTING_WEIGHT) * lasting
-    if not gate:
-        return scores
-    fine = highest(sum(evidence[:FINE]) / np.float32(FINE) + spikes, WIDEN, WIDEN)
-    peak = highest(fine, curves[-1].size, curves[-1].size)
-    needed = np.minimum(G_R * peak - G_A, QUIET)
-    own = np.clip(fine - needed + 1, 0, 1) * np.clip((scores - QUIET) * 4 + 1, 0, 1)
-    calm = np.where(scores < QUIET / 2, scores, QUIET - QUIET**2 / 4 / np.maximum(scores, 1))
-    return calm + own * (scores - calm)
+def reach(sizes: Sequence[int]) -> int:
+    """The rows either side of a row that its score depends on."""
+    return HELD_ROWS + max(2 * LASTING_ROWS + sizes[0], sizes[-1] + sizes[:FINE_SIZES][-1])
+
+
+def row_scores(
+    curves: Sequence[Curve], errors: Floats, sizes: Sequence[int]
+) -> tuple[Floats, Floats]:
+    """Each row's score from all `sizes`, and from the finest alone.
+
+    `errors` are prediction errors in units of the spike limit. A size that has no curve, being
+    longer than the segment, adds nothing.
+    """
+    evidence = [_by_row(c.excess, c.starts, c.size, len(errors), VIEW_WEIGHTS) for c in curves]
+    spikes = np.clip(SPIKE_WEIGHT * (errors - 1), 0, SPIKE_BACKING * evidence[0])
+    steady = lowest(_held(evidence[0]), LASTING_ROWS, LASTING_ROWS)
+    lasting = highest(steady, LASTING_ROWS, LASTING_ROWS)
+    scores = _held(spikes + sum(evidence) / np.float32(len(sizes)))
+    fine = _held(spikes + sum(evidence[:FINE_SIZES]) / np.float32(FINE_SIZES))
+    return scores + LASTING_MOST * lasting / (lasting + LASTING_HALF), fine
+
+
+def with_sharp_edges(scores: Floats, fine: Floats, longest: int) -> Floats:
+    """Keep under QUIET the healthy rows that only share a long window with a fault.
+
+    They stay in order of their scores, as do the rows that are under QUIET anyway. Both
+    conditions are ramps, so that rounding cannot flip a row from one side to the other.
+    """
+    needed = np.minimum(EDGE_SHARE * highest(fine, longest, longest) - 1, QUIET)
+    loud = np.clip(fine - needed + 1, 0, 1) * np.clip(4 * (scores - QUIET) + 1, 0, 1)
+    quiet = np.where(scores < QUIET / 2, scores, QUIET - QUIET**2 / 4 / np.maximum(scores, 1))
+    return quiet + loud * (scores - quiet)
+
+
+def _held(values: Floats) -> Floats:
+    return highest(values, HELD_ROWS, HELD_ROWS)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _by_row(
-    excess: Floats, starts: Ints, size: int, rows: int, weights: Floats, damping: float
-) -> Floats:
+def _by_row(excess: Floats, starts: Ints, size: int, rows: int, weights: Floats) -> Floats:
     """Each row's mean excess over the windows that cover it: at least 0, summed over views."""
     views, windows = excess.shape
     evidence = np.zeros(rows, np.float32)
@@ -68,7 +105,7 @@ def _by_row(
                 summed += excess[view, window]
             total += weights[view] * max(summed, 0.0)
         total /= max(last - first, 1)
-        damped = 2 * total / (1 + np.sqrt(1 + 2 * total / damping))
+        damped = 2 * total / (1 + np.sqrt(1 + 2 * total / DAMPED_FROM))
         for covered in range(row, stop):
             evidence[covered] = damped
         row = stop

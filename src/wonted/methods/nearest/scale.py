@@ -4,26 +4,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wonted.arrays import Floats, Ints
+from wonted.methods.nearest.evidence import Curve
 from wonted.methods.nearest.search import nearest_distances
 from wonted.methods.nearest.views import describe
+from wonted.methods.nearest.windows import STRIDES_PER_WINDOW
 
-# Neighbouring windows share most of their rows, so scoring every one adds time and no accuracy.
-STRIDES_PER_WINDOW = 4
 # A level feature that hardly varied counts as if it had this share of the liveliest one's spread.
 LEVEL_FLOOR = 0.2
 # Distances that hardly varied count as if their spread were this share of their mean.
-DISTANCE_FLOOR = 0.1
+DISTANCE_FLOOR = 0.06
+# In taught spreads: what is left of both floors on a signal with no noise at all.
 TINY = np.float32(1e-3)
-
-
-def window_starts(rows: int, size: int) -> Ints:
-    """A window every stride, and one that ends on the last row if the grid does not."""
-    stride = size // STRIDES_PER_WINDOW
-    if rows < size:
-        return np.empty(0, np.int64)
-    return np.minimum(np.arange(0, rows - size + stride, stride), rows - size)
+# A held-out window may match nothing within this share of the lesson. New data lies further from
+# the lesson than the next window does, and a slow drift must count against the threshold.
+HELD_OUT_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +31,38 @@ class Scale:
     starts: Ints
     """Where the reference windows begin in `taught`."""
     gain: Floats
-    """What brings each level feature to a common spread."""
+    """[level features]: what brings each to a common spread."""
+    usual: Floats
+    """[2, views]: the mean and the spread of held-out distances."""
 
     @classmethod
-    def of(cls, taught: Floats, size: int, starts: Ints) -> "Scale":
-        spread = describe(taught, starts, size)[0].std(axis=0)
-        return cls(taught, size, starts, 1 / np.maximum(spread, LEVEL_FLOOR * spread.max() + TINY))
+    def learn(
+        cls, taught: Floats, size: int, references: Ints, windows: Ints, trusted: float
+    ) -> tuple["Scale", Curve]:
+        """A scale, and the curve of the taught `windows`, each held out.
 
-    def distances(self, channel: Floats, starts: Ints, apart: int = 0) -> Floats:
-        """Each window's distance to the nearest references in each view: [views, windows].
-
-        To hold out windows of `taught` itself, pass over references within `apart` rows.
+        Only the `trusted` share of their distances, the smallest, sets what is usual.
         """
-        pairs = zip(self._views(channel, starts), self._references, strict=True)
+        spread = describe(taught, references, size)[0].std(axis=0)
+        gain = 1 / np.maximum(spread, LEVEL_FLOOR * spread.max() + TINY)
+        draft = cls(taught, size, references, gain, usual=np.empty(0))
+        apart = max(size, int(HELD_OUT_SHARE * np.ptp(references)))
+        distances = draft._distances(taught, windows, apart)
+        scale = cls(taught, size, references, gain, _usual(distances, trusted))
+        return scale, scale._standardised(windows, distances)
+
+    def curve(self, channel: Floats, windows: Ints) -> Curve:
+        return self._standardised(windows, self._distances(channel, windows, apart=0))
+
+    def _standardised(self, windows: Ints, distances: Floats) -> Curve:
+        mean, spread = self.usual[:, :, None]
+        return Curve(self.size, windows, (distances - mean) / spread)
+
+    def _distances(self, channel: Floats, windows: Ints, apart: int) -> Floats:
+        """[views, windows]: to the nearest references that start at least `apart` rows away."""
+        pairs = zip(self._views(channel, windows), self._references, strict=True)
         return np.array(
-            [nearest_distances(view, starts, known, self.starts, apart) for view, known in pairs]
+            [nearest_distances(view, windows, known, self.starts, apart) for view, known in pairs]
         )
 
     @cached_property
@@ -61,12 +75,11 @@ class Scale:
         return level, *others
 
 
-def usual(distances: Floats) -> Floats:
-    """The mean and the spread [2, views] of held-out distances [views, windows].
-
-    The spread is that of a row's mean over the windows that cover it, which is what gets scored.
-    """
+def _usual(distances: Floats, trusted: float) -> Floats:
+    """The spread is that of a row's mean over the windows that cover it, as that is scored."""
+    if trusted < 1:
+        distances = np.minimum(distances, np.quantile(distances, trusted, axis=1, keepdims=True))
     covering = min(STRIDES_PER_WINDOW, distances.shape[1])
-    by_row = np.lib.stride_tricks.sliding_window_view(distances, covering, axis=1).mean(axis=2)
+    by_row = sliding_window_view(distances, covering, axis=1).mean(axis=2)
     mean = distances.mean(axis=1)
-    return np.array([mean, by_row.std(axis=1) + DISTANCE_FLOOR * mean + TINY])
+    return np.array([mean, by_row.std(axis=1) + DISTANCE_FLOOR * mean + TINY], np.float32)

@@ -3,98 +3,82 @@
 The level and shape views, and adding a spike term to their mean over sizes, follow DualRefKNN.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from itertools import pairwise, product
+from typing import Any, ClassVar, TypeVar
 
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats, Ints
-from wonted.methods.nearest import spikes
-from wonted.methods.nearest.evidence import Curve, combine
-from wonted.methods.nearest.scale import STRIDES_PER_WINDOW, Scale, usual, window_starts
+from wonted.arrays import Arrays, Floats
+from wonted.errors import WontedError
+from wonted.methods.nearest import evidence, spikes, windows
+from wonted.methods.nearest.evidence import Curve
+from wonted.methods.nearest.scale import Scale
 from wonted.methods.protocol import Context, Learned, Lesson
 
 T = TypeVar("T")
 
-SIZES = (8, 16, 32, 64, 128, 256)
-WINDOWS_PER_SIZE = 4
-REFERENCES_PER_ROW = 16
-MOST_REFERENCES = 2048
-LATER_REFERENCES = 1024
-WEIGHTS = np.array([0.7, 1, 1], np.float32)
-SPIKE_WEIGHT = 2
-FOCUS = 8.0
-WIDEN = 4
-APART = 0.1
-KNEE = 4.0
-KQ = 1.3
+# The least threshold. Scores are standardised, and one channel of Gaussian noise passes this
+# about once in 100,000 rows.
 RESOLUTION = 6.8
-THREADED_FROM = 4096
-GOLDEN = (5**0.5 - 1) / 2
+# Under this many cells, starting threads takes longer than the work that they would share.
+THREADED_CELLS = 4096
 
 
 @dataclass(frozen=True)
 class Nearest:
-    version: ClassVar[int] = 1
+    """A row scores the distance from the windows around it to the nearest taught windows."""
 
-    window: int = SIZES[-1]
+    version: ClassVar[int] = 1
+    trusted: ClassVar[float] = 1.0
+    """The share of the first lesson that is taken to be normal."""
+
+    window: int = windows.SIZES[-1]
+    """The longest window. A shorter one is faster, and blind to slow patterns."""
+
+    def __post_init__(self) -> None:
+        if self.window not in windows.SIZES:
+            sizes = ", ".join(map(str, windows.SIZES))
+            raise WontedError(f"nearest has no window of {self.window}. Choose from: {sizes}.")
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
-        first, *later = lessons
+        """The first lesson sets what is usual. Later ones add references, and so lower scores."""
         segments = [segment for lesson in lessons for segment in lesson.examples]
         taught = np.ascontiguousarray(np.concatenate(segments).T)
-        edges = np.cumsum([0, *map(len, segments)])
-        spans = np.column_stack([edges[:-1], edges[1:]])
-        own, *trusted = np.split(spans, np.cumsum([len(x.examples) for x in lessons])[:-1])
-        lengths = own[:, 1] - own[:, 0]
-        sizes = [s for s in SIZES if (lengths // s).sum() >= WINDOWS_PER_SIZE and s <= self.window]
-        references = {
-            s: _spread(own, s, min(REFERENCES_PER_ROW * s, MOST_REFERENCES)) for s in sizes
+        spans = np.array(list(pairwise(np.cumsum([0, *map(len, segments)]))))
+        first, *later = np.split(
+            spans, np.cumsum([len(x.examples) for x in lessons[:-1]], dtype=int)
+        )
+        sizes = windows.sizes_for(first, self.window)
+        references = {size: windows.first_references(first, size) for size in sizes}
+        grids = {s: np.concatenate([a + windows.grid(b - a, s) for a, b in first]) for s in sizes}
+
+        def learn_scale(channel: Floats, size: int) -> tuple[Scale, Curve]:
+            return Scale.learn(channel, size, references[size], grids[size], self.trusted)
+
+        scales = _table(learn_scale, taught, sizes, taught.size)
+        predictors, held_out = [], []
+        for channel, learned in zip(taught, scales, strict=True):
+            pieces = [channel[start:stop] for start, stop in first]
+            predictors.append(spikes.fit_predictor(pieces))
+            errors = np.concatenate([spikes.errors(piece, predictors[-1]) for piece in pieces])
+            held_out.append(evidence.row_scores([curve for _, curve in learned], errors, sizes)[0])
+
+        state: Arrays = {
+            "taught": taught,
+            "sizes": np.array(sizes),
+            "predictors": np.array(predictors),
+            "gain": np.array([[scale.gain for scale, _ in learned] for learned in scales]),
+            "usual": np.array([[scale.usual for scale, _ in learned] for learned in scales]),
         }
-
-        def learn_channel(channel: Floats) -> tuple[Arrays, Floats]:
-            pieces = [channel[a:b] for a, b in own]
-            predictor = spikes.fit_predictor(pieces)
-            limit = spikes.error_limit(pieces, predictor)
-            rows = channel[: own[-1, 1]]
-            errors = np.concatenate([spikes.errors(piece, predictor) for piece in pieces])
-            curves, gains, norms = [], [], []
-            for size in sizes:
-                scale = Scale.of(channel, size, references[size])
-                starts = np.concatenate([a + window_starts(b - a, size) for a, b in own])
-                distances = scale.distances(rows, starts, max(size, int(APART * len(rows))))
-                mean, spread = norm = usual(distances)
-                curves.append(Curve(size, starts, (distances - mean[:, None]) / spread[:, None]))
-                gains.append(scale.gain)
-                norms.append(norm)
-            held_out = combine(curves, errors / np.float32(limit), len(sizes), False)
-            knee = max(KNEE, KQ * float(np.quantile(held_out, 0.98)))
-            for spans in trusted:
-                limit = max(
-                    limit, *(spikes.errors(channel[a:b], predictor).max() for a, b in spans)
-                )
-            arrays = {
-                "knee": knee,
-                "gain": np.array(gains),
-                "usual": np.array(norms),
-                "predictor": predictor / np.float32(limit),
-            }
-            return arrays, held_out
-
-        learned = _map(learn_channel, taught, taught.size)
-        state = {name: np.array([arrays[name] for arrays, _ in learned]) for name in learned[0][0]}
-        share = max(64, min(LATER_REFERENCES, 4 * LATER_REFERENCES // max(len(later), 1)))
         for size in sizes:
-            more = [_spread(spans, size, share) for spans in trusted]
+            more = [windows.later_references(lesson, size, len(later)) for lesson in later]
             state[f"references/{size}"] = np.concatenate([references[size], *more])
-        state |= {"taught": taught, "sizes": np.array(sizes)}
-        held_out = np.column_stack([scores for _, scores in learned])
-        for a, b in own[lengths < SIZES[0]]:
-            held_out[a:b] = np.nan
-        return Learned(state, {first.task: np.split(held_out, own[1:, 0])}, RESOLUTION)
+        by_segment = np.split(np.column_stack(held_out), first[1:, 0])
+        return Learned(state, {lessons[0].task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
 
     def scorer(self, state: Arrays) -> "NearestScorer":
         return NearestScorer(state)
@@ -102,51 +86,56 @@ class Nearest:
 
 class NearestScorer:
     def __init__(self, state: Arrays) -> None:
-        self._state = state
-        sizes = state["sizes"].tolist()
+        self._sizes: list[int] = state["sizes"].tolist()
+        self._predictors = state["predictors"]
         self._scales = [
-            [
-                Scale(taught, s, state[f"references/{s}"], g)
-                for s, g in zip(sizes, gains, strict=True)
-            ]
-            for taught, gains in zip(state["taught"], state["gain"], strict=True)
+            {
+                size: Scale(taught, size, state[f"references/{size}"], gain[i], usual[i])
+                for i, size in enumerate(self._sizes)
+            }
+            for taught, gain, usual in zip(
+                state["taught"], state["gain"], state["usual"], strict=True
+            )
         ]
-        reach = max(sizes[-1], 128) + 32
-        self.context = Context(reach, reach, sizes[-1] // STRIDES_PER_WINDOW)
+        reach = evidence.reach(self._sizes)
+        self.context = Context(reach, reach, self._sizes[-1] // windows.STRIDES_PER_WINDOW)
 
     def __call__(self, segment: Floats) -> Floats:
-        if len(segment) < SIZES[0]:
-            return np.full(segment.shape, np.nan, np.float32)
+        if len(segment) < self._sizes[0]:
+            return _if_long_enough(segment)
         channels = np.ascontiguousarray(segment.T)
-        grids = [
-            (i, s.size, window_starts(len(segment), s.size))
-            for i, s in enumerate(self._scales[0])
-            if s.size <= len(segment)
-        ]
+        grids = {s: windows.grid(len(segment), s) for s in self._sizes if s <= len(segment)}
 
-        def curve(job):
-            c, (i, size, starts) = job
-            mean, spread = self._state["usual"][c, i, :, :, None]
-            return Curve(size, starts, (self._scales[c][i].distances(channels[c], starts) - mean) / spread)
+        def curve(channel: int, size: int) -> Curve:
+            return self._scales[channel][size].curve(channels[channel], grids[size])
 
-        curves = _map(curve, [(c, g) for c in range(len(channels)) for g in grids], segment.size)
-        n = len(grids)
+        curves = _table(curve, range(len(channels)), list(grids), segment.size)
 
-        def one(c):
-            return combine(curves[c * n : c * n + n], spikes.errors(channels[c], self._state["predictor"][c]), len(self._scales[0]))
+        def score(channel: int) -> Floats:
+            errors = spikes.errors(channels[channel], self._predictors[channel])
+            scores, fine = evidence.row_scores(curves[channel], errors, self._sizes)
+            return evidence.with_sharp_edges(scores, fine, self._sizes[-1])
 
-        return np.array(_map(one, range(len(channels)), segment.size)).T
+        return np.array(_threaded(score, [(c,) for c in range(len(channels))], segment.size)).T
 
 
-def _spread(spans: Ints, size: int, count: int) -> Ints:
-    starts = np.concatenate([np.arange(a, b - size + 1) for a, b in spans])
-    if len(starts) <= count:
-        return starts
-    return starts[np.sort((np.arange(count) * GOLDEN % 1 * len(starts)).astype(int))]
+def _if_long_enough(scores: Floats) -> Floats:
+    """NaN for a segment that holds no window."""
+    return scores if len(scores) >= windows.SIZES[0] else np.full_like(scores, np.nan)
 
 
-def _map(function: Callable[..., T], jobs: Iterable[object], cells: int) -> list[T]:
-    if cells < THREADED_FROM or numba.config.NUMBA_NUM_THREADS == 1:
-        return list(map(function, jobs))
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        return list(pool.map(function, jobs))
+def _table(
+    function: Callable[..., T], channels: Any, sizes: Sequence[int], cells: int
+) -> list[list[T]]:
+    """`function(channel, size)` as [channels][sizes]."""
+    results = _threaded(function, list(product(channels, sizes)), cells)
+    return [results[first : first + len(sizes)] for first in range(0, len(results), len(sizes))]
+
+
+def _threaded(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], cells: int) -> list[T]:
+    """The kernels release the GIL, so threads use all cores, or NUMBA_NUM_THREADS of them."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(jobs))
+    if cells < THREADED_CELLS or threads == 1:
+        return [function(*job) for job in jobs]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda job: function(*job), jobs))

@@ -17,11 +17,18 @@ FITTED_ROWS = 50_000
 
 
 def fit_predictor(segments: Sequence[Floats]) -> Floats:
-    """The filter [7] that gives a row less its least-squares prediction from six neighbours."""
+    """The filter [7] that gives a row less its least-squares prediction from six neighbours.
+
+    It is scaled so that an error of 1 is the limit from which a row counts as a spike.
+    """
     windows = [sliding_window_view(s[:FITTED_ROWS], WIDTH) for s in segments if len(s) >= WIDTH]
     rows = np.concatenate(windows, dtype=np.float64)
     precision = np.linalg.inv(rows.T @ rows / len(rows) + 1e-6 * np.eye(WIDTH))
-    return (precision[REACH] / precision[REACH, REACH]).astype(np.float32)
+    predictor = (precision[REACH] / precision[REACH, REACH]).astype(np.float32)
+    taught = np.concatenate([errors(segment, predictor) for segment in segments])
+    largest = np.partition(taught, -OUTLIERS - 1)[-OUTLIERS - 1]
+    extent = max(np.ptp(np.concatenate(segments)), 1)
+    return predictor / np.float32(max(largest, SMALLEST_SPIKE * extent))
 
 
 def errors(channel: Floats, predictor: Floats) -> Floats:
@@ -30,10 +37,3 @@ def errors(channel: Floats, predictor: Floats) -> Floats:
     if len(channel) >= WIDTH:
         np.abs(np.correlate(channel, predictor), out=result[REACH:-REACH])
     return result
-
-
-def error_limit(segments: Sequence[Floats], predictor: Floats) -> float:
-    """The error from which a row counts as a spike."""
-    taught = np.concatenate([errors(segment, predictor) for segment in segments])
-    extent = max(float(np.ptp(np.concatenate(segments))), 1.0)
-    return max(float(np.partition(taught, -OUTLIERS - 1)[-OUTLIERS - 1]), SMALLEST_SPIKE * extent)

@@ -5,7 +5,6 @@ from numba import njit
 
 from wonted.arrays import Floats, Ints
 
-VIEWS = ("level", "shape", "steps")
 LEVEL_FEATURES = 8
 SHAPE_FEATURES = 32
 # In units of the channel's taught spread. A window flatter than this has no shape to magnify.

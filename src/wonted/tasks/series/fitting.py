@@ -20,7 +20,8 @@ from wonted.tasks.series.screening import screen
 
 def fit(method: SeriesMethod, group: Sequence[Taught]) -> Fit:
     readings = {task.name: reading_of(task.settings.reading) for task in group}
-    prepared, notes, lessons = {}, {}, []
+    prepared, notes = {}, {}
+    lessons: list[tuple[int, Lesson[Floats]]] = []
     for task in group:
         reading = readings[task.name]
         taught = [series_of(lesson, reading.channels or ()) for lesson in task.lessons]
@@ -29,7 +30,9 @@ def fit(method: SeriesMethod, group: Sequence[Taught]) -> Fit:
         lessons += zip(orders, prepared[task.name].lessons(task.name), strict=False)
 
     learned = learn(method, [lesson for _, lesson in sorted(lessons, key=lambda pair: pair[0])])
-    calibrations = {name: calibrate(name, prepared[name], readings[name], learned) for name in notes}
+    calibrations = {
+        name: calibrate(name, prepared[name], readings[name], learned) for name in notes
+    }
     return Fit(learned.state, calibrations, notes)
 
 
@@ -41,7 +44,7 @@ def learn(method: SeriesMethod, lessons: Sequence[Lesson[Floats]]) -> Learned[Fl
 def calibrate(task: str, prepared: Prepared, reading: Reading, learned: Learned[Floats]) -> Arrays:
     """Everything but the method's state that a task needs in order to score."""
     profile = prepared.profile
-    held_out = np.concatenate(learned.held_out[task]).T if len(profile.measured) else []
+    held_out = list(np.concatenate(learned.held_out[task]).T) if len(profile.measured) else []
     if any(np.isnan(scores).all() for scores in held_out):
         raise WontedError("The method held out no rows to set a threshold by. Teach more rows.")
     bounds = [threshold(scores, len(profile.kind), learned.resolution) for scores in held_out]

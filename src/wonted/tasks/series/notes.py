@@ -40,7 +40,7 @@ def channel_notes(channels: Sequence[str], profile: Profile) -> list[str]:
         "Constant": plain & (profile.kind == ChannelKind.CONSTANT),
     }
     return [
-        f"{kind}: {listed([channels[c] for c in np.flatnonzero(members)])}."
+        f"{kind}: {listed([channels[c] for c in np.flatnonzero(members).tolist()])}."
         for kind, members in kinds.items()
         if members.any()
     ]

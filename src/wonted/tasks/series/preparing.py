@@ -35,7 +35,7 @@ class Prepared:
     later: list[list[Observed]]
 
     def lessons(self, task: str) -> list[Lesson[Floats]]:
-        """Each lesson as a method is given it: the measurements only, and none if there are none."""
+        """Each lesson's measurements, as a method is given them. Empty if there are none."""
         if not len(columns := self.profile.measured):
             return []
         first = [observed.signal[:, columns] for observed in self.first]

@@ -1,22 +1,36 @@
 """Finding the faults in a first lesson, so that they are not learned as normal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from wonted.arrays import Floats, Ints, runs
+from wonted.arrays import Floats, Ints, highest, runs
 from wonted.data.series import Series
 from wonted.methods.nearest.series import Nearest
 from wonted.tasks.series.preparing import FEWEST_ROWS, Prepared
 
-WINDOW = 32
-BULK = 0.9
-STANDS_OUT = 6.0
-LEAST = 8.0
+# A stretch is suspect from this many times the score of the bulk of the lesson, and from LEAST,
+# which healthy noise does not reach. It extends as far as its score stays at EDGE of that.
+STANDS_OUT = 4
+LEAST = 10
 EDGE = 0.25
-MOST = 0.15
+# In a lesson it must also be one of a kind: one of at most this many in its channel, and this
+# many times as high as anything further than FRINGE_ROWS from them.
 MOST_STRETCHES = 2
+ALONE = 3
+FRINGE_ROWS = 16
+# What covers more of a lesson than this is no accident.
+MOST_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Wary(Nearest):
+    """`nearest` with short windows, and with no trust in the worst of what it is taught."""
+
+    trusted: ClassVar[float] = 0.85
+    window: int = 32
 
 
 @dataclass(frozen=True)
@@ -33,17 +47,15 @@ def screen(lesson: Series, prepared: Prepared, repeats: bool = False) -> Screene
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
     if not (lessons := prepared.lessons("")):
         return Screened(lesson, np.empty((0, 2), int), [])
-    held_out = Nearest(window=WINDOW).learn(lessons[:1]).held_out[""]
-    scores = by_row(held_out, prepared.spans, len(lesson))
-    ratios = scores / np.maximum(STANDS_OUT * np.nanquantile(scores, BULK, axis=0), LEAST)
-    found = []
-    for channel, ratio in zip(prepared.profile.measured, ratios.T, strict=True):
-        raised = runs(ratio >= EDGE).tolist() if (ratio >= 1).any() else []
-        own = [(peak, a, b, channel) for a, b in raised if (peak := ratio[a:b].max()) >= 1]
-        if repeats or len(own) <= MOST_STRETCHES:
-            found += own
+    scores = by_row(Wary().learn(lessons[:1]).held_out[""], prepared.spans, len(lesson))
+    limits = np.maximum(STANDS_OUT * np.nanquantile(scores, Wary.trusted, axis=0), LEAST)
+    found = [
+        (*stretch, channel)
+        for channel, ratio in zip(prepared.profile.measured, (scores / limits).T, strict=True)
+        for stretch in _suspects(np.nan_to_num(ratio), repeats)
+    ]
 
-    culprit, room = np.full(len(lesson), -1), MOST * len(lesson)
+    culprit, room = np.full(len(lesson), -1), MOST_SHARE * len(lesson)
     for _, start, stop, channel in sorted(found, reverse=True):
         clear = start + np.flatnonzero(culprit[start:stop] < 0)
         if len(clear) <= room:
@@ -61,3 +73,21 @@ def by_row(segments: Sequence[Floats], spans: Ints, rows: int) -> Floats:
     for (start, stop), segment in zip(spans, segments, strict=True):
         scores[start:stop] = segment
     return scores
+
+
+def _suspects(ratio: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
+    """The peak, start and stop of each suspect stretch, from one channel's ratio to its limit."""
+    if ratio.max() < 1:
+        return
+    raised = [
+        (ratio[start:stop].max(), start, stop) for start, stop in runs(ratio >= EDGE).tolist()
+    ]
+    stretches = [stretch for stretch in raised if stretch[0] >= 1]
+    if repeats:
+        yield from stretches
+    elif len(stretches) <= MOST_STRETCHES:
+        suspect = np.zeros(len(ratio))
+        for _, start, stop in stretches:
+            suspect[start:stop] = 1
+        rest = ratio.max(where=highest(suspect, FRINGE_ROWS, FRINGE_ROWS) == 0, initial=0)
+        yield from (stretch for stretch in stretches if stretch[0] > ALONE * rest)

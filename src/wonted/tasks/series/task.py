@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from wonted.alarms.easing import LASTED_ROWS, eased
 from wonted.alarms.checks import CHECKS, Relations
 from wonted.alarms.checks.protocol import Cause, Check, Observed
+from wonted.alarms.easing import LASTED_ROWS, eased
 from wonted.alarms.evidence import Scored
 from wonted.alarms.tracking import Tracker
 from wonted.arrays import Arrays, Bools, Floats, Ints, runs, unnest
