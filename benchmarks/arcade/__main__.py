@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.arcade.cells import CELLS
 from benchmarks.arcade.figures import draw_curves, draw_rates, print_tables
-from benchmarks.arcade.measuring import Bench
+from benchmarks.arcade.measuring import SEQUENCES, Bench
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
         "--cells", nargs="*", choices=CELLS, default=list(CELLS), metavar="CELL", help="%(choices)s"
     )
     add("--budget", type=float, default=1.0, help="a multiple of every cell's steps")
-    add("--sequences", type=int, default=500, help="test sequences for the tables")
+    add("--sequences", type=int, default=SEQUENCES, help="test sequences for the tables")
     add("--curve-sequences", type=int, help="for the curves and controls, if not as many")
     add("--runs", type=Path, default=Path("runs/arcade"))
     add("--device", default="auto")

@@ -47,7 +47,7 @@ def _paper(
     ]
 
 
-_OMNIGLOT, _CIFAR, _MACHINES = (1, 5, 10, 25, 50, 100), (1, 2, 3, 4, 5), (1, 10, 100)
+_OMNIGLOT, _CIFAR, _MACHINES = (1, 10, 25, 50, 100), (1, 2, 3, 4, 5), (1, 10, 100)
 _SERIES = Schedule(steps=3000, meta_rate=3e-3, validate_every=500, validation_sequences=50)
 
 _ALL = [

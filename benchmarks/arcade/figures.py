@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.arcade.cells import CELLS
-from benchmarks.arcade.measuring import CONTROLS
+from benchmarks.arcade.measuring import CONTROLS, SEQUENCES
 from benchmarks.tables import print_table
 
 TITLES = {"omniglot": "Omniglot", "cifar": "CIFAR-FS", "series": "Generated machines"}
@@ -18,18 +18,20 @@ def print_tables(results: dict[str, dict]) -> None:
         for name, found in results.items():
             if (cell := CELLS[name]).data.startswith(data):
                 row = {"protocol": cell.design.protocol, "learner": cell.learner}
-                row[f"{cell.tasks} tasks"] = _accuracy(found.get("table"), cell.tasks)
-                if (longest := max(cell.lengths)) > cell.tasks:
-                    row[f"{longest} tasks"] = _accuracy(found.get("curve"), longest)
-                row |= {control: _accuracy(found.get(control), cell.tasks) for control in CONTROLS}
-                counts = (found.get(part, {}).get("sequences", 0) for part in ("table", "curve"))
-                row["sequences"] = ", ".join(map(str, counts))
+                shown = {f"{tasks} tasks": str(tasks) for tasks in (cell.tasks, max(cell.lengths))}
+                shown |= {control: control for control in CONTROLS}
+                row |= {
+                    column: _accuracy(found[key]) for column, key in shown.items() if key in found
+                }
                 row["steps"] = found["training"]["steps"]
                 row["CPU min"] = f"{found['training']['cpu_seconds'] / 60:.1f}"
                 rows.append(row)
         if rows:
             rows.sort(key=lambda row: row["protocol"] == "alone")
-            print_table(f"{title}: retained accuracy in %, with 95% intervals", rows)
+            print_table(
+                f"{title}: retained accuracy in % ± 95% interval (sequences, if not {SEQUENCES})",
+                rows,
+            )
 
 
 def draw_curves(results: dict[str, dict], path: Path) -> None:
@@ -40,10 +42,11 @@ def draw_curves(results: dict[str, dict], path: Path) -> None:
     for axes, data in zip(figure.subplots(1, 2), ("omniglot", "cifar"), strict=True):
         for name, found in results.items():
             cell = CELLS[name]
-            if cell.data.startswith(data) and "curve" in found and not name.endswith(UNDRAWN):
-                points = [found["curve"][str(length)] for length in cell.lengths]
+            if cell.data.startswith(data) and not name.endswith(UNDRAWN):
+                lengths = [length for length in cell.lengths if str(length) in found]
+                points = [found[str(length)] for length in lengths]
                 legend[f"{cell.learner}, {cell.design.protocol}"] = axes.errorbar(
-                    cell.lengths,
+                    lengths,
                     [100 * point["mean"] for point in points],
                     [100 * point["interval"] for point in points],
                     color=colours.setdefault(cell.learner, f"C{len(colours)}"),
@@ -72,8 +75,6 @@ def draw_rates(results: dict[str, dict], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _accuracy(measured: dict | None, tasks: int) -> str:
-    if measured is None:
-        return ""
-    point = measured[str(tasks)]
-    return f"{100 * point['mean']:.1f} ± {100 * point['interval']:.1f}"
+def _accuracy(point: dict) -> str:
+    fewer = f" ({point['sequences']})" if point["sequences"] != SEQUENCES else ""
+    return f"{100 * point['mean']:.1f} ± {100 * point['interval']:.1f}{fewer}"

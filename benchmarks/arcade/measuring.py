@@ -17,6 +17,7 @@ from wonted.methods.arcade.recipe import Recipe
 from wonted.methods.arcade.training import write_whole
 
 CONTROLS = ("no adaptation", "other classes")
+SEQUENCES = 500  # as in the paper
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,17 @@ class Bench:
             cost = {"steps": prior.training["steps"], "cpu_seconds": prior.cpu_seconds}
             results = {"prior": digest, "training": cost, "rates": _rates(prior.learner)}
         learner, test = _embedded(prior.learner, data.load(cell.data, self.data, self.runs).test)
-        for name, lengths, control, count in [
-            ("table", [cell.tasks], None, sequences),
-            ("curve", cell.lengths, None, curve_sequences),
-            *((control, [cell.tasks], control, curve_sequences) for control in CONTROLS),
+        queries = 15 if cell.data.startswith("cifar") else 10
+        for name, tasks, control, count in [
+            (str(cell.tasks), cell.tasks, None, sequences),
+            *((str(tasks), tasks, None, curve_sequences) for tasks in cell.lengths),
+            *((control, cell.tasks, control, curve_sequences) for control in CONTROLS),
         ]:
             if results.get(name, {}).get("sequences", 0) < count:
-                queries = 15 if cell.data.startswith("cifar") else 10
                 found = retained_accuracy(
-                    learner, test, lengths, sequences=count, queries=queries, control=control
+                    learner, test, tasks, sequences=count, queries=queries, control=control
                 )
-                results[name] = {"sequences": count} | {n: asdict(a) for n, a in found.items()}
+                results[name] = asdict(found)
                 write_whole(self.runs / f"{cell.name}.json", json.dumps(results).encode())
 
     def results(self, cell: Cell) -> dict:

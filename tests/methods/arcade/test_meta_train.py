@@ -85,7 +85,7 @@ def test_a_prior_of_four_blocks_checks_pictures_without_a_task_name(tmp_path):
         detector.learn(name, folder / name, method="arcade", prior=tmp_path / "prior")
     result = detector.check([folder / f"class-{index}" / "0.png" for index in range(3)])
     assert list(result.tasks[:2]) == ["class-0", "class-1"]
-    assert result.scores[2] > 2 * result.scores[:2].max()
+    assert result.alarms.tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize("backbone", [None, "dinov2"])

@@ -28,7 +28,7 @@ def test_a_shipped_prior_is_small(method):
 
 def test_the_shipped_prior_retains_ten_machines_it_has_never_seen():
     unseen = Machines(generate_channels(100, seed=99))
-    assert retained_accuracy(METHOD.learner, unseen, [10], sequences=10)[10].mean > 0.85
+    assert retained_accuracy(METHOD.learner, unseen, 10, sequences=10).mean > 0.85
 
 
 def test_tasks_of_any_width_share_one_state_of_one_size():

@@ -44,7 +44,7 @@ def test_meta_training_teaches_a_backbone_of_ones_own_to_learn_new_classes():
     learner = WideLearner(nn.Identity(), 16, width=128, code=8)
 
     def accuracy(**options):
-        return retained_accuracy(learner, clusters(2), [1, 5], sequences=20, **options)[5].mean
+        return retained_accuracy(learner, clusters(2), 5, sequences=20, **options).mean
 
     untrained = accuracy()
     schedule = Schedule(steps=150, tasks=5, meta_rate=0.02, validation_sequences=5)

@@ -65,7 +65,7 @@ class ImageArcade(ArcadeOptions):
         }
 
         for lesson in (lesson for lesson in lessons if not lesson.first):
-            ordinary = np.concatenate(scores[lesson.task], axis=None)
+            ordinary = np.sqrt(np.concatenate(scores[lesson.task], axis=None))
             for _, grid in self._tiles(lesson):
                 memory.trust(_examples(grid), so_far, ordinary)
         unknown = {task: [np.full_like(grid, np.nan) for grid in scores[task]] for task in lone}
@@ -130,4 +130,5 @@ def _examples(cells: Floats) -> Floats:
 
 
 def _scores(head: Head, cells: Floats) -> Floats:
-    return head(_examples(cells)).reshape(cells.shape[:2])
+    """Novelty itself, which grows like a cosine distance, as thresholds for photos expect."""
+    return head(_examples(cells)).reshape(cells.shape[:2]) ** 2

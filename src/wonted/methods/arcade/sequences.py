@@ -1,7 +1,7 @@
 """Sequences of one-class tasks, and drawing them from examples that are sorted into classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,9 +35,6 @@ class TaskSequence:
 
     def __len__(self) -> int:
         return len(self.support)
-
-    def __getitem__(self, tasks: slice) -> "TaskSequence":
-        return replace(self, support=self.support[tasks], queries=self.queries[tasks])
 
 
 def draw_sequence(

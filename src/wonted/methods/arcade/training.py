@@ -138,12 +138,12 @@ class MetaTraining:
         accuracy = retained_accuracy(
             self.learner,
             self.validation,
-            [plan.tasks],
+            plan.tasks,
             sequences=plan.validation_sequences,
             shots=plan.shots,
             queries=plan.queries,
             seed=plan.seed,
-        )[plan.tasks].mean
+        ).mean
         if accuracy >= self.best_accuracy:
             self.best = {name: w.clone() for name, w in self.learner.state_dict().items()}
             self.best_accuracy = accuracy
