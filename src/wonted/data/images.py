@@ -61,7 +61,7 @@ def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, paper: str = "white
     except Image.UnidentifiedImageError as error:
         formats = ", ".join(sorted(set(FORMATS.values())))
         raise UnreadableError(f"it is not an image in one of these formats: {formats}") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
 
 

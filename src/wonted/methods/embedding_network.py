@@ -73,7 +73,12 @@ def _pretrained(backbone: str) -> Any:
         config = AutoConfig.from_pretrained(files, trust_remote_code=False)
         if config.model_type not in ARCHITECTURES or config.patch_size != PATCH:
             raise ValueError(f"it is a {config.model_type} model, not DINOv2")
-        return AutoModel.from_pretrained(files, use_safetensors=True, dtype=torch.float32)
+        model, loading = AutoModel.from_pretrained(
+            files, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
+        if loading["missing_keys"]:  # transformers would make them up at random
+            raise ValueError("some of its weights are missing")
+        return model
     except (OSError, ValueError, SafetensorError) as error:
         raise WontedError(
             f'The backbone "{backbone}" could not be loaded: {str(error).splitlines()[0]}\n'

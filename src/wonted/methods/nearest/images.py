@@ -24,14 +24,17 @@ from wonted.progress import track
 
 # The middle block sees texture and the last sees parts. A search of each beats one of their sum.
 BLOCK_WEIGHTS = {6: 3 / 7, 9: 3 / 7, 12: 1 / 7}
+# A defect spills into the patches around it, and chance does not. This share of a patch's score
+# is the mean of those within this reach.
+SURROUNDINGS, REACH = 0.3, 3
 # Reference patches for each block: from the first lesson, and from all the later ones together.
 # Both grow with the square root of the number of tiles.
-FIRST_REFERENCES = 12_288
+FIRST_REFERENCES = 16_384
 LATER_REFERENCES = 4_096
 # More photos than this would each keep too few patches. The rest only test the threshold.
 MOST_REFERENCE_PHOTOS = 96
-# Mirror images stand in for photos that were not taken, and add nothing to more than this many.
-MOST_MIRRORED_TILES = 16
+# Mirror images stand in for photos that were not taken, which a larger lesson has no need of.
+MOST_MIRRORED_TILES = 32
 MIRRORS = ((1,), (0,), (0, 1))
 # A mirror image is taught only if it scores within this factor of the photos themselves.
 # Otherwise the product has a right way round, and the wrong way must stay an alarm.
@@ -110,9 +113,8 @@ class PatchScorer:
         searches = zip(BLOCK_WEIGHTS.values(), self.blocks, patches.flatten(1, 2), strict=True)
         distances = [weight * block.distances(queries, skip) for weight, block, queries in searches]
         grid = torch.stack(distances).sum(dim=0).view(1, *patches.shape[1:3])
-        # A defect spills into the patches around it, and chance does not.
-        around = F.avg_pool2d(grid, 3, stride=1, padding=1, count_include_pad=False)
-        return ((grid + around) / 2)[0].cpu().numpy()
+        around = F.avg_pool2d(grid, 2 * REACH + 1, stride=1, padding=REACH, count_include_pad=False)
+        return grid.lerp(around, SURROUNDINGS)[0].cpu().numpy()
 
 
 class _Bank:

@@ -1,7 +1,8 @@
 """From lessons to a learned state, and a threshold for each task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from PIL import Image
@@ -23,6 +24,8 @@ SAME_SHOT = (0.003, 0.97)
 NEW_SHOT = (0.02, 0.9)
 # Another good part scores about this many times a new shot of the same part.
 ANOTHER_PART = 2.8
+# Times the median score. A photo that stands out by less is as often a rare look of a good part.
+FAR_TOO_ODD = 2.0
 ENOUGH_PHOTOS = 10
 NAMES_IN_A_NOTE = 10
 
@@ -49,7 +52,7 @@ class _Course:
 def fit(method: ImageMethod, group: Sequence[Taught]) -> Fit:
     courses = [_course(task, method.embedder) for task in group]
     learned = _learn(method, courses)
-    if sum(_drop_suspects(course, learned) for course in courses):
+    if sum(_screen(course, learned) for course in courses):
         learned = _learn(method, courses)
     calibrations = {
         course.name: _likeness(course, method.embedder)
@@ -66,7 +69,7 @@ def _course(task: Taught, embedder: Embedder) -> _Course:
         pictures = taught_pictures(lesson, view, embedder)
         lessons[lesson.order] = distinct([specimen(*named, view, embedder) for named in pictures])
     course = _Course(task.name, view, lessons)
-    if copies := task.lessons[0].count - len(course.first):
+    if copies := task.lessons[-1].count - len(lessons[task.lessons[-1].order]):
         course.notes.append(f"Copies of one photo count once, which leaves out {copies}.")
     return course
 
@@ -80,24 +83,38 @@ def _learn(method: ImageMethod, courses: Sequence[_Course]) -> Learned[Floats]:
     return method.learn([lessons[order] for order in sorted(lessons)])
 
 
-def _drop_suspects(course: _Course, learned: Learned[Floats]) -> int:
-    """Take out of the first lesson the photos that may be defective, and count them."""
-    odd = few_shot.outliers(course.scores(learned))
-    suspects = [one for one, is_odd in zip(course.first, odd, strict=True) if is_odd]
-    course.first[:] = [one for one in course.first if one not in suspects]
-    if suspects:
-        names = [one.exemplar.name for one in suspects[:NAMES_IN_A_NOTE]]
-        more = f" and {len(suspects) - len(names)} more" if len(suspects) > len(names) else ""
+def _screen(course: _Course, learned: Learned[Floats]) -> bool:
+    """Name the odd photos in the first lesson, take out the worst, and say whether any were."""
+    photos, scores = list(course.first), course.scores(learned)
+    odd = few_shot.outliers(scores)
+    if not odd.any():
+        return False
+    dropped = odd & (scores >= FAR_TOO_ODD * np.nanmedian(scores))
+    course.first[:] = compress(photos, ~dropped)
+    if len(course.lessons) > 1:  # the user has been told
+        return bool(dropped.any())
+    if names := _names(compress(photos, dropped)):
         course.notes.append(
-            f"Left out, as unlike the other photos and perhaps defective: {', '.join(names)}{more}."
+            f"Left out, as very unlike the other photos and perhaps defective: {names}."
             " If such a part is good, teach it again as a lesson of its own."
         )
-    return len(suspects)
+    if names := _names(compress(photos, odd & ~dropped)):
+        course.notes.append(
+            f"Taught, but unlike the other photos and perhaps defective: {names}."
+            " If so, teach again without such parts, with --replace."
+        )
+    return bool(dropped.any())
+
+
+def _names(specimens: Iterable[Specimen]) -> str:
+    names = [one.exemplar.name for one in specimens]
+    more = f" and {len(names) - NAMES_IN_A_NOTE} more" if len(names) > NAMES_IN_A_NOTE else ""
+    return ", ".join(names[:NAMES_IN_A_NOTE]) + more
 
 
 def _threshold(course: _Course, method: ImageMethod, learned: Learned[Floats]) -> float:
     scores = course.scores(learned)
-    held_out = scores[~np.isnan(scores)]
+    held_out = scores[~np.isnan(scores) & ~few_shot.outliers(scores)]
     least = max(learned.resolution, few_shot.TINY)
     if len(held_out) < 2:
         course.notes.append(
@@ -122,7 +139,7 @@ def _threshold(course: _Course, method: ImageMethod, learned: Learned[Floats]) -
         )
     else:
         course.notes.append(
-            f"The threshold rests on {len(held_out)} photos. It is set to flag about 3 in 100"
+            f"The threshold rests on {len(held_out)} photos. Expect it to flag a few in 100"
             " good parts; move it with set --threshold."
         )
     return max(threshold, least)

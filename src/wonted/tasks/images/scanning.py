@@ -13,6 +13,7 @@ from wonted.errors import WontedError
 from wonted.methods import DEFAULT_METHOD, build_method
 from wonted.methods.device import choose_device
 from wonted.methods.image_protocol import ImageMethod, evenly
+from wonted.tasks.images.lessons import MOST_TAUGHT_TILES
 from wonted.tasks.images.likeness import MOST_EXEMPLARS
 from wonted.tasks.images.result import ImageResult, Verdict
 from wonted.tasks.images.specimens import as_lesson, by_photo, distinct, specimen
@@ -46,7 +47,8 @@ def _learn_sample(
     images: list[Any], method: ImageMethod, view: View
 ) -> tuple[ImageTask, dict[int, Verdict]]:
     """A task that gives raw scores, and its verdict on each photo that it could hold out."""
-    embedder, positions = method.embedder, evenly(range(len(images)), SAMPLE)
+    embedder = method.embedder
+    positions = evenly(range(len(images)), min(SAMPLE, MOST_TAUGHT_TILES // view.count))
     photos = read_ahead((images[position] for position in positions), view.enough_pixels(embedder))
     sample = {
         at: (specimen(name_of(images[at], at), photo.picture, view, embedder), photo.size)
