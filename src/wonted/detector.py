@@ -22,6 +22,7 @@ from wonted.tasks.teaching import Request, teach
 if TYPE_CHECKING:
     from wonted.result import Result
     from wonted.tasks.series.stream import Stream
+    from wonted.tasks.series.streaming.snapshots import Snapshot
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Detector:
         self._store = Store(None if store is None else Path(store).expanduser().absolute())
         self._shelves = {kind: StoreShelf(self._store, kind) for kind in get_args(Kind)}
         self._store.next_order()  # a file that is no store is refused now, not at first use
+
+    @property
+    def store(self) -> Store:
+        """For the parts of this package that keep records of their own beside the tasks."""
+        return self._store
 
     def learn(
         self,
@@ -102,13 +108,17 @@ class Detector:
         _refuse_others(selection, task_kind(kind).SELECTION_OPTIONS, f"Checking {kind}")
         return task_kind(kind).check(data, task, self._shelves[kind], selection)
 
-    def stream(self, task: str) -> Stream:
-        """Check a series as it arrives: `push` rows, then `close`."""
+    def stream(self, task: str, snapshot: Snapshot | None = None) -> Stream:
+        """Check a series as it arrives: `push` rows, then `close`. Or go on from a snapshot."""
+        from wonted.tasks.series.lessons import series_of
         from wonted.tasks.series.stream import Stream
 
         if self.task(task).settings.kind != "series":
             raise WontedError(f'Task "{task}" holds images. Give each new photo to check.')
-        return Stream(self._shelves["series"].task(task))
+        shelf = self._shelves["series"]
+        learned = shelf.task(task)
+        taught = series_of(shelf.lessons(task)[0], learned.reading.channels)
+        return Stream(learned, taught.values, snapshot)
 
     def undo(self, task: str, lesson: int | None = None) -> LessonRecord:
         """Take back a lesson, by default the last, as if it had never been taught."""

@@ -28,6 +28,21 @@ SCHEMA = (
     """CREATE TABLE learned (
         grouping TEXT NOT NULL, task TEXT NOT NULL, version TEXT NOT NULL,
         digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (grouping, task))""",
+    # What `watch`, `serve` and `fleet` keep: see the modules beside this one, of the same names.
+    """CREATE TABLE incidents (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, task TEXT, state TEXT NOT NULL,
+        seen_at TEXT NOT NULL, record TEXT NOT NULL, lesson TEXT)""",
+    "CREATE INDEX incidents_by_task ON incidents (task, state)",
+    "CREATE TABLE exhibits (incident INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+    """CREATE TABLE streams (
+        task TEXT, feed TEXT, state TEXT NOT NULL, seen BLOB NOT NULL, scores BLOB NOT NULL,
+        PRIMARY KEY (task, feed))""",
+    """CREATE TABLE pulses (
+        task TEXT, feed TEXT, rows INTEGER NOT NULL, score REAL, pushed_at REAL NOT NULL,
+        unseen BLOB NOT NULL, PRIMARY KEY (task, feed))""",
+    """CREATE TABLE chores (
+        purpose TEXT, name TEXT, mark TEXT NOT NULL, outcome TEXT NOT NULL,
+        PRIMARY KEY (purpose, name))""",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -122,7 +137,9 @@ class Database:
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if application != APPLICATION_ID and (application or tables):
+        # SQLite takes a file of one byte for an empty one, and would write over it.
+        stray = self.path is not None and self.path.is_file() and self.path.stat().st_size == 1
+        if application != APPLICATION_ID and (application or tables or stray):
             raise self._failure(NOT_A_STORE)
         if version > FORMAT_VERSION:
             raise self._failure(

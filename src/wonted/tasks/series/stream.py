@@ -1,88 +1,207 @@
-"""Checking a series as it arrives, in constant memory and with the scores of one `check`."""
+"""Checking a series as it arrives, in constant memory and with the scores of one `check`.
 
-from dataclasses import replace
+Rows wait in a backlog until the stream takes a look. A look scores the backlog as if the data
+ended there: scores far enough from its end are final, and the rest can open an incident early.
+"""
+
+import math
+import random
+import time
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from wonted.alarms.evidence import Scored
 from wonted.alarms.incident import SeriesIncident
+from wonted.arrays import Floats
 from wonted.data.series import Series
-from wonted.data.splicing import joined, no_rows, part
 from wonted.data.stretches import stretch_spans
+from wonted.data.time_axis import check_rate
 from wonted.errors import WontedError
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer
-from wonted.tasks.series.lessons import read_series
 from wonted.tasks.series.result import SeriesResult
+from wonted.tasks.series.streaming import snapshots
+from wonted.tasks.series.streaming.backlog import Backlog, part
+from wonted.tasks.series.streaming.events import Event, announce
+from wonted.tasks.series.streaming.pushes import PushReader
+from wonted.tasks.series.streaming.snapshots import Snapshot
+from wonted.tasks.series.streaming.surprise import STEPS, Surprise
 from wonted.tasks.series.task import SeriesTask
+
+# A look costs about as much as checking a thousand rows, so it waits for this many or this long.
+LOOK_ROWS = 256
+LOOK_SECONDS = 15
+# After a surprise it looks every few rows for a while, as the evidence builds up.
+GLANCE_ROWS = 4
+ALERT_ROWS = 12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Update(SeriesResult):
+    """The rows whose scores one call made final, and the incidents that they end."""
+
+    events: tuple[Event, ...] = ()
+    early_scores: Floats | None = None
+    """Of the rows after the final ones, as they stand. None if the call took no look."""
+    recent: Series | None = None
+    """All the rows that were looked at."""
 
 
 class Stream:
-    """Each call returns the rows whose scores it made final, and the incidents that they end.
+    """Rows count from the first one taken. The task stays as it was when the stream began."""
 
-    Rows count from the first one pushed. The task stays as it was when the stream began.
-    """
-
-    def __init__(self, task: SeriesTask) -> None:
-        if task.reading.every is not None:
+    def __init__(self, task: SeriesTask, taught: Floats, snapshot: Snapshot | None = None) -> None:
+        if task.reading.every is not None or task.reading.pivot is not None:
             raise WontedError(
                 f'Task "{task.name}" resamples its input, which a stream cannot do.'
                 " Teach a task on rows as they will be pushed, or use check."
             )
-        self._task = task
-        self._tracker = task.tracker()
-        self._rows: Series | None = None
-        self._pushed = 0
-        self._final = 0  # of `_rows`, how many are kept only as context for the rest
-        self._edges = np.zeros(1, int)  # where stretches begin among those
-        self._closed = False
+        self._task, self._tracker, self._surprise = task, task.tracker(), Surprise.of(taught)
+        self._reader, self._backlog = PushReader(task.reading), Backlog(task.reading)
+        self._open: dict[str, SeriesIncident] = {}
+        self._edges: list[int] = []  # where stretches begin or end, among the final rows
+        self._final = self._seen = self._glanced = self._alert_until = 0
+        self._look_by, self._closed = -math.inf, False
+        self._nothing = replace(self.look(), early_scores=None, recent=None)
+        self._look_by = -math.inf
+        if snapshot is not None:
+            self._resume(snapshot)
 
     @property
     def delay(self) -> int:
         """The most rows by which final scores lag behind the last row pushed."""
-        return self._task.context.after + self._task.context.stride
+        return self._task.context.after + LOOK_ROWS
 
     @property
-    def open_incidents(self) -> list[SeriesIncident]:
-        """The incidents that have begun and not yet ended, as they stand."""
-        return [finding.incident for finding in self._tracker.open()]
+    def rows(self) -> int:
+        """How many have been taken."""
+        return self._backlog.stop
 
-    def push(self, rows: Any) -> SeriesResult:
+    @property
+    def open_incidents(self) -> dict[str, SeriesIncident]:
+        """By the `id` of their events, as they stood at the last look."""
+        return dict(self._open)
+
+    @property
+    def overdue(self) -> bool:
+        """Whether rows have waited long enough for a `look`."""
+        return self.rows > self._seen and time.monotonic() >= self._look_by
+
+    def push(self, rows: Any) -> Update:
         """Add one row or many, in any form that `check` takes."""
         if self._closed:
             raise WontedError("This stream is closed. Start another with Detector.stream.")
-        new, _ = read_series(rows, self._task.reading, {})
-        new = replace(new, positions=new.positions + self._pushed)
-        self._rows = new if self._rows is None else joined(self._rows, new)
-        self._pushed += len(new)
-        waiting = len(self._rows) - self._final
-        due = waiting - self._task.context.after if waiting >= self.delay else 0
-        return self._release(self._rows, self._final + due)
+        push = self._reader.read(rows)
+        notes = push.notes + self._backlog.add(push)
+        due = self._alert() or self.rows - self._seen >= LOOK_ROWS or self.overdue
+        update = self.look() if due else self._nothing
+        return replace(update, notes=notes + update.notes) if notes else update
 
-    def close(self) -> SeriesResult:
+    def look(self) -> Update:
+        """Score what has been pushed, without waiting for more."""
+        rows, first = self._backlog.series(), self._backlog.first
+        cut = replace(rows, starts=np.union1d(rows.starts, np.array(self._edges, int) - first))
+        scored = self._task.judge(cut)
+        final = max(self._final, self.rows - (0 if self._closed else self._task.context.after))
+        due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
+        done, rest = scored.part(due, part(rows, due)), scored.part(early, part(rows, early))
+
+        explainer = Explainer(self._task, done.series, list)
+        result = assemble([Share.of(self._task, done, self._tracker, explainer, self._closed)])
+        ended = [finding.incident for finding in result.parts[0].findings]
+        events, self._open = announce(self._open, ended, self._expected(rest), final)
+        self._final, self._seen = final, self.rows
+        # Unevenly, so that streams which began together do not all look at once.
+        self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
+        self._trim(cut)
+        return Update(
+            **vars(result) | {"notes": _rate_notes(rows)},
+            events=tuple(events),
+            early_scores=np.fmax.reduce(rest.channel_scores, axis=1),
+            recent=rows,
+        )
+
+    def close(self) -> Update:
         """End the stream: score the remaining rows and end every incident."""
         self._closed = True
-        rows = no_rows(self._task.reading) if self._rows is None else self._rows
-        return self._release(rows, len(rows))
+        return self.look()
 
-    def _release(self, rows: Series, stop: int) -> SeriesResult:
-        """Make the scores of `rows` final up to `stop`, and drop those that no later row needs."""
-        cut = replace(rows, starts=np.union1d(rows.starts, self._edges))
-        due = slice(self._final, stop)
-        scored = self._task.judge(cut if stop > self._final else part(rows, slice(0, 0)))
-        scored = scored.part(due, part(rows, due))
-        if stop > self._final:
-            self._trim(cut, rows, stop)
-        explainer = Explainer(self._task, scored.series, list)
-        return assemble([Share.of(self._task, scored, self._tracker, explainer, self._closed)])
+    def unseen(self) -> bytes:
+        """The only part of a snapshot that changes between looks."""
+        return self._backlog.since(self._seen).tobytes()
 
-    def _trim(self, cut: Series, rows: Series, final: int) -> None:
-        before, _, stride = vars(self._task.context).values()
-        spans = np.array(list(stretch_spans(cut, self._task.bridged)), int).reshape(-1, 2)
-        keep = max(final - before, 0)
+    def snapshot(self) -> Snapshot:
+        """What `Detector.stream` takes in order to go on from here."""
+        backlog, unseen = self._backlog, self.unseen()
+        state = {
+            "channels": self._task.reading.channels,
+            "backlog": (backlog.first, backlog.timed, backlog.zone),
+            "place": (self._final, self._seen, self._alert_until, self._edges),
+            "open": self._open,
+            "tracker": snapshots.tracker_state(self._tracker),
+        }
+        seen = bytes(backlog.content[: len(backlog.content) - len(unseen)])
+        return Snapshot(snapshots.encode(state), seen, unseen)
+
+    def _resume(self, snapshot: Snapshot) -> None:
+        state, reading = snapshots.decode(snapshot.state), self._task.reading
+        self._open = state["open"]
+        if tuple(state["channels"]) != reading.channels:  # its rows are of no use to this task
+            self._backlog.first = self._final = self._seen = state["place"][1]
+            return
+        self._backlog = Backlog(reading, *state["backlog"])
+        self._backlog.content += snapshot.seen + snapshot.unseen
+        self._final, self._seen, self._alert_until, self._edges = state["place"]
+        self._glanced = self._seen
+        snapshots.restore_tracker(self._tracker, state["tracker"])
+
+    def _alert(self) -> bool:
+        """Whether the newest rows follow a surprise."""
+        rows, glanced = self.rows, self._glanced
+        if rows - glanced < GLANCE_ROWS:
+            return False
+        self._glanced = rows
+        recent = self._backlog.since(max(glanced, rows - LOOK_ROWS) - STEPS - 1)
+        # A channel that is alarming already has nothing urgent to add.
+        alarming = {
+            channel
+            for incident in self._open.values()
+            if incident.stop_row >= self._seen
+            for channel in incident.channels
+        }
+        channels = self._task.reading.channels or ()
+        if any(channels[c] not in alarming for c in self._surprise(recent["values"]).nonzero()[0]):
+            self._alert_until = rows + ALERT_ROWS
+        return glanced < self._alert_until
+
+    def _expected(self, rest: Scored) -> list[SeriesIncident]:
+        """The incidents still to end, if the data stopped with the `rest` of the rows."""
+        if (rest.channel_scores >= 1).any() or rest.outage.any():
+            findings = deepcopy(self._tracker).feed(rest, last=True)
+        else:
+            findings = self._tracker.open()
+        return [finding.incident for finding in findings]
+
+    def _trim(self, cut: Series) -> None:
+        """Drop the rows that no later score depends on."""
+        context, first = self._task.context, self._backlog.first
+        spans = first + np.array(list(stretch_spans(cut, self._task.bridged)), int).reshape(-1, 2)
+        keep = max(self._final - context.before, first)
         # Windows lie on a grid from their stretch's start, so a stretch is cut only on that grid.
-        for start, _ in spans[(spans[:, 0] <= keep) & (keep < spans[:, 1])]:
-            keep -= (keep - start) % stride
-        edges = spans.ravel()
-        self._edges = np.union1d([0], edges[(keep < edges) & (edges <= final)] - keep)
-        self._rows, self._final = part(rows, slice(keep, len(rows))), final - keep
+        for start, _ in spans[(spans[:, 0] <= keep) & (keep < spans[:, 1])].tolist():
+            keep -= (keep - start) % context.stride
+        self._edges = [edge for edge in np.unique(spans).tolist() if keep < edge < self._final]
+        self._backlog.drop_before(keep)
+
+
+def _rate_notes(rows: Series) -> tuple[str, ...]:
+    """Single rows do not show their rate, so the reader cannot refuse them for it."""
+    try:
+        if rows.times is not None and len(rows) and (step := rows.reading.step):
+            check_rate(rows.times, step, rows.reading.gap, "The stream")
+    except WontedError as error:
+        return (str(error),)
+    return ()

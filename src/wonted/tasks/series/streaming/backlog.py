@@ -1,0 +1,120 @@
+"""The rows that a stream still needs, and what becomes of late and repeated ones."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wonted.data.grid import time_index
+from wonted.data.reading import Reading
+from wonted.data.series import Series
+from wonted.data.stops import with_restart
+from wonted.data.table import counted
+from wonted.data.time_axis import breaks
+from wonted.errors import WontedError
+from wonted.tasks.series.streaming.pushes import Push, row_type
+
+# More late rows on end than this mean that a clock was put back, or that one row came from the
+# future. Dropping them all would leave the machine unwatched.
+MOST_LATE = 8
+
+
+@dataclass
+class Backlog:
+    """Consecutive rows, from number `first` to the newest."""
+
+    reading: Reading
+    first: int = 0
+    timed: bool | None = None
+    zone: str | None = None
+    content: bytearray = field(default_factory=bytearray)
+
+    def __post_init__(self) -> None:
+        self.row_type, self._late = row_type(self.reading), 0
+
+    @property
+    def stop(self) -> int:
+        """The number that the next row will get."""
+        return self.first + len(self.content) // self.row_type.itemsize
+
+    def since(self, row: int) -> NDArray[np.void]:
+        offset = max(row - self.first, 0) * self.row_type.itemsize
+        return np.frombuffer(self.content[offset:], self.row_type)
+
+    def drop_before(self, row: int) -> None:
+        del self.content[: (row - self.first) * self.row_type.itemsize]
+        self.first = row
+
+    def add(self, push: Push) -> tuple[str, ...]:
+        """Take the rows that come next, and return notes on any others."""
+        if self.timed is None:
+            self.timed, self.zone = push.timed, push.zone
+        if (push.timed, push.zone is None) != (self.timed, self.zone is None):
+            raise WontedError(
+                "Give all rows of a stream alike: with times or without, in a zone or not."
+            )
+        if self.timed and self.content and push.rows["time"][0] <= self._newest():
+            return self._add_singly(push.rows)
+        self.content += push.rows.tobytes()
+        self._late = 0
+        return ()
+
+    def series(self) -> Series:
+        rows, reading = self.since(self.first), self.reading
+        times = rows["time"].astype("M8[ns]") if self.timed else None
+        starts = np.zeros(1, int)
+        index: pd.Index = pd.RangeIndex(self.first, self.stop)
+        if times is not None:
+            starts = np.flatnonzero(breaks(times, reading.step, reading.gap))
+            index = time_index(times, self.zone, reading.time)
+        return Series(
+            values=rows["values"].copy(),
+            channels=reading.channels or (),
+            starts=starts,
+            off=with_restart(rows["stopped"], reading.step),
+            positions=np.arange(self.first, self.stop),
+            index=index,
+            times=times,
+            zone=self.zone,
+            source="the stream",
+            reading=reading,
+        )
+
+    def _newest(self) -> int:
+        return int(self.since(self.stop - 1)["time"][0])
+
+    def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
+        held = set(self.since(self.first).view(f"V{self.row_type.itemsize}").tolist())
+        repeated = late = 0
+        notes = []
+        for row in rows:
+            behind = row["time"] < self._newest()
+            if row.tobytes() in held:
+                repeated += 1
+            elif behind and self._late < MOST_LATE:
+                self._late, late = self._late + 1, late + 1
+            else:
+                if behind:
+                    notes.append(f"The clock went back, so row {self.stop:,} starts a new segment.")
+                self.content += row.tobytes()
+                self._late = 0
+        if repeated:
+            notes.append(f"Dropped {counted(repeated, 'row')} that had been pushed before.")
+        if late:
+            notes.append(f"Dropped {counted(late, 'row')} that came after a later one.")
+        return tuple(notes)
+
+
+def part(series: Series, rows: slice) -> Series:
+    """Those rows. The first is among `starts` only if it began a segment in the whole."""
+    starts = series.starts[(rows.start <= series.starts) & (series.starts < rows.stop)]
+    return replace(
+        series,
+        values=series.values[rows],
+        starts=starts - rows.start,
+        off=series.off[rows],
+        positions=series.positions[rows],
+        index=series.index[rows],
+        times=None if series.times is None else series.times[rows],
+    )

@@ -1,0 +1,178 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from wonted import Detector, WontedError
+from wonted.methods import method_names
+from wonted.tasks.series import stream as streams
+
+NOISE = 0.1
+
+
+def machine(rows, seed):
+    random, steps = np.random.default_rng(seed), np.arange(rows)
+    signals = {"flow": np.sin(steps / 8), "load": np.cos(steps / 5)}
+    frame = pd.DataFrame(signals) + random.normal(0, NOISE, (rows, 2))
+    return frame.assign(time=pd.date_range("2025-03-03", periods=rows, freq="s"), speed=1.0)
+
+
+def troubled():
+    """A spike, a long step, an outage, a stop and a gap in time."""
+    frame = machine(3000, 1)
+    frame.loc[300, "flow"] += 4
+    frame.loc[800:1500, "load"] += 2
+    frame.loc[1900:1950, "flow"] = np.nan
+    frame.loc[2300:2340, "speed"] = 0
+    return frame.drop(range(2600, 2650)).reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    detector = Detector()
+    detector.learn("pump", machine(2000, 0), ignore="speed", off="speed < 0.5")
+    return detector
+
+
+@pytest.fixture(autouse=True)
+def no_looks_by_the_clock(monkeypatch):
+    monkeypatch.setattr(streams, "LOOK_SECONDS", 1e9)
+
+
+def assert_like_check(updates, checked):
+    assert_allclose(np.concatenate([u.scores for u in updates]), checked.scores, atol=1e-4)
+    assert np.concatenate([u.status for u in updates]).tolist() == checked.status.tolist()
+    events = [event for update in updates for event in update.events]
+    closed = [event.incident for event in events if event.kind == "closed"]
+
+    def outlines(incidents):
+        return sorted((i.start_row, i.stop_row, i.kind, i.channels, i.start) for i in incidents)
+
+    assert outlines(closed) == outlines(checked.incidents) != []
+    assert closed == [incident for update in updates for incident in update.incidents]
+    for key in {event.id for event in events}:
+        story = [event.kind for event in events if event.id == key]
+        assert story in (["opened", "closed"], ["opened", "withdrawn"])
+
+
+@pytest.mark.parametrize("method", method_names("series"))
+def test_random_chunks_and_restarts_give_what_check_gives(method):
+    detector, later = Detector(), troubled()
+    options = {"window": 24, "width": 16, "layers": 1} if method == "dcdetector" else {}
+    detector.learn("p", machine(800, 0), method=method, ignore="speed", off="speed<.5", **options)
+    stream, updates = detector.stream("p"), []
+    cuts = np.random.default_rng(0).choice(range(1, len(later)), 40, replace=False)
+    for number, rows in enumerate(np.split(np.arange(len(later)), np.sort(cuts))):
+        updates.append(stream.push(later.iloc[rows]))
+        assert stream.rows - sum(len(update.scores) for update in updates) <= stream.delay
+        if number % 3 == 0:
+            stream = detector.stream("p", stream.snapshot())
+    assert_like_check([*updates, stream.close()], detector.check(later, "p"))
+
+
+def test_single_rows_give_what_check_gives_in_bounded_memory(detector):
+    stream, later = detector.stream("pump"), troubled()
+    updates = [stream.push(row) for row in later.to_dict("records")]
+    assert max(len(update.recent) for update in updates if update.recent) < len(later) / 2
+    assert_like_check([*updates, stream.close()], detector.check(later))
+
+
+FORMS = {
+    "frames": lambda frame: [frame[n : n + 1] for n in range(len(frame))],
+    "series": lambda frame: [row for _, row in frame.set_index("time").iterrows()],
+    "text": lambda frame: frame.astype(str).to_dict("records"),
+    "upper case": lambda frame: frame.rename(columns=str.upper).to_dict("records"),
+    "unix": lambda frame: frame.assign(time=1.7e9 + frame.index / 1.0).to_dict("records"),
+    "odd cells": lambda frame: frame.astype(str).fillna("Bad").to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_row_reads_alike(detector, form):
+    stream, frame = detector.stream("pump"), machine(40, 2)
+    frame.loc[20, "flow"], frame.loc[30, "speed"] = np.nan, 0
+    updates = [*map(stream.push, FORMS[form](frame)), stream.close()]
+    assert_allclose(np.concatenate([u.scores for u in updates]), detector.check(frame).scores, 1e-6)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_bare_numbers_are_rows(width):
+    detector, values = Detector(), machine(440, 3)[["flow", "load"][:width]].to_numpy()
+    detector.learn("bare", values[:400])
+    stream = detector.stream("bare")
+    for row in values[400:420]:
+        stream.push(row)
+    for row in values[420:].tolist():
+        stream.push(row if width > 1 else row[0])
+    assert_allclose(stream.close().scores, detector.check(values[400:]).scores, 1e-6)
+
+
+@pytest.mark.parametrize("length", [1, 1000], ids=["spike", "step"])
+@pytest.mark.parametrize("at", [601, 650, 715])
+def test_ten_sigma_opens_an_incident_within_16_rows(detector, length, at):
+    stream, frame = detector.stream("pump"), machine(1200, at)
+    frame.loc[at : at + length - 1, "load"] += 10 * NOISE
+    assert not stream.push(frame[:590]).events
+    events = [e for row in frame[590 : at + 16].to_dict("records") for e in stream.push(row).events]
+    assert [(event.kind, event.incident.channels[0]) for event in events] == [("opened", "load")]
+    assert list(stream.open_incidents) == [events[0].id]
+    rest = [*stream.push(frame[at + 16 :]).events, *stream.close().events]
+    assert [(event.kind, event.id) for event in rest] == [("closed", events[0].id)]
+
+
+def test_rows_that_have_waited_are_looked_at(detector, monkeypatch):
+    stream, frame = detector.stream("pump"), machine(400, 4)
+    frame.loc[380:, "flow"] = np.nan
+    stream.push(frame[:380])
+    assert not stream.push(frame[380:]).events
+    assert not stream.overdue
+    monkeypatch.setattr(streams.time, "monotonic", lambda: 1e12)
+    assert stream.overdue
+    assert [event.incident.kind for event in stream.look().events] == ["no_data"]
+
+
+def test_repeated_and_late_rows_are_dropped_and_said_to_be(detector):
+    stream, frame = detector.stream("pump"), machine(200, 5)
+    stream.push(frame[:100].drop(index=98))
+    assert stream.push(frame[98:99]).notes == ("Dropped 1 row that came after a later one.",)
+    assert stream.push(frame[99:]).notes == ("Dropped 1 row that had been pushed before.",)
+    assert_allclose(stream.close().scores, detector.check(frame.drop(index=98)).scores, 1e-6)
+
+
+def test_a_row_from_the_future_does_not_silence_the_stream(detector):
+    stream, frame = detector.stream("pump"), machine(400, 6)
+    frame.loc[100, "time"] += pd.Timedelta(days=365)
+    frame.loc[300, "flow"] += 4
+    updates = [*map(stream.push, frame.to_dict("records")), stream.close()]
+    assert any("clock went back" in note for update in updates for note in update.notes)
+    assert [incident.channels[0] for u in updates for incident in u.incidents] == ["flow"]
+
+
+def test_single_rows_at_another_rate_are_pointed_out(detector):
+    stream, frame = detector.stream("pump"), machine(60, 7)
+    for row in frame[::2].to_dict("records"):
+        stream.push(row)
+    assert "a row every 2 s" in stream.look().notes[0]
+
+
+def test_a_refused_push_changes_nothing(detector):
+    stream, rows = detector.stream("pump"), machine(3, 8).to_dict("records")
+    stream.push(rows[0])
+    with pytest.raises(WontedError, match='no column "load"'):
+        stream.push({"flow": 1, "speed": 1})
+    with pytest.raises(WontedError, match="with times or without"):
+        stream.push({"flow": 1, "load": 1, "speed": 1})
+    assert len(stream.close().scores) == 1
+    with pytest.raises(WontedError, match="closed"):
+        stream.push(rows[1])
+
+
+def test_an_early_incident_that_a_new_lesson_explains_is_withdrawn():
+    detector, frame = Detector(), machine(600, 9)
+    detector.learn("pump", machine(1000, 0))
+    frame.loc[500:560, "flow"] += 2
+    stream = detector.stream("pump")
+    [opened] = stream.push(frame).events
+    detector.learn("pump", frame[400:])
+    [event] = detector.stream("pump", stream.snapshot()).close().events
+    assert (event.kind, event.id) == ("withdrawn", opened.id)
