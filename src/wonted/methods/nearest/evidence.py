@@ -19,7 +19,7 @@ DAMPED_FROM = 100.0
 SPIKE_WEIGHT = 2
 # A spike counts for at most this many times the shortest windows' evidence, so that one which a
 # later lesson has shown to be normal counts for nothing.
-SPIKE_BACKING = 4
+SPIKE_BACKING = 2
 # A score holds for this many rows either side, so that it does not flicker within a fault.
 HELD_ROWS = 6
 

@@ -1,6 +1,6 @@
 """One channel at one window size: its reference windows, and how far others lie from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,11 @@ TINY = np.float32(1e-3)
 # A held-out window may match nothing within this share of the lesson. New data lies further from
 # the lesson than the next window does, and a slow drift must count against the threshold.
 HELD_OUT_SHARE = 0.15
+# A later lesson may show a pattern just once, and the next time its noise will differ. Two draws
+# of eight standardised features lie about this far apart. That much counts as the same pattern,
+# and so does this share of its distance from the first lesson.
+LATER_RADIUS = 4.0
+LATER_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,8 @@ class Scale:
     size: int
     starts: Ints
     """Where the reference windows begin in `taught`."""
+    first: int
+    """How many of them, the leading ones, are the first lesson's."""
     gain: Floats
     """[level features]: what brings each to a common spread."""
     usual: Floats
@@ -45,14 +52,17 @@ class Scale:
         """
         spread = describe(taught, references, size)[0].std(axis=0)
         gain = 1 / np.maximum(spread, LEVEL_FLOOR * spread.max() + TINY)
-        draft = cls(taught, size, references, gain, usual=np.empty(0))
+        draft = cls(taught, size, references, len(references), gain, usual=np.empty(0))
         apart = max(size, int(HELD_OUT_SHARE * np.ptp(references)))
         distances = draft._distances(taught, windows, apart)
-        scale = cls(taught, size, references, gain, _usual(distances, trusted))
+        scale = replace(draft, usual=_usual(distances, trusted))
         return scale, scale._standardised(windows, distances)
 
     def curve(self, channel: Floats, windows: Ints) -> Curve:
         return self._standardised(windows, self._distances(channel, windows, apart=0))
+
+    def with_references(self, more: Ints) -> "Scale":
+        return replace(self, starts=np.concatenate([self.starts, more]))
 
     def _standardised(self, windows: Ints, distances: Floats) -> Curve:
         mean, spread = self.usual[:, :, None]
@@ -60,10 +70,21 @@ class Scale:
 
     def _distances(self, channel: Floats, windows: Ints, apart: int) -> Floats:
         """[views, windows]: to the nearest references that start at least `apart` rows away."""
-        pairs = zip(self._views(channel, windows), self._references, strict=True)
+        views = zip(self._views(channel, windows), self._references, self._radii, strict=True)
         return np.array(
-            [nearest_distances(view, windows, known, self.starts, apart) for view, known in pairs]
+            [nearest_distances(q, windows, known, self.starts, r, apart) for q, known, r in views]
         )
+
+    @cached_property
+    def _radii(self) -> Floats:
+        """[views, references]: 0, but for the level of a later lesson's unusual windows."""
+        radii = np.zeros((len(self._references), len(self.starts)), np.float32)
+        if (first := self.first) < len(self.starts):
+            level, rows = self._references[0], self.starts
+            own = level[:first], rows[:first], radii[0, :first]
+            apart = nearest_distances(level[first:], rows[first:], *own, 0)
+            radii[0, first:] = np.clip(apart - LATER_RADIUS, 0, LATER_RADIUS + LATER_SHARE * apart)
+        return radii
 
     @cached_property
     def _references(self) -> tuple[Floats, ...]:

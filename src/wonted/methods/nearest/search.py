@@ -20,11 +20,17 @@ FAR = np.float32(1e30)
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def nearest_distances(
-    queries: Floats, query_rows: Ints, references: Floats, reference_rows: Ints, apart: int
+    queries: Floats,
+    query_rows: Ints,
+    references: Floats,
+    reference_rows: Ints,
+    radii: Floats,
+    apart: int,
 ) -> Floats:
     """The mean distance from each query [n, features] to its three nearest references.
 
-    A reference is passed over when it starts fewer than `apart` rows from the query.
+    A reference is a ball, and the distance to it is along a tangent: 0 from inside. It is passed
+    over when it starts fewer than `apart` rows from the query.
     """
     count, features = queries.shape
     distances = np.empty(count, np.float32)
@@ -40,15 +46,17 @@ def nearest_distances(
         earliest, latest = rows.min() - apart, rows.max() + apart
         best[:] = FAR
         for which in range(len(references)):
-            squares[:] = 0
+            squares[:] = -radii[which] * radii[which]
             if apart and earliest < reference_rows[which] < latest:
                 for lane in range(lanes):
-                    squares[lane] = FAR * (abs(rows[lane] - reference_rows[which]) < apart)
+                    squares[lane] += FAR * (abs(rows[lane] - reference_rows[which]) < apart)
             for part in range(0, features, UNROLL):
                 _add_squares(squares, block[part:], references[which, part:], lanes)
             _keep_smallest(best, squares, lanes)
         for lane in range(lanes):
-            total = np.sqrt(best[0, lane]) + np.sqrt(best[1, lane]) + np.sqrt(best[2, lane])
+            total = np.float32(0)
+            for neighbour in range(NEIGHBOURS):
+                total += np.sqrt(max(best[neighbour, lane], np.float32(0)))
             distances[first + lane] = total / NEIGHBOURS
     return distances
 

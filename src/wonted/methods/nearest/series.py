@@ -6,13 +6,14 @@ The level and shape views, and adding a spike term to their mean over sizes, fol
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, ClassVar, TypeVar
 
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats
+from wonted.arrays import Arrays, Floats, Ints
 from wonted.errors import WontedError
 from wonted.methods.nearest import evidence, spikes, windows
 from wonted.methods.nearest.evidence import Curve
@@ -70,12 +71,14 @@ class Nearest:
         state: Arrays = {
             "taught": taught,
             "sizes": np.array(sizes),
+            "firsts": np.array([len(references[size]) for size in sizes]),
             "predictors": np.array(predictors),
             "gain": np.array([[scale.gain for scale, _ in learned] for learned in scales]),
             "usual": np.array([[scale.usual for scale, _ in learned] for learned in scales]),
         }
-        for size in sizes:
-            more = [windows.later_references(lesson, size, len(later)) for lesson in later]
+        for index, size in enumerate(sizes):
+            strangeness = partial(_strangeness, [learned[index][0] for learned in scales])
+            more = [windows.later_references(x, size, len(later), strangeness) for x in later]
             state[f"references/{size}"] = np.concatenate([references[size], *more])
         by_segment = np.split(np.column_stack(held_out), first[1:, 0])
         return Learned(state, {lessons[0].task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
@@ -88,9 +91,10 @@ class NearestScorer:
     def __init__(self, state: Arrays) -> None:
         self._sizes: list[int] = state["sizes"].tolist()
         self._predictors = state["predictors"]
+        firsts = state["firsts"].tolist()
         self._scales = [
             {
-                size: Scale(taught, size, state[f"references/{size}"], gain[i], usual[i])
+                size: Scale(taught, size, state[f"references/{size}"], firsts[i], gain[i], usual[i])
                 for i, size in enumerate(self._sizes)
             }
             for taught, gain, usual in zip(
@@ -117,6 +121,12 @@ class NearestScorer:
             return evidence.with_sharp_edges(scores, fine, self._sizes[-1])
 
         return np.array(_threaded(score, [(c,) for c in range(len(channels))], segment.size)).T
+
+
+def _strangeness(channels: Sequence[Scale], starts: Ints, more: Ints) -> Floats:
+    """Each taught window's highest excess in any channel and view, given `more` references."""
+    curves = (scale.with_references(more).curve(scale.taught, starts) for scale in channels)
+    return np.max([curve.excess.max(axis=0) for curve in curves], axis=0)
 
 
 def _if_long_enough(scores: Floats) -> Floats:

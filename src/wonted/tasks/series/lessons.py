@@ -54,7 +54,7 @@ def read_lesson(
             " Teach a part of it with --rows, or resample it with --every."
         )
     if stored.channels is not None:
-        reading = replace(stored, channels=reading.channels)
+        reading = replace(stored, channels=series.channels)
     arrays = {"values": series.values, "starts": series.starts, "off": series.off}
     if series.times is not None:
         arrays["times"] = series.times.view(np.int64)
