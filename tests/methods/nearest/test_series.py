@@ -1,0 +1,134 @@
+"""The kernels against plain versions that read like the definitions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wonted.methods.nearest import evidence, series, spikes, windows
+from wonted.methods.nearest.search import nearest_distances
+from wonted.methods.nearest.series import Nearest
+from wonted.methods.nearest.views import FLAT, describe
+from wonted.methods.protocol import Lesson
+
+
+def plain_views(window):
+    window = window.astype(float)
+    steps = np.diff(window, prepend=window[0])
+    sizes, points = np.abs(steps[1:]), min(len(window), 32)
+    jitter = np.sqrt(np.mean(sizes**2))
+    extremes = window.min(), window.max(), np.ptp(window)
+    level = [window.mean(), window.std(), *extremes, jitter, sizes.mean(), sizes.max()]
+
+    def pooled(values):
+        return values.reshape(points, -1).mean(axis=1) / np.sqrt(points)
+
+    shape = pooled((window - window.mean()) / (window.std() + FLAT))
+    return np.array(level), shape, pooled(steps / (jitter + FLAT))
+
+
+def plain_distances(queries, rows, references, reference_rows, radii, apart):
+    distances = np.linalg.norm(queries[:, None].astype(float) - references, axis=2)
+    distances = np.sqrt(np.maximum(distances**2 - radii**2, 0))
+    distances[np.abs(rows[:, None] - reference_rows) < apart] = np.inf
+    return np.sort(distances)[:, :3].mean(axis=1)
+
+
+def plain_evidence(state, channel, index, size):
+    """Each row's weighted, damped excess at one size."""
+
+    def views(signal, starts):
+        level, *others = zip(*(plain_views(signal[s : s + size]) for s in starts), strict=True)
+        return [np.array(level) * state["gain"][0, index], *map(np.array, others)]
+
+    last = len(channel) - size
+    starts = np.array(sorted({*range(0, last, size // 4), last}))
+    references = state[f"references/{size}"]
+    pairs = zip(views(channel, starts), views(state["taught"][0], references), strict=True)
+    distances = np.array([plain_distances(q, starts, r, references, 0, 0) for q, r in pairs])
+    mean, spread = state["usual"][0, index]
+    excess = (distances.T - mean) / spread
+    by_row = [excess[(starts <= r) & (r < starts + size)].mean(0) for r in range(len(channel))]
+    total = np.maximum(by_row, 0) @ evidence.VIEW_WEIGHTS
+    return evidence.DAMPED_FROM * (np.sqrt(1 + 2 * total / evidence.DAMPED_FROM) - 1)
+
+
+def around(reduce, values, reach):
+    return np.array([reduce(values[max(r - reach, 0) : r + reach + 1]) for r in range(len(values))])
+
+
+def plain_scores(state, channel):
+    sizes = state["sizes"].tolist()
+    each = [plain_evidence(state, channel, *pair) for pair in enumerate(sizes)]
+    errors = np.zeros(len(channel))
+    for row in range(3, len(channel) - 3):
+        errors[row] = abs(channel[row - 3 : row + 4] @ state["predictors"][0])
+    spike = np.minimum(2 * np.maximum(errors - 1, 0), 2 * each[0])
+    lasting = around(max, around(min, around(max, each[0], 6), 100), 100)
+    scores = around(max, spike + np.mean(each, axis=0), 6) + 15 * lasting / (lasting + 6)
+    fine = around(max, spike + np.mean(each[:3], axis=0), 6)
+
+    own = np.clip(fine - np.minimum(0.15 * around(max, fine, sizes[-1]) - 1, 6) + 1, 0, 1)
+    quiet = np.array([score if score < 3 else 6 - 9 / score for score in scores])
+    return quiet + own * np.clip(4 * (scores - 6) + 1, 0, 1) * (scores - quiet)
+
+
+def wave(rows, seed, channels=1):
+    noise = np.random.default_rng(seed).normal(0, 0.3, (rows, channels))
+    return (np.sin(np.arange(rows) / 5)[:, None] + noise).astype(np.float32)
+
+
+def scorer_of(taught):
+    state = Nearest().learn([Lesson("a", [taught], first=True)]).state
+    return state, Nearest().scorer(state)
+
+
+@pytest.mark.parametrize("size", windows.SIZES)
+def test_views_match_their_definitions(size):
+    channel, starts = wave(700, 0)[:, 0].copy(), np.array([0, 3, 700 - size])
+    channel[:size] = 2
+    plain = zip(*(plain_views(channel[s : s + size]) for s in starts), strict=True)
+    for fast, slow in zip(describe(channel, starts, size), plain, strict=True):
+        assert_allclose(fast, slow, atol=1e-4)
+
+
+@pytest.mark.parametrize("apart", [0, 40])
+@pytest.mark.parametrize(("count", "features"), [(1, 8), (257, 16), (700, 32)])
+def test_search_matches_brute_force(count, features, apart):
+    random = np.random.default_rng(0)
+    queries, references = (random.normal(size=(n, features)).astype("f") for n in (count, 300))
+    references[:3] = queries[0]
+    radii = np.float32(np.arange(300) % 7 == 6)
+    given = queries, np.arange(count), references, 3 * np.arange(300), radii, apart
+    assert_allclose(nearest_distances(*given), plain_distances(*given), rtol=1e-5)
+
+
+def test_scores_match_the_plain_form():
+    state, scorer = scorer_of(wave(600, 0))
+    segment = wave(903, 1)
+    segment[100] += 9
+    segment[400:650] += 3
+    expected = plain_scores(state, segment[:, 0])
+    assert expected.max() > series.RESOLUTION > np.median(expected)
+    assert_allclose(scorer(segment)[:, 0], expected, rtol=2e-3, atol=2e-3)
+
+
+def test_a_held_out_window_does_not_find_itself():
+    taught = wave(300, 0)
+    learned = Nearest().learn([Lesson("a", [taught], first=True)])
+    assert learned.held_out["a"][0].mean() > 3 * Nearest().scorer(learned.state)(taught).mean()
+
+
+def test_threads_change_no_score(monkeypatch):
+    _, scorer = scorer_of(wave(600, 0, channels=3))
+    segment = wave(5000, 1, channels=3)
+    threaded = scorer(segment)
+    monkeypatch.setattr(series, "THREADED_CELLS", np.inf)
+    assert_array_equal(scorer(segment), threaded)
+
+
+def test_the_predictor_follows_a_fast_wave_and_not_a_spike():
+    channel = np.sin(np.arange(500, dtype=np.float32))
+    predictor = spikes.fit_predictor([channel])
+    channel[250] += 0.3
+    errors = spikes.errors(channel, predictor)
+    assert errors[250] > 1 > errors[:240].max()

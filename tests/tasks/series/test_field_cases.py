@@ -1,0 +1,242 @@
+"""What plants' series really do, under default settings. Files' forms are in tests/data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.signals import FAULT, TAUGHT, faulty, machine, overlapping
+from wonted import Detector
+
+ROWS = 6000
+LATER = slice(3000, 3200)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(100)
+
+
+def taught_on(rows, taught=TAUGHT, **options):
+    """A detector that has learned the first rows, and what it said of them."""
+    detector = Detector()
+    receipt = detector.learn("a", rows, rows=slice(taught), **options)
+    return detector, " ".join(receipt.notes["a"])
+
+
+def incidents(rows, taught=TAUGHT, **options):
+    return taught_on(rows, taught, **options)[0].check(rows).incidents
+
+
+def only_incident(rows, where=LATER, taught=TAUGHT):
+    (incident,) = incidents(rows, taught)
+    assert overlapping([incident], where)
+    return incident
+
+
+def changed(frame, column, values, rows=LATER):
+    frame = frame.copy()
+    frame.iloc[rows, frame.columns.get_loc(column)] = values
+    return frame
+
+
+@pytest.mark.parametrize("channels", [1, 20])
+def test_healthy_data_has_under_one_false_incident_in_ten_thousand_rows(channels, random):
+    found = [incidents(random.normal(size=(21_000, channels)), 1000) for _ in range(3)]
+    assert sum(map(len, found)) < 6
+
+
+def test_one_faulty_channel_among_a_hundred_is_blamed_first(random):
+    values = random.normal(size=(2000, 100))
+    values[1500:1600, 37] += 6
+    assert overlapping(incidents(values, 1000), slice(1500, 1600))[0].channels[0] == "37"
+
+
+def test_joined_files_and_gaps_make_no_alarm():
+    detector, _ = taught_on(machine())
+    rows = machine(3000, 1)
+    assert detector.check(rows.drop(rows.index[1000:1511])).incidents == []
+    untimed = rows.reset_index(drop=True)
+    assert detector.check([untimed[:1000], untimed[1511:]]).incidents == []
+
+
+def test_a_stopped_machine_is_neither_taught_nor_alarmed():
+    rows = machine(ROWS)
+    rows.iloc[500:700] = rows.iloc[LATER] = 0
+    detector, _ = taught_on(rows, off="Current < 0.5")
+    result = detector.check(rows)
+    assert result.incidents == []
+    assert set(result.status[LATER.start : LATER.stop + 10]) == {"off"}
+    assert overlapping(
+        detector.check(changed(rows, "Flow", 0, slice(5000, 5100))).incidents, slice(5000, 5100)
+    )
+
+
+def test_empty_cells_leave_their_neighbours_scored(random):
+    rows = machine(ROWS)
+    rows = rows.mask(random.random(rows.shape) < 0.03)
+    result = taught_on(rows)[0].check(rows)
+    assert result.incidents == []
+    assert (result.channel_scores.isna() == rows.isna()).all(axis=None)
+
+
+def test_a_long_outage_is_an_incident_and_hides_no_other_fault():
+    rows = changed(faulty(), "Flow", np.nan, slice(500, 900))
+    outage, fault = taught_on(machine())[0].check(rows).incidents
+    assert (outage.kind, outage.start_row, outage.stop_row) == ("no_data", 500, 900)
+    assert outage.reason == "Flow: no data for 400 rows"
+    assert fault.channels == ("Pressure",)
+
+
+def test_a_sensor_that_reports_less_often_is_no_outage():
+    rows = machine(ROWS)
+    rows.loc[np.arange(ROWS) % 20 > 0, "Pressure"] = np.nan
+    assert incidents(rows, 3000) == []
+
+
+def test_a_noisy_sensor_that_freezes_is_stuck():
+    incident = only_incident(changed(machine(ROWS), "Pressure", 0.41))
+    assert (incident.kind, incident.channels) == ("stuck", ("Pressure",))
+    assert "stuck at 0.41" in incident.reason
+
+
+def test_a_flat_tag_of_a_historian_is_neither_stuck_nor_missing():
+    wide = machine(ROWS).assign(Setpoint=5.0)
+    long = wide.reset_index().melt("time", var_name="tag").sort_values("time", kind="stable")
+    long = long[(long["tag"] != "Setpoint") | (long["time"] == wide.index[0])]
+    detector = Detector()
+    detector.learn("a", long, pivot="tag", every="2s", end=wide.index[3000])
+    result = detector.check(long)
+    assert result.incidents == []
+    assert result.channel_scores.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("others", [[], ["Flow"]])
+@pytest.mark.parametrize("level", [0.0, 50.0, 3e-9])
+def test_a_constant_that_moves_is_an_incident(level, others):
+    rows = machine(ROWS)[others].assign(Setpoint=level)
+    incident = only_incident(changed(rows, "Setpoint", 1.5 * level or 1))
+    assert "against a constant" in incident.reason
+    assert incidents(changed(rows, "Setpoint", level * 1.0001)) == []
+
+
+@pytest.mark.parametrize("others", [[], ["Flow"]])
+def test_an_on_off_channel_alarms_only_when_it_behaves_otherwise(others, random):
+    state = np.repeat(np.arange(600) % 2, random.integers(10, 40, 600))[:ROWS]
+    rows = machine(ROWS)[others].assign(Valve=state)
+    assert incidents(rows) == []
+    assert only_incident(changed(rows, "Valve", np.arange(200) % 2)).channels == ("Valve",)
+    assert only_incident(changed(rows, "Valve", 1)).kind == "stuck"
+
+
+def test_a_running_total_alarms_only_when_its_rate_changes(random):
+    rate = random.uniform(4, 6, ROWS)
+    rows = machine(ROWS).assign(Energy=1e7 + rate.cumsum(), Hours=np.arange(ROWS) / 3600 + 900)
+    assert "Running totals, judged by their rate: Energy" in taught_on(rows)[1]
+    assert incidents(rows) == []
+    assert incidents(rows.assign(Energy=np.r_[rows["Energy"][:4000], rate[4000:].cumsum()])) == []
+    rate[LATER] *= 2
+    assert "Energy: rises faster" in only_incident(rows.assign(Energy=rate.cumsum())).reason
+
+
+def test_a_wandering_temperature_alarms_only_at_a_step_or_a_faster_climb(random):
+    wander = 60 + random.normal(0.002, 0.02, ROWS).cumsum() + random.normal(0, 0.03, ROWS)
+    rows = machine(ROWS).assign(Temperature=wander)
+    assert wander.max() > wander[:TAUGHT].max() + 2
+    assert "how fast they change: Temperature" in taught_on(rows)[1]
+    assert incidents(rows) == []
+    for rows_to_rise in (1, 100):
+        rise = 4 * np.clip((np.arange(ROWS) - LATER.start + 1) / rows_to_rise, 0, 1)
+        incident = only_incident(rows.assign(Temperature=wander + rise))
+        assert "Temperature: rose faster" in incident.reason
+        assert incident.stop_row < LATER.stop
+
+
+def test_daytime_load_at_night_alarms_and_a_weekend_does_not(random):
+    times = pd.date_range("2026-03-02", periods=28 * 96, freq="15min")
+    working = (times.day_of_week < 5) & (times.hour >= 8) & (times.hour < 18)
+    rows = pd.DataFrame({"Load": 20 + 60 * working + random.normal(0, 3, len(times))}, times)
+    assert incidents(rows, 14 * 96) == []
+    # A whole working day, and on a Saturday night: as a shape, it is just what was taught.
+    night = slice(19 * 96 + 88, 20 * 96 + 32)
+    rows = changed(rows, "Load", 80 + random.normal(0, 3, 40), night)
+    assert "time of day" in only_incident(rows, night, 14 * 96).reason
+
+
+def test_channels_that_stop_moving_together_are_blamed(random):
+    def load():
+        return pd.Series(random.normal(size=ROWS)).ewm(alpha=0.3).mean().to_numpy()
+
+    shared = load()
+    rows = machine(ROWS).assign(Speed=shared, Power=3 * shared + random.normal(0, 0.05, ROWS))
+    assert incidents(rows) == []
+    incident = only_incident(changed(rows, "Power", 3 * load()[LATER]))
+    assert set(incident.channels) == {"Speed", "Power"}
+    assert "Power: no longer moves with Speed" in incident.reason
+    assert only_incident(changed(rows, "Power", rows["Power"][LATER] + 8)).channels[0] == "Power"
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 1e9), (1e-9, 0)])
+def test_huge_and_tiny_values_score_as_those_near_one(gain, offset):
+    plain = taught_on(machine())[0].check(faulty()).scores
+    moved = taught_on(machine() * gain + offset)[0].check(faulty() * gain + offset).scores
+    assert_allclose(moved, plain, rtol=1e-3, atol=1e-3)
+
+
+def test_an_absurd_value_alarms_and_spoils_no_other_score():
+    result = taught_on(machine())[0].check(changed(machine(ROWS, 1), "Flow", 1e300, 3100))
+    assert np.isfinite(result.scores).all()
+    assert result.alarms[3100]
+    assert not result.alarms[:3000].any()
+
+
+def test_a_lasting_fault_alarms_throughout_and_hides_no_later_one():
+    rows = machine(ROWS, 1)
+    rows["Pressure"] += 1
+    result = taught_on(machine())[0].check(changed(rows, "Flow", rows["Flow"][LATER] + 20))
+    assert result.alarms.all()
+    assert [i.channels for i in result.incidents] == [("Pressure",), ("Flow",)]
+
+
+@pytest.mark.parametrize("length", [1, 40])
+def test_a_fault_in_the_first_lesson_is_named_and_found_again(length):
+    rows = machine(ROWS)
+    rows.iloc[np.r_[500 : 500 + length, 3000 : 3000 + length], 1] += 1.5
+    detector, notes = taught_on(rows)
+    start, stop = map(int, notes.split("normal: rows ")[1].split()[0].split(":"))
+    assert 400 < start <= 500 < 500 + length <= stop < 640
+    assert detector.check(rows).alarms[3000 : 3000 + length].all()
+
+
+def test_a_few_rows_are_judged_by_their_range():
+    detector, _ = taught_on(machine())
+    assert not detector.check(machine(3, 1)).alarms.any()
+    assert detector.check(faulty()[FAULT][:3]).alarms.all()
+
+
+@pytest.mark.parametrize("length", [1, 120])
+def test_a_false_alarm_taught_as_normal_stops_and_other_faults_go_on(length):
+    def with_bump(seed):
+        rows = machine(1500, seed)
+        rows.iloc[600 : 600 + length, 1] += 1.5
+        return rows
+
+    detector, _ = taught_on(machine(20_000), 20_000)
+    healthy = detector.check(machine(1500, 4)).scores
+    (incident,) = detector.check(with_bump(1)).incidents
+    detector.learn("a", with_bump(1)[incident.start_row : incident.stop_row])
+    assert detector.check(with_bump(1)).incidents == []
+    assert detector.check(with_bump(2)).incidents == []
+    assert detector.check(changed(machine(1500, 3), "Pressure", -1.5, FAULT)).alarms[FAULT].all()
+    assert (detector.check(machine(1500, 4)).scores <= healthy + 1e-6).all()
+
+
+def test_a_removed_sensor_is_dropped_and_the_lessons_stay():
+    detector, _ = taught_on(machine())
+    detector.set("a", ignore="flow")
+    detector.learn("a", machine(300, 2).drop(columns="Flow"))
+    assert len(detector.lessons("a")) == 2
+    for rows in (faulty(), faulty().drop(columns="Flow")):
+        result = detector.check(rows)
+        assert list(result.channel_scores) == ["Current", "Pressure"]
+        assert overlapping(result.incidents, FAULT)
