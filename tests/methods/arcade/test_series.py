@@ -78,9 +78,10 @@ def test_a_short_later_lesson_stops_its_alarm_and_leaves_the_rest_alone():
     assert scorer(wave(40) + 3).min() > 2 * highest
 
 
-def test_a_lesson_without_a_whole_window_is_refused():
-    with pytest.raises(WontedError, match=r'needs 64 rows .* "pump" has 50'):
-        METHOD.learn([Lesson("pump", [wave(40, 50), wave(40, 40)], first=True)])
+@pytest.mark.parametrize("runs", [[319], [65] * 10])
+def test_a_lesson_too_short_to_set_a_threshold_is_refused(runs):
+    with pytest.raises(WontedError, match=f"needs 320 rows .* {runs[0]} in the longest"):
+        METHOD.learn([Lesson("pump", [wave(40, rows) for rows in runs], first=True)])
 
 
 def test_a_prior_is_kept_by_its_content(tmp_path):

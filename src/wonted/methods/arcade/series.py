@@ -20,6 +20,9 @@ from wonted.methods.protocol import Context, Learned, Lesson
 STRIDE = 8
 # Of each channel in a lesson. They are drawn from every offset, since a check may start at any.
 MOST_WINDOWS = 4096
+# A lesson holds few windows that do not overlap, so their scores understate the tail. On generated
+# healthy signals, new scores rose by about this many times the typical one.
+MARGIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class SeriesArcade(ArcadeOptions):
             ordinary = np.concatenate(held_out[lesson.task]).T
             for windows, scores in zip(channels, ordinary, strict=True):
                 memory.trust(windows, so_far, scores)
-        return Learned(memory.head().state, dict(held_out))
+        typical = min(np.nanmedian(np.concatenate(scores)) for scores in held_out.values())
+        return Learned(memory.head().state, dict(held_out), MARGIN * float(typical))
 
     def scorer(self, state: Arrays) -> "WindowScorer":
         return WindowScorer(Head.load(self.learner, state), *self.loaded.design.shape)
@@ -79,10 +83,13 @@ class Timeline:
     def of(cls, lesson: Lesson[Floats], window: int) -> "Timeline":
         edges = np.cumsum([0, *map(len, lesson.examples)])
         starts = np.concatenate([np.arange(a, b - window + 1) for a, b in pairwise(edges)])
-        if not len(starts):
+        # In a shorter first lesson, holding out a fold would leave too little to compare it with.
+        needed = FOLDS * window if lesson.first else window
+        if edges[-1] < needed or len(starts) <= (needed - window) // 2:
             raise WontedError(
-                f'Method "arcade" needs {window} rows without a gap, and a lesson of task'
-                f' "{lesson.task}" has {np.diff(edges).max()}. Teach more, or use "nearest".'
+                f'Method "arcade" needs {needed} rows in long runs, and this lesson of'
+                f' "{lesson.task}" has {edges[-1]}, with {np.diff(edges).max()} in the longest.'
+                ' Teach more rows without gaps, or use the method "nearest".'
             )
         return cls(np.concatenate(lesson.examples), edges, starts, window)
 
