@@ -10,7 +10,7 @@ from wonted.alarms.reasons import figures
 def test_a_thousand_scores_give_a_threshold_that_one_in_ten_thousand_passes(draw):
     sample = getattr(np.random.default_rng(0), draw)
     limits = [threshold(sample(size=1000), 1, 0)[1] for _ in range(20)]
-    assert (sample(size=(20, 50_000)).T > limits).mean() < 2e-4
+    assert (limits < sample(size=(20, 50_000)).T).mean() < 2e-4
 
 
 def test_more_channels_raise_the_threshold():

@@ -95,7 +95,7 @@ def test_damaged_state_is_learned_again(store):
 
 def test_a_damaged_lesson_is_named_and_can_be_forgotten(store):
     damage(store, "blobs", "content")
-    with pytest.raises(WontedError, match='damaged .lesson 1 of task "pump"'):
+    with pytest.raises(WontedError, match=r'damaged \(lesson 1 of task "pump"'):
         Detector(store).learn("pump", machine(seed=1))
     Detector(store).forget("pump")
     assert Detector(store).tasks() == []
@@ -103,7 +103,7 @@ def test_a_damaged_lesson_is_named_and_can_be_forgotten(store):
 
 def test_a_damaged_record_is_named(store):
     damage(store, "tasks", "record")
-    with pytest.raises(WontedError, match='damaged .the record of task "pump"'):
+    with pytest.raises(WontedError, match=r'damaged \(the record of task "pump"'):
         Detector(store).check(faulty())
 
 
