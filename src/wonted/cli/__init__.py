@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wonted.cli import check, demo, evaluate, learn, manage, meta_train
+from wonted.cli import check, demo, evaluate, fleet, learn, manage, meta_train, serve, watch
 from wonted.cli.options import STORE_VARIABLE
 from wonted.cli.output import warn
 from wonted.errors import WontedError
@@ -36,9 +36,12 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": manage.import_tasks,
     "evaluate": evaluate.evaluate,
     "meta-train": meta_train.meta_train,
+    "watch": watch.watch,
+    "serve": serve.serve,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+app.add_typer(fleet.app, name="fleet")
 
 
 def _show_version(wanted: bool) -> None:

@@ -73,7 +73,7 @@ def test_random_chunks_and_restarts_give_what_check_gives(method):
 def test_single_rows_give_what_check_gives_in_bounded_memory(detector):
     stream, later = detector.stream("pump"), troubled()
     updates = [stream.push(row) for row in later.to_dict("records")]
-    assert max(len(update.recent) for update in updates if update.recent) < len(later) / 2
+    assert max(len(update.look.rows) for update in updates if update.look) < len(later) / 2
     assert_like_check([*updates, stream.close()], detector.check(later))
 
 
@@ -124,11 +124,9 @@ def test_rows_that_have_waited_are_looked_at(detector, monkeypatch):
     stream, frame = detector.stream("pump"), machine(400, 4)
     frame.loc[380:, "flow"] = np.nan
     stream.push(frame[:380])
-    assert not stream.push(frame[380:]).events
-    assert not stream.overdue
+    assert not stream.push(frame[380:399]).events
     monkeypatch.setattr(streams.time, "monotonic", lambda: 1e12)
-    assert stream.overdue
-    assert [event.incident.kind for event in stream.look().events] == ["no_data"]
+    assert [event.incident.kind for event in stream.push(frame[399:]).events] == ["no_data"]
 
 
 def test_repeated_and_late_rows_are_dropped_and_said_to_be(detector):

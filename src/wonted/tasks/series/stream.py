@@ -39,15 +39,24 @@ GLANCE_ROWS = 4
 ALERT_ROWS = 12
 
 
+@dataclass(frozen=True, eq=False)
+class Look:
+    """How things stood when a stream scored its backlog."""
+
+    rows: Series
+    new_rows: int
+    """How many of them no earlier look had seen."""
+    early_scores: Floats
+    """Of those after the final ones."""
+    open_incidents: dict[str, SeriesIncident]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Update(SeriesResult):
     """The rows whose scores one call made final, and the incidents that they end."""
 
     events: tuple[Event, ...] = ()
-    early_scores: Floats | None = None
-    """Of the rows after the final ones, as they stand. None if the call took no look."""
-    recent: Series | None = None
-    """All the rows that were looked at."""
+    look: Look | None = None
 
 
 class Stream:
@@ -65,7 +74,7 @@ class Stream:
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
         self._final = self._seen = self._glanced = self._alert_until = 0
         self._look_by, self._closed = -math.inf, False
-        self._nothing = replace(self.look(), early_scores=None, recent=None)
+        self._nothing = replace(self.look(), look=None)
         self._look_by = -math.inf
         if snapshot is not None:
             self._resume(snapshot)
@@ -85,19 +94,14 @@ class Stream:
         """By the `id` of their events, as they stood at the last look."""
         return dict(self._open)
 
-    @property
-    def overdue(self) -> bool:
-        """Whether rows have waited long enough for a `look`."""
-        return self.rows > self._seen and time.monotonic() >= self._look_by
-
     def push(self, rows: Any) -> Update:
         """Add one row or many, in any form that `check` takes."""
         if self._closed:
             raise WontedError("This stream is closed. Start another with Detector.stream.")
         push = self._reader.read(rows)
         notes = push.notes + self._backlog.add(push)
-        due = self._alert() or self.rows - self._seen >= LOOK_ROWS or self.overdue
-        update = self.look() if due else self._nothing
+        due = self.rows - self._seen >= LOOK_ROWS or time.monotonic() >= self._look_by
+        update = self.look() if self._alert() or due else self._nothing
         return replace(update, notes=notes + update.notes) if notes else update
 
     def look(self) -> Update:
@@ -113,16 +117,14 @@ class Stream:
         result = assemble([Share.of(self._task, done, self._tracker, explainer, self._closed)])
         ended = [finding.incident for finding in result.parts[0].findings]
         events, self._open = announce(self._open, ended, self._expected(rest), final)
+        early_scores = np.fmax.reduce(rest.channel_scores, axis=1)
+        look = Look(rows, self.rows - self._seen, early_scores, self.open_incidents)
         self._final, self._seen = final, self.rows
         # Unevenly, so that streams which began together do not all look at once.
         self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
         self._trim(cut)
-        return Update(
-            **vars(result) | {"notes": _rate_notes(rows)},
-            events=tuple(events),
-            early_scores=np.fmax.reduce(rest.channel_scores, axis=1),
-            recent=rows,
-        )
+        fields = vars(result) | {"notes": _rate_notes(rows)}
+        return Update(**fields, events=tuple(events), look=look)
 
     def close(self) -> Update:
         """End the stream: score the remaining rows and end every incident."""

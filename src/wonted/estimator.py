@@ -1,0 +1,76 @@
+"""`Detector` with PyOD's conventions, for scikit-learn pipelines."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from wonted.arrays import Floats, Ints
+from wonted.detector import Detector
+from wonted.errors import needs_extra
+from wonted.methods import DEFAULT_METHOD
+from wonted.result import Result, Status
+from wonted.store.parcel import Parcel
+
+with needs_extra("sklearn", "The estimator"):
+    from sklearn.base import BaseEstimator
+    from sklearn.utils.validation import check_is_fitted
+
+TASK = "fitted"
+
+
+class Wonted(BaseEstimator):  # type: ignore[misc]
+    """Higher scores, and the label 1, mean anomalous. Rows are a series, so keep their order.
+
+    `threshold` is a multiple of the calibrated one, and `options` go to `Detector.learn`. There
+    is no `contamination`: no fixed share of rows is flagged.
+    """
+
+    threshold_ = 1.0
+
+    def __init__(
+        self,
+        method: str = DEFAULT_METHOD,
+        threshold: float = 1.0,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.threshold = threshold
+        self.options = options
+
+    def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803 - scikit-learn's name
+        """Learn from normal examples, afresh. Labels are never used."""
+        detector = Detector()
+        detector.learn(TASK, X, method=self.method, **(self.options or {}))
+        detector.set(TASK, threshold=self.threshold)
+        self.detector_ = detector
+        result = self._check(X)
+        self.decision_scores_, self.labels_ = result.scores, _labels(result)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:  # noqa: N803
+        """A score for each row or image: 1 is the threshold, and NaN means not judged."""
+        return self._check(X).scores
+
+    def predict(self, X: Any) -> Ints:  # noqa: N803
+        """1 for an alarm, and for what should have been judged but could not be. Otherwise 0."""
+        return _labels(self._check(X))
+
+    def _check(self, examples: Any) -> Result:
+        check_is_fitted(self, "detector_")
+        return self.detector_.check(examples, TASK)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if detector := state.pop("detector_", None):  # its connection cannot be pickled
+            state["parcel"] = Parcel.of(detector.store, detector.task(TASK))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if parcel := state.pop("parcel", None):
+            self.detector_ = Detector()
+            parcel.put(self.detector_.store)
+        super().__setstate__(state)
+
+
+def _labels(result: Result) -> Ints:
+    return (~(result.scores < 1) & (result.status_codes != Status.OFF)).astype(np.int64)

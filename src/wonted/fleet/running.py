@@ -1,0 +1,120 @@
+"""Handing out a fleet's jobs, and writing down what comes back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from wonted.detector import Detector
+from wonted.errors import WontedError
+from wonted.fleet.jobs import Job, Summary, Verb, work
+from wonted.fleet.workers import Finished
+from wonted.methods import DEFAULT_METHOD, build_method
+from wonted.methods.protocol import Shared
+from wonted.store.chores import Chores, mark_of
+from wonted.store.parcel import Parcel
+from wonted.store.records import Task
+from wonted.tasks.kinds import kind_of
+
+SEVERITIES = ("low", "medium", "high")
+
+Workers = Callable[[Callable[[Job], Any], Iterable[Job]], Finished[Job]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    task: str
+    state: Literal["done", "skipped", "failed"]
+    summary: Summary
+    """Of a failure, just its `error`."""
+
+    @property
+    def worst(self) -> Summary | None:
+        """The most severe of its incidents."""
+        return max(self.summary.get("incidents", ()), key=_gravity, default=None)
+
+    def rank(self) -> tuple[Any, ...]:
+        """Sorts the machines with the worst first."""
+        severity, peak = _gravity(self.worst) if self.worst else (-1, self.summary.get("peak") or 0)
+        return -severity, -peak, self.task
+
+
+class Fleet:
+    """One run of `learn` or `check` over many tasks."""
+
+    def __init__(self, detector: Detector, verb: Verb, options: Mapping[str, Any]) -> None:
+        self._detector, self._store = detector, detector.store
+        self._verb, self._options = verb, options
+        self._chores = Chores(detector.store, f"fleet {verb}")
+        self._marks: dict[str, str] = {}
+
+    def run(self, files: Mapping[str, list[Path]], workers: Workers) -> Iterator[Outcome]:
+        """An outcome for each task, as soon as it is in the store."""
+        parallel, in_order = [], []
+        for name in files:
+            job = Job(self._verb, name, files[name], self._options)
+            try:
+                task = (
+                    self._detector.task(name) if self._verb == "check" else self._store.task(name)
+                )
+                self._marks[name] = mark_of(job.files, sorted(self._options.items()))
+                if (summary := self._chores.outcome(name, self._mark(name))) is not None:
+                    yield Outcome(name, "skipped", summary)
+                else:
+                    (in_order if self._shares_state(job, task) else parallel).append(job)
+            except (WontedError, OSError) as error:
+                yield _failure(job, error)
+
+        for job in in_order:
+            yield self._finish(job, partial(self._run_here, job))
+        if parallel:
+            for job, future in workers(work, map(self._with_parcel, parallel)):
+                yield self._finish(job, future.result)
+
+    def _shares_state(self, job: Job, task: Task | None) -> bool:
+        """Such a task cannot be parted from the others of its group, so it is run here."""
+        if task is not None and task.group.startswith("shared/"):
+            return True
+        method = self._options.get("method") or DEFAULT_METHOD
+        return method != DEFAULT_METHOD and isinstance(
+            build_method(method, kind_of(job.files), {}), Shared
+        )
+
+    def _run_here(self, job: Job) -> tuple[Summary, None]:
+        return job.run(self._detector), None
+
+    def _with_parcel(self, job: Job) -> Job:
+        with self._store.transaction():
+            task = self._store.task(job.task)
+            return replace(job, parcel=task and Parcel.of(self._store, task))
+
+    def _finish(self, job: Job, result: Callable[[], tuple[Summary, Parcel | None]]) -> Outcome:
+        try:
+            summary, parcel = result()
+        except Exception as error:  # whatever went wrong for this machine, the others go on
+            return _failure(job, error)
+        with self._store.transaction(write=True):
+            if parcel is not None:
+                if self._store.task(job.task) != (job.parcel and job.parcel.task):
+                    return _failure(job, WontedError("The task was changed meanwhile. Run again."))
+                parcel.put(self._store)
+            self._chores.put(job.task, self._mark(job.task), summary)
+        return Outcome(job.task, "done", summary)
+
+    def _mark(self, name: str) -> str:
+        """Work is done for as long as the files and options, and the task, stay as they were."""
+        revision = self._store.revision(name) if self._verb == "check" else self._store.task(name)
+        return mark_of((), self._marks[name], revision)
+
+
+def _failure(job: Job, error: Exception) -> Outcome:
+    cause = str(error) if isinstance(error, WontedError | OSError) else repr(error)
+    if isinstance(error, BrokenExecutor):
+        cause = "Its worker died, perhaps for lack of memory. Try it alone, or a part of it."
+    return Outcome(job.task, "failed", {"error": cause})
+
+
+def _gravity(incident: Summary) -> tuple[int, float]:
+    return SEVERITIES.index(incident["severity"]), incident["peak"] or 0

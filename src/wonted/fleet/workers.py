@@ -1,0 +1,98 @@
+"""Running jobs on local processes or on a Dask cluster, so that each can fail alone.
+
+A new worker imports this module first, and it must not load NumPy before `_become_worker` has run.
+"""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from itertools import islice
+from threading import Thread
+from typing import Any, TypeAlias, TypeVar
+
+from wonted.errors import WontedError, needs_extra
+
+Job = TypeVar("Job")
+Finished: TypeAlias = Iterator[tuple[Job, Future[Any]]]
+
+# Enough jobs under way that no worker waits, and few enough to keep memory small.
+JOBS_PER_WORKER = 4
+THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+CONNECT_SECONDS = 10
+
+
+def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) -> Finished[Job]:
+    """Each job with its finished future. A job that kills its process fails no other."""
+    waiting, suspects = iter(jobs), []
+    while True:
+        with _pool(workers) as pool:
+            lost = yield from _until_broken(pool, work, waiting, workers * JOBS_PER_WORKER)
+        if not lost:
+            break
+        suspects += lost
+    for (
+        job
+    ) in suspects:  # they were under way together, and alone each shows whether it was to blame
+        with _pool(1) as pool:
+            future = pool.submit(work, job)
+        yield job, future
+
+
+def on_cluster(work: Callable[[Job], Any], jobs: Iterable[Job], address: str) -> Finished[Job]:
+    """Each job with its finished future. Dask gives a lost worker's jobs to the others."""
+    with needs_extra("fleet", "--scheduler"):
+        from distributed import Client
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise WontedError(
+            f"No Dask scheduler answers at {address}: {error}. Give the address that"
+            " `dask scheduler` prints."
+        ) from error
+    with client:
+        workers = max(sum(client.nthreads().values()), 1)
+        executor = client.get_executor(pure=False)
+        yield from _until_broken(executor, work, iter(jobs), workers * JOBS_PER_WORKER)
+
+
+def _until_broken(
+    executor: Executor, work: Callable[[Job], Any], jobs: Iterator[Job], room: int
+) -> Generator[tuple[Job, Future[Any]], None, list[Job]]:
+    """Keep `room` jobs under way. Returns those that were lost, if a process died."""
+    running: dict[Future[Any], Job] = {}
+    lost: list[Job] = []
+    while True:
+        for job in islice(jobs, 0 if lost else room - len(running)):
+            try:
+                running[executor.submit(work, job)] = job
+            except BrokenProcessPool:
+                lost.append(job)
+                break
+        if not running:
+            return lost
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            job = running.pop(future)
+            if not future.cancelled() and isinstance(future.exception(), BrokenProcessPool):
+                lost.append(job)
+            else:
+                yield job, future
+
+
+def _pool(workers: int) -> Executor:
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _become_worker)
+
+
+def _become_worker() -> None:
+    """Use one core, leave Ctrl-C to the main process, and end if that is killed."""
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,179 @@
+"""The runner behind `watch` and `serve`: it scores what arrives, writes it down, then tells."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from wonted.arrays import Floats
+from wonted.detector import Detector
+from wonted.errors import WontedError
+from wonted.live.journal import Found, write_look
+from wonted.store.incidents import IncidentLog
+from wonted.store.streams import StreamLog
+from wonted.tasks.series.stream import LOOK_SECONDS, Look, Stream, Update
+from wonted.tasks.series.streaming.events import Event
+from wonted.tasks.series.streaming.snapshots import Snapshot
+
+Listener = Callable[[Event], None]
+
+RECENT_SCORES = 600
+
+
+@dataclass
+class Live:
+    """One task's stream."""
+
+    stream: Stream
+    revision: object
+    """Of the task, when the stream was loaded."""
+    scores: Floats
+    """The latest, up to the newest row that was looked at."""
+    looks: list[tuple[Look, Sequence[Event]]] = field(default_factory=list)
+    """Those that are not in the store yet."""
+
+    def note(self, update: Update) -> Update:
+        if look := update.look:
+            self.looks.append((look, update.events))
+            new = np.concatenate([update.scores, look.early_scores])
+            older = self.scores[: max(len(self.scores) - len(new) + look.new_rows, 0)]
+            self.scores = np.concatenate([older, new])[-RECENT_SCORES:]
+        return update
+
+
+@dataclass(frozen=True)
+class Pushed:
+    """What came of one push."""
+
+    rows: int
+    """How many the stream has taken in all."""
+    update: Update
+
+
+class Monitor:
+    """Whatever a call returns, or tells a listener, is in the store by then."""
+
+    def __init__(self, detector: Detector, feed: str, listeners: Sequence[Listener] = ()) -> None:
+        self.detector, self.incidents = detector, IncidentLog(detector.store)
+        self._saved, self._listeners = StreamLog(detector.store, feed), listeners
+        self._streams: dict[str, Live] = {}
+        self._lock = threading.RLock()
+
+    def push(self, pushes: Iterable[tuple[str, Any]]) -> list[Pushed | WontedError]:
+        """Add rows to the streams of their tasks. A push that is refused stops no other."""
+        answers: list[Pushed | WontedError] = []
+        with self._changing() as touched:
+            for task, rows in pushes:
+                try:
+                    live = touched.get(task) or self._live(task)
+                    update = live.note(live.stream.push(rows))
+                    touched[task] = live
+                    answers.append(Pushed(live.stream.rows, update))
+                except WontedError as error:
+                    answers.append(error)
+        return answers
+
+    def look(self, task: str) -> None:
+        """Score the rows that wait in a task's stream, if there are any."""
+        with self._changing() as touched:
+            if self._saved.waiting(task):
+                live = touched[task] = self._live(task)
+                live.note(live.stream.look())
+
+    def catch_up(self) -> None:
+        """Score the rows that wait in streams which have fallen silent. Call it now and then."""
+        for task in self._still_streamed(self._saved.silent(LOOK_SECONDS)):
+            self.look(task)
+
+    def close(self, task: str) -> Pushed:
+        """End a task's stream, and with it every incident."""
+        with self._lock:
+            with self._changing() as touched:
+                live = touched[task] = self._live(task)
+                update = live.note(live.stream.close())
+            self._drop(task)
+        return Pushed(live.stream.rows, update)
+
+    def close_all(self) -> None:
+        for task in self._still_streamed(self._saved.tasks()):
+            self.close(task)
+
+    def report(self, found: Sequence[Found], also: Callable[[], None] | None = None) -> None:
+        """Keep incidents that a check found. What `also` writes is in the same transaction."""
+        with self.detector.store.transaction(write=True):
+            news = [each for each in found if self.incidents.entry(each.event.id) is None]
+            for each in news:
+                self.incidents.put(
+                    each.event.id, "found", each.event.incident.to_dict(), each.exhibit
+                )
+            if also is not None:
+                also()
+        self._tell(each.event for each in news)
+
+    def forget(self, task: str) -> None:
+        """Drop the stream and the incidents of a task that is gone."""
+        self._drop(task)
+        self.incidents.drop(task)
+
+    def _still_streamed(self, tasks: list[str]) -> Iterator[str]:
+        """Drops the streams of tasks that another process has removed, or made unfit for one."""
+        for task in tasks:
+            try:
+                with self._lock:
+                    self._live(task)
+            except WontedError:
+                self._drop(task)
+            else:
+                yield task
+
+    def _drop(self, task: str) -> None:
+        with self._lock:
+            self._streams.pop(task, None)
+            self._saved.drop(task)
+
+    def _live(self, task: str) -> Live:
+        """The task's stream. It goes on from the store, and with the task as that is now."""
+        revision, live = self.detector.store.revision(task), self._streams.get(task)
+        if live is None or live.revision != revision:
+            self._streams.pop(task, None)
+            saved = self._saved.saved(task)
+            stream = self.detector.stream(task, saved and Snapshot(*saved))
+            live = self._streams[task] = Live(stream, revision, self._saved.scores(task))
+        return live
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[str, Live]]:
+        """Afterwards, writes the streams that were put into the dictionary in one transaction."""
+        touched: dict[str, Live] = {}
+        with self._lock:
+            try:
+                yield touched
+                events = self._write(touched) if touched else []
+            except BaseException:
+                for task in touched:  # they are ahead of the store, so they start again from it
+                    self._streams.pop(task, None)
+                raise
+            self._tell(events)
+
+    def _write(self, touched: dict[str, Live]) -> list[Event]:
+        events: list[Event] = []
+        with self.detector.store.transaction(write=True):
+            for task, live in touched.items():
+                stream, looks, live.looks = live.stream, live.looks, []
+                for look, news in looks:
+                    write_look(self.incidents, look, news)
+                    events += news
+                if looks:
+                    snapshot = stream.snapshot()
+                    self._saved.put_look(task, snapshot.state, snapshot.seen, live.scores)
+                score = float(live.scores[-1]) if len(live.scores) else None
+                self._saved.put_pulse(task, stream.rows, score, stream.unseen())
+        return events
+
+    def _tell(self, events: Iterable[Event]) -> None:
+        for event in events:
+            for listener in self._listeners:
+                listener(event)

@@ -1,0 +1,36 @@
+"""Rows that come as JSON."""
+
+from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter, ValidationError
+
+from wonted.data.decoding.frames import from_memory
+from wonted.errors import WontedError
+
+Cell: TypeAlias = float | str | bool | None
+Row: TypeAlias = dict[str, Cell]
+Rows: TypeAlias = list[Row] | Row | dict[str, list[Cell]] | list[list[Cell]] | list[Cell] | float
+
+ROWS: TypeAdapter[Rows] = TypeAdapter(Rows)
+ROWS_BY_TASK = TypeAdapter(dict[str, Rows])
+
+
+def parse(adapter: TypeAdapter[Any], text: bytes | str) -> Any:
+    try:
+        return adapter.validate_json(text, strict=True)
+    except ValidationError as error:
+        if (first := error.errors()[0])["type"] == "json_invalid":
+            raise WontedError(f"{first['msg']}. Check the sender.") from None
+        raise WontedError(
+            'This JSON holds no rows. Give one as {"flow": 1.5}, a list of those, or columns as'
+            ' {"flow": [1.5, 1.6]}.'
+        ) from None
+
+
+def as_source(rows: Rows) -> Any:
+    """What a detector takes. A list of text must never reach one, as it would be read as paths."""
+    if not isinstance(rows, list) or all(isinstance(cell, float | None) for cell in rows):
+        return rows
+    if len(rows) == 1 and isinstance(rows[0], dict):
+        return rows[0]
+    return [from_memory(rows, "the data")]

@@ -1,0 +1,1 @@
+"""What `watch` reads from: lines of text, a folder, or an MQTT topic."""

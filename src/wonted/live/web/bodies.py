@@ -1,0 +1,94 @@
+"""From a request's body to something that a detector takes. No part of it is read as a path."""
+
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, BinaryIO
+
+from fastapi import Depends, HTTPException, Request
+from starlette.datastructures import UploadFile
+
+from wonted.data.image_sources import holds_images
+from wonted.data.read import load_tables
+from wonted.errors import WontedError
+from wonted.live.rows import ROWS, as_source, parse
+
+JSON, FORM = "application/json", "multipart/form-data"
+# A photo's format is told from its content, so any photo's suffix will do.
+NAMES = {"text/csv": "upload.csv", "text/plain": "upload.csv", "image": "upload.png"}
+LONGEST_NAME = 60
+
+FILE = {"type": "string", "format": "binary"}
+FILES = {"type": "object", "properties": {"files": {"type": "array", "items": FILE}}}
+FORMS = {JSON: ROWS.json_schema(), "text/csv": {"type": "string"}, "image/*": FILE, FORM: FILES}
+
+
+def describing(forms: dict[str, Any]) -> dict[str, Any]:
+    """The OpenAPI description of a body that comes in these forms."""
+    content = {form: {"schema": schema} for form, schema in forms.items()}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@dataclass(frozen=True)
+class Body:
+    """Either JSON, or files with their names."""
+
+    json: bytes = b""
+    files: tuple[tuple[str, BinaryIO], ...] = ()
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Any, str]]:
+        """The source, and the folder that its files are in meanwhile, which is not to be shown."""
+        if not self.files:
+            yield as_source(parse(ROWS, self.json)), ""
+            return
+        with TemporaryDirectory(prefix="wonted-upload-") as folder:
+            hidden = folder + os.sep
+            try:
+                yield _source([_save(Path(folder), *file) for file in self.files], hidden), hidden
+            except WontedError as error:
+                raise WontedError(str(error).replace(hidden, "")) from None
+
+
+async def _read(request: Request) -> AsyncIterator[Body]:
+    form = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if form == JSON:
+        yield Body(json=await request.body())
+    elif name := NAMES.get(form) or NAMES.get(form.partition("/")[0]):
+        yield Body(files=((name, BytesIO(await request.body())),))
+    elif form == FORM:
+        async with request.form() as fields:
+            uploads = [part for _, part in fields.multi_items() if isinstance(part, UploadFile)]
+            if not uploads:
+                raise WontedError("The form holds no file. Attach tables or photos to it.")
+            yield Body(files=tuple((upload.filename or "", upload.file) for upload in uploads))
+    else:
+        raise HTTPException(415, f"Give a Content-Type that is one of: {', '.join(FORMS)}.")
+
+
+Sent = Annotated[Body, Depends(_read)]
+
+
+def _save(folder: Path, name: str, content: BinaryIO) -> Path:
+    """Under as much of its name as is harmless."""
+    name = re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", name)[-1])[-LONGEST_NAME:].strip(". ")
+    path = folder / (name or "upload")
+    if path.exists():
+        raise WontedError(f"Two of the files are called {path.name}. Rename one.")
+    with path.open("xb") as file:
+        shutil.copyfileobj(content, file)
+    return path
+
+
+def _source(paths: list[Path], hidden: str) -> Any:
+    if holds_images(paths):
+        return paths
+    return [
+        replace(table, source=table.source.removeprefix(hidden)) for table in load_tables(paths)
+    ]

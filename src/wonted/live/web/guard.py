@@ -1,0 +1,89 @@
+"""What every request must pass, before any route sees it."""
+
+import hmac
+import ipaddress
+from contextlib import suppress
+from dataclasses import dataclass
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# These say nothing about the store, and a browser fetches them before it has the token.
+PUBLIC_PATHS = ("/", "/docs", "/openapi.json", "/health")
+PUBLIC_FOLDER = "/static/"
+RESPONSE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:;"
+    " frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    token: str | None
+    most_bytes: int
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self.most_bytes:  # a chunked body does not say its length beforehand
+                raise self._too_large()
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+            await send(message)
+
+        answer = self.app
+        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+            answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        return await answer(scope, receive_within_limit, send_with_headers)
+
+    def _refusal(self, path: str, headers: Headers) -> HTTPException | None:
+        host = headers.get("host", "")
+        name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+        # Another site can point its own name at 127.0.0.1, and its page is then no stranger here.
+        if self.token is None and not is_loopback(name):
+            return HTTPException(403, "Without a token, only localhost and 127.0.0.1 are served.")
+        if path in PUBLIC_PATHS or path.startswith(PUBLIC_FOLDER):
+            return None
+        if _from_another_site(headers):
+            return HTTPException(403, "Requests from another site's page are refused.")
+        if self.token is not None:
+            given = headers.get("authorization", "").encode("latin-1")
+            if not hmac.compare_digest(given, f"Bearer {self.token}".encode()):
+                advice = "Give the server's token, in the header Authorization: Bearer TOKEN."
+                return HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+        return (
+            self._too_large() if int(headers.get("content-length", 0)) > self.most_bytes else None
+        )
+
+    def _too_large(self) -> HTTPException:
+        limit = f"{self.most_bytes / 1e6:g} MB"
+        return HTTPException(413, f"The body is over {limit}. Send less, or raise --max-body.")
+
+
+def _from_another_site(headers: Headers) -> bool:
+    """Browsers say where a request comes from, and a page cannot make them lie."""
+    if (site := headers.get("sec-fetch-site")) is not None:
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
