@@ -1,5 +1,7 @@
 """The `wonted` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -65,6 +67,10 @@ def wonted(
 
 
 def main() -> None:
+    # Importing makes many objects that never die. Searching them for cycles, as they come and again
+    # at exit, would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except WontedError as error:

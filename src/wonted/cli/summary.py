@@ -33,14 +33,18 @@ def say_result(result: Result) -> None:
     by_peak = sorted(result.incidents, key=lambda i: -math.inf if math.isnan(i.peak) else -i.peak)
     worst = set(map(id, by_peak[:MOST_LISTED]))
     rows = [_row(i, len(names) > 1) for i in result.incidents if id(i) in worst]
+    lines: list[list[str]] = []
+    for *where, reason in (row.values() for row in rows):
+        first, *others = reason.split("; ")  # a line for each channel
+        lines += [[*where, first], *([*[""] * len(where), other] for other in others)]
     say()
-    say_table(list(rows[0]), [list(row.values()) for row in rows])
+    say_table(list(rows[0]), lines)
     if len(rows) < len(result.incidents):
         say(f"\nThese are the worst {len(rows)}. --json lists all {len(result.incidents):,}.")
 
 
-def _row(incident: Incident, with_task: bool) -> dict[str, object]:
-    row: dict[str, object] = {"task": incident.task or "-"} if with_task else {}
+def _row(incident: Incident, with_task: bool) -> dict[str, str]:
+    row = {"task": incident.task or "-"} if with_task else {}
     if isinstance(incident, SeriesIncident):
         row["rows"] = f"{incident.start_row}:{incident.stop_row}"
         if incident.start is not None:
