@@ -52,7 +52,7 @@ def anomaly_free(plan: Plan) -> None:
 
 
 def blame(plan: Plan) -> None:
-    """A fault's blame is the first channel of the incident that shares the most rows with it."""
+    """A fault's blame is the first channel of the incident that fits its rows most closely."""
     known = pd.read_csv(series_folder(plan.data) / "smd/blame.csv", dtype={"channels": str})
     faults, right, by_chance = 0, [], []
     for dataset, frame, _ in plan.series("smd"):
@@ -62,8 +62,10 @@ def blame(plan: Plan) -> None:
             faults += 1
             if result.alarms[fault.start : fault.stop].any():
                 shared = np.minimum(spans[:, 1], fault.stop) - np.maximum(spans[:, 0], fault.start)
+                either = np.maximum(spans[:, 1], fault.stop) - np.minimum(spans[:, 0], fault.start)
+                closest = result.incidents[(shared / either).argmax()]
                 guilty = channels[[int(number) for number in fault.channels.split()]]
-                right.append(result.incidents[shared.argmax()].channels[0] in guilty)
+                right.append(closest.channels[0] in guilty)
                 by_chance.append(len(guilty) / len(channels))
     rows = [
         {"Method": method, "A guilty channel is blamed first": f"{np.mean(outcomes):.1%}"}
