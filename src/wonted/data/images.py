@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from wonted.data.image_sources import COLOUR_CHANNELS, FORMATS
 from wonted.errors import WontedError
@@ -58,7 +58,7 @@ def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, paper: str = "white
         raise
     except Image.DecompressionBombError as error:
         raise _too_large() from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         formats = ", ".join(sorted(set(FORMATS.values())))
         raise UnreadableError(f"it is not an image in one of these formats: {formats}") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:

@@ -90,7 +90,7 @@ class Router:
 
     def _distances(self, sight: Sight) -> dict[str, float]:
         """From the photo as a whole to the nearest taught photo of each task, closest first."""
-        distances = {}
+        distances: dict[str, float] = {}
         for embedder, names in self._groups.items():
             [whole] = self._passes.tiles(sight, embedder, View())
             own = signature(whole)

@@ -30,7 +30,7 @@ class Specimen:
 def specimen(name: str, picture: Image.Image, view: View, embedder: Embedder) -> Specimen:
     tiles = view.cut(picture, embedder)
     whole = tiles[0] if view == View() else embedder.fitted(picture)
-    digest = hashlib.sha256(np.stack(tiles)).digest()
+    digest = hashlib.sha256(np.stack(tiles).data).digest()
     return Specimen(Exemplar(name, thumbnail(picture)), tiles, whole, digest)
 
 
