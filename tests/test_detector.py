@@ -99,6 +99,7 @@ def test_a_threshold_is_a_multiple_of_the_calibrated_one(detector):
         (lambda d: d.learn("fan", machine(), windw=64), "Its options are: window"),
         (lambda d: d.learn("fan", machine(20)), "20, and 32 are needed"),
         (lambda d: d.learn("", machine()), "needs a name"),
+        (lambda d: d.check("pump", faulty()), "needs a name"),
         (lambda d: d.undo("pump", lesson=4), "Its lessons are: 1"),
         (lambda d: d.set("pump", threshold=float("nan")), "above 0"),
         (lambda d: d.set("pump", ignore="Flwo"), "Flow"),

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
+from wonted.data.limits import check_name
 from wonted.errors import WontedError
 from wonted.methods import Kind
 from wonted.store.records import LessonRecord, Task
@@ -67,8 +68,6 @@ class Detector:
         (`ignore`, `time`, `day_first`, `by`, `pivot`, `every`, `off`; `mask`, `tiles`); the rest
         go to the method. All but the first four stay with the task. `replace` starts it afresh.
         """
-        from wonted.data.limits import check_name
-
         check_name(task)
         request = Request(kind_of(normal), method, _given(options), replace)
         sources: Mapping[str, Any] = {task: normal}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wonted.arrays import Arrays
+from wonted.data.limits import check_name
 from wonted.store import codec
 from wonted.store.database import Database
 from wonted.store.records import Cached, Task
@@ -52,6 +53,7 @@ class Store:
             return self._database.openings, others, connection.total_changes
 
     def task(self, name: str) -> Task | None:
+        check_name(name)
         with self.transaction():
             for digest, record in self._run(
                 "SELECT digest, record FROM tasks WHERE name = ?", name

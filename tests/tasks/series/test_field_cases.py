@@ -211,7 +211,9 @@ def test_a_fault_in_the_first_lesson_is_named_and_found_again(length):
 def test_a_few_rows_are_judged_by_their_range():
     detector, _ = taught_on(machine())
     assert not detector.check(machine(3, 1)).alarms.any()
-    assert detector.check(faulty()[FAULT][:3]).alarms.all()
+    result = detector.check(faulty()[FAULT][:3])
+    assert result.alarms.all()
+    assert "only by the taught range: 3 rows" in result.notes[0]
 
 
 @pytest.mark.parametrize("length", [1, 120])

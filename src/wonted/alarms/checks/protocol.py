@@ -20,6 +20,8 @@ class Cause(IntEnum):
     STUCK = 3
     RELATION = 4
     TIME_OF_DAY = 5
+    RANGE = 6
+    """All that judges a stretch too short for the method."""
 
 
 @dataclass(frozen=True)

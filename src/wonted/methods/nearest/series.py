@@ -19,6 +19,7 @@ from wonted.methods.nearest import evidence, spikes, windows
 from wonted.methods.nearest.evidence import Curve
 from wonted.methods.nearest.scale import Scale
 from wonted.methods.protocol import Context, Learned, Lesson
+from wonted.progress import track
 
 T = TypeVar("T")
 
@@ -146,6 +147,7 @@ def _threaded(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], cells
     """The kernels release the GIL, so threads use all cores, or NUMBA_NUM_THREADS of them."""
     threads = min(numba.config.NUMBA_NUM_THREADS, len(jobs))
     if cells < THREADED_CELLS or threads == 1:
-        return [function(*job) for job in jobs]
+        return [function(*job) for job in track(jobs, "Comparing windows")]
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda job: function(*job), jobs))
+        futures = [pool.submit(function, *job) for job in jobs]
+        return [future.result() for future in track(futures, "Comparing windows")]

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from wonted.alarms.checks.protocol import Cause
 from wonted.alarms.evidence import Scored
 from wonted.alarms.tracking import Tracker
 from wonted.arrays import Floats
+from wonted.data.table import counted
 from wonted.result import Status
 from wonted.tasks.series.explaining import Explainer
 from wonted.tasks.series.result import Judged, SeriesResult
@@ -21,6 +23,8 @@ class Share:
 
     judged: Judged
     channel_scores: Floats
+    hardly_judged: int
+    """Rows that the method could not score."""
 
     @classmethod
     def of(
@@ -41,7 +45,9 @@ class Share:
             explainer.nearest_taught,
             explainer.illustrate,
         )
-        return cls(judged, scored.channel_scores)
+        return cls(
+            judged, scored.channel_scores, int((scored.causes == Cause.RANGE).any(axis=1).sum())
+        )
 
 
 def assemble(shares: Sequence[Share]) -> SeriesResult:
@@ -61,13 +67,19 @@ def assemble(shares: Sequence[Share]) -> SeriesResult:
     channel_scores = (pd.concat(frames) if len(frames) > 1 else frames[0]).iloc[order]
     names = [part.task for part in parts if part.task is not None]
     codes = np.repeat(np.arange(len(parts)) if names else -1, [len(s) for s in all_series])
+    notes = [note for series in all_series for note in series.notes]
+    if hardly := sum(share.hardly_judged for share in shares):
+        notes.append(
+            f"Judged only by the taught range: {counted(hardly, 'row')},"
+            " in stretches too short for the method's windows."
+        )
     return SeriesResult(
         scores=scores[order],
         incidents=[finding.incident for part in parts for finding in part.findings],
         tasks=pd.Categorical.from_codes(codes[order], pd.Index(names), validate=False),
         status_codes=status[order],
         index=channel_scores.index,
-        notes=tuple(dict.fromkeys(note for series in all_series for note in series.notes)),
+        notes=tuple(dict.fromkeys(notes)),
         channel_scores=channel_scores,
         parts=parts,
     )

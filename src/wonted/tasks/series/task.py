@@ -115,6 +115,7 @@ class SeriesTask:
             own = self.calibrated(self.scorer(signal[:, columns]))
             if (unjudged := np.isnan(own)).any():
                 own[unjudged] = self._beyond_range(signal)[:, columns][unjudged]
+                causes[:, columns] = unjudged * Cause.RANGE
             scores[:, columns] = np.maximum(own, 0)
         for check in self.checks:
             found, so_far = check(observed), scores[:, check.columns]
