@@ -52,7 +52,8 @@ class Fleet:
 
     def run(self, files: Mapping[str, list[Path]], workers: Workers) -> Iterator[Outcome]:
         """An outcome for each task, as soon as it is in the store."""
-        parallel, in_order = [], []
+        parallel: list[Job] = []
+        in_order: list[Job] = []
         for name in files:
             job = Job(self._verb, name, files[name], self._options)
             try:
@@ -88,7 +89,7 @@ class Fleet:
     def _with_parcel(self, job: Job) -> Job:
         with self._store.transaction():
             task = self._store.task(job.task)
-            return replace(job, parcel=task and Parcel.of(self._store, task))
+            return replace(job, parcel=Parcel.of(self._store, task) if task else None)
 
     def _finish(self, job: Job, result: Callable[[], tuple[Summary, Parcel | None]]) -> Outcome:
         try:

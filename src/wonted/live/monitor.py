@@ -90,11 +90,9 @@ class Monitor:
 
     def close(self, task: str) -> Pushed:
         """End a task's stream, and with it every incident."""
-        with self._lock:
-            with self._changing() as touched:
-                live = touched[task] = self._live(task)
-                update = live.note(live.stream.close())
-            self._drop(task)
+        with self._changing() as touched:
+            live = touched[task] = self._live(task)
+            update = live.note(live.stream.close())
         return Pushed(live.stream.rows, update)
 
     def close_all(self) -> None:
@@ -166,6 +164,9 @@ class Monitor:
                 for look, news in looks:
                     write_look(self.incidents, look, news)
                     events += news
+                if stream.closed:
+                    self._drop(task)
+                    continue
                 if looks:
                     snapshot = stream.snapshot()
                     self._saved.put_look(task, snapshot.state, snapshot.seen, live.scores)

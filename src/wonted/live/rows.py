@@ -15,7 +15,7 @@ ROWS: TypeAdapter[Rows] = TypeAdapter(Rows)
 ROWS_BY_TASK = TypeAdapter(dict[str, Rows])
 
 
-def parse(adapter: TypeAdapter[Any], text: bytes | str) -> Any:
+def parse(adapter: TypeAdapter[Any], text: bytes | bytearray | str) -> Any:
     try:
         return adapter.validate_json(text, strict=True)
     except ValidationError as error:

@@ -10,7 +10,7 @@ from wonted.data.cells import is_number
 from wonted.data.decoding.dialect import SEPARATORS
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.rows import ROWS, Rows, parse
+from wonted.live.rows import ROWS, Cell, Rows, parse
 from wonted.live.sources.inbox import Inbox, Message
 
 LONGEST_LINE = 2**20
@@ -66,10 +66,10 @@ def _reader(first: str) -> tuple[Callable[[str], Rows], bool]:
     headless = any(map(is_number, names))
 
     def read(line: str) -> Rows:
-        cells = _cells(line, separator)
+        cells: list[Cell] = [*_cells(line, separator)]
         if len(cells) != len(names):
             raise WontedError(f"It has {len(cells)} cells, and the first line has {len(names)}.")
-        return [[*cells]] if headless else dict(zip(names, cells, strict=True))
+        return [cells] if headless else dict(zip(names, cells, strict=True))
 
     return read, not headless
 

@@ -26,8 +26,9 @@ class StoreCollector(Collector):
         score = _gauge("score", "Of the newest row that was looked at. 1 is the threshold.")
         pushed = _gauge("last_row_timestamp_seconds", "When the stream last took a row.")
         for task in tasks:
-            for metric, count in zip((going, found), counts.get(task, (0, 0)), strict=True):
-                metric.add_metric([task], count)
+            now, ever = counts.get(task, (0, 0))
+            going.add_metric([task], now)
+            found.add_metric([task], ever)
             if pulse := streams.get(task):
                 rows.add_metric([task], pulse.rows)
                 score.add_metric([task], math.nan if pulse.score is None else pulse.score)

@@ -86,8 +86,7 @@ def excerpt(rows: Excerpt) -> Json:
 
 def numbers(values: Floats) -> list[float | None]:
     """JSON has no NaN."""
-    known = np.isfinite(values)
-    return (values if known.all() else np.where(known, values.astype(object), None)).tolist()
+    return np.ma.masked_invalid(values).tolist() if len(values) else []
 
 
 def _number(task: Task | None, digest: str) -> int | None:

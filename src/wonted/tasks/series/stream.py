@@ -73,7 +73,7 @@ class Stream:
         self._open: dict[str, SeriesIncident] = {}
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
         self._final = self._seen = self._glanced = self._alert_until = 0
-        self._look_by, self._closed = -math.inf, False
+        self._look_by, self.closed = -math.inf, False
         self._nothing = replace(self.look(), look=None)
         self._look_by = -math.inf
         if snapshot is not None:
@@ -96,7 +96,7 @@ class Stream:
 
     def push(self, rows: Any) -> Update:
         """Add one row or many, in any form that `check` takes."""
-        if self._closed:
+        if self.closed:
             raise WontedError("This stream is closed. Start another with Detector.stream.")
         push = self._reader.read(rows)
         notes = push.notes + self._backlog.add(push)
@@ -109,12 +109,12 @@ class Stream:
         rows, first = self._backlog.series(), self._backlog.first
         cut = replace(rows, starts=np.union1d(rows.starts, np.array(self._edges, int) - first))
         scored = self._task.judge(cut)
-        final = max(self._final, self.rows - (0 if self._closed else self._task.context.after))
+        final = max(self._final, self.rows - (0 if self.closed else self._task.context.after))
         due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
         done, rest = scored.part(due, part(rows, due)), scored.part(early, part(rows, early))
 
         explainer = Explainer(self._task, done.series, list)
-        result = assemble([Share.of(self._task, done, self._tracker, explainer, self._closed)])
+        result = assemble([Share.of(self._task, done, self._tracker, explainer, self.closed)])
         ended = [finding.incident for finding in result.parts[0].findings]
         events, self._open = announce(self._open, ended, self._expected(rest), final)
         early_scores = np.fmax.reduce(rest.channel_scores, axis=1)
@@ -123,12 +123,12 @@ class Stream:
         # Unevenly, so that streams which began together do not all look at once.
         self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
         self._trim(cut)
-        fields = vars(result) | {"notes": _rate_notes(rows)}
-        return Update(**fields, events=tuple(events), look=look)
+        noted = replace(result, notes=_rate_notes(rows))
+        return Update(**vars(noted), events=tuple(events), look=look)
 
     def close(self) -> Update:
         """End the stream: score the remaining rows and end every incident."""
-        self._closed = True
+        self.closed = True
         return self.look()
 
     def unseen(self) -> bytes:

@@ -47,9 +47,9 @@ class PushReader:
 
     def read(self, source: Any) -> Push:
         row = self._one_row(source)
-        if row is not None and self._known and row.keys() == self._known[0]:
-            if push := self._quickly(row, *self._known[1:]):
-                return push
+        known = self._known
+        if row and known and row.keys() == known[0] and (push := self._quickly(row, *known[1:])):
+            return push
 
         tables = load_tables(source if row is None else [row])
         series, _ = to_series(tables, self._reading)

@@ -13,7 +13,7 @@ from wonted.alarms.grouping import Group, Grouper
 from wonted.alarms.incident import SeriesIncident
 from wonted.alarms.tracking import Tracker
 
-RECORDS = {record.__name__: record for record in (Evidence, SeriesIncident)}
+RECORDS: dict[str, Any] = {record.__name__: record for record in (Evidence, SeriesIncident)}
 
 
 @dataclass(frozen=True)

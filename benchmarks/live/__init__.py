@@ -1,0 +1,1 @@
+"""Streams, the server and fleets: python -m benchmarks.live PART."""

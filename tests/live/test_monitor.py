@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from benchmarks.live.plant import machine
+from wonted import Detector, WontedError
+from wonted.live import monitor as monitors
+from wonted.live.exhibits import MARGIN_ROWS, Excerpt
+from wonted.live.journal import found_in, teach_as_normal
+from wonted.live.monitor import Monitor
+from wonted.store.streams import StreamLog
+
+
+def test_a_restart_after_every_push_changes_no_score_and_no_incident(store, faulty, events):
+    def restarted():
+        return Monitor(Detector(store), "test", [events.append])
+
+    blocks = [faulty[first : first + 70] for first in range(0, len(faulty), 70)]
+    answers = [restarted().push([("pump", block)])[0] for block in blocks]
+    scores = np.concatenate([a.update.scores for a in (*answers, restarted().close("pump"))])
+    checked = Detector(store).check(faulty)
+    assert_allclose(scores, checked.scores, atol=1e-4)
+    [entry] = restarted().incidents.latest(None, None, 10)
+    assert [(e.kind, e.id) for e in events] == [("opened", entry.id), ("closed", entry.id)]
+    assert (entry.state, entry.incident["reason"]) == ("closed", checked.incidents[0].reason)
+    assert restarted().push([("pump", faulty[:1])])[0].rows == 1
+
+
+def test_nothing_is_told_or_taken_unless_it_was_written(monitor, faulty, events, monkeypatch):
+    def full(*_):
+        raise WontedError("The disk is full.")
+
+    monitor.push([("pump", faulty[:300])])
+    with monkeypatch.context() as patch:
+        patch.setattr(StreamLog, "put_pulse", full)
+        with pytest.raises(WontedError, match="full"):
+            monitor.push([("pump", faulty[300:600])])
+    assert events == monitor.incidents.latest(None, None, 10) == []
+    assert monitor.push([("pump", faulty[300:600])])[0].rows == 600
+    assert [event.kind for event in events] == ["opened"]
+
+
+def test_rows_before_a_silence_are_still_judged(monitor, events, monkeypatch):
+    frame = machine(340, 2, 2)
+    frame.iloc[305:, 0] = np.nan
+    monitor.push([("pump", frame[:310]), ("pump", frame[310:])])
+    monkeypatch.setattr(monitors, "LOOK_SECONDS", 0)
+    monitor.catch_up()
+    assert [(event.kind, event.incident.kind) for event in events] == [("opened", "no_data")]
+
+
+def test_a_stream_follows_what_another_process_does_to_its_task(monitor, store, faulty):
+    monitor.push([("pump", faulty[:100])])
+    Detector(store).set("pump", ignore="sensor 1")
+    [answer] = monitor.push([("pump", faulty[100:])])
+    assert (answer.rows, answer.update.events) == (len(faulty), ())
+    Detector(store).forget("pump")
+    assert "no task" in str(monitor.push([("pump", faulty[:1])])[0])
+    monitor.close_all()
+    assert StreamLog(monitor.detector.store, "test").tasks() == []
+
+
+def test_the_exhibit_of_a_long_incident_outlasts_the_backlog(monitor, events):
+    frame = machine(3000, 2, 3)
+    frame.iloc[300:2200, 0] += 3
+    for first in range(0, len(frame), 250):
+        monitor.push([("pump", frame[first : first + 250])])
+    closed = events[-1].incident
+    excerpt = Excerpt.from_arrays(monitor.incidents.exhibit(events[-1].id))
+    assert (excerpt.start, excerpt.stop) == (closed.start_row, closed.stop_row)
+    assert_allclose(excerpt.values, frame[excerpt.first : closed.stop_row + MARGIN_ROWS])
+
+
+@pytest.mark.parametrize("reading", ["off", "every", "pivot"])
+def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, reading):
+    def export(frame):
+        timed = frame.assign(
+            time=pd.date_range("2025-03-03", periods=len(frame), freq="s", tz="UTC")
+        )
+        return (
+            timed.melt("time", var_name="tag") if reading == "pivot" else timed.assign(state="on")
+        )
+
+    options = {
+        "off": {"off": "state == idle", "ignore": "state"},
+        "every": {"every": "1s", "ignore": "state"},
+        "pivot": {"pivot": "tag", "every": "1s"},
+    }
+    detector = monitor.detector
+    detector.learn("fan", export(machine(1000, 2, 0)), **options[reading])
+    monitor.report(list(found_in(detector.check(export(faulty), "fan"))))
+    teach_as_normal(detector, *monitor.incidents.latest("fan", None, 10))
+    assert detector.check(export(faulty), "fan").incidents == []
