@@ -1,6 +1,7 @@
 """CSV or JSON Lines, a line at a time."""
 
 import csv
+import re
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,6 +15,7 @@ from wonted.live.rows import ROWS, Cell, Rows, parse
 from wonted.live.sources.inbox import Inbox, Message
 
 LONGEST_LINE = 2**20
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
 def watch_lines(
@@ -66,12 +68,17 @@ def _reader(first: str) -> tuple[Callable[[str], Rows], bool]:
     headless = any(map(is_number, names))
 
     def read(line: str) -> Rows:
-        cells: list[Cell] = [*_cells(line, separator)]
+        cells: list[Cell] = [_with_point(cell) for cell in _cells(line, separator)]
         if len(cells) != len(names):
             raise WontedError(f"It has {len(cells)} cells, and the first line has {len(names)}.")
         return [cells] if headless else dict(zip(names, cells, strict=True))
 
     return read, not headless
+
+
+def _with_point(cell: str) -> str:
+    """One row cannot show which mark is the decimal one, so a lone comma is taken to be."""
+    return cell.replace(",", ".") if DECIMAL_COMMA.fullmatch(cell) else cell
 
 
 def _cells(line: str, separator: str) -> list[str]:

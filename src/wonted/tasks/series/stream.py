@@ -9,6 +9,7 @@ import random
 import time
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from wonted.tasks.series.streaming.surprise import STEPS, Surprise
 from wonted.tasks.series.task import SeriesTask
 
 # A look costs about as much as checking a thousand rows, so it waits for this many or this long.
-LOOK_ROWS = 256
+LOOK_ROWS = 512
 LOOK_SECONDS = 15
 # After a surprise it looks every few rows for a while, as the evidence builds up.
 GLANCE_ROWS = 4
@@ -167,16 +168,12 @@ class Stream:
             return False
         self._glanced = rows
         recent = self._backlog.since(max(glanced, rows - LOOK_ROWS) - STEPS - 1)
-        # A channel that is alarming already has nothing urgent to add.
-        alarming = {
-            channel
-            for incident in self._open.values()
-            if incident.stop_row >= self._seen
-            for channel in incident.channels
-        }
-        channels = self._task.reading.channels or ()
-        if any(channels[c] not in alarming for c in self._surprise(recent["values"]).nonzero()[0]):
-            self._alert_until = rows + ALERT_ROWS
+        if (surprised := self._surprise(recent["values"])).any():
+            # A channel that is alarming already has nothing urgent to add.
+            going = (i for i in self._open.values() if i.stop_row >= self._seen)
+            alarming = {channel for incident in going for channel in incident.channels}
+            if not alarming.issuperset(compress(self._task.reading.channels or (), surprised)):
+                self._alert_until = rows + ALERT_ROWS
         return glanced < self._alert_until
 
     def _expected(self, rest: Scored) -> list[SeriesIncident]:

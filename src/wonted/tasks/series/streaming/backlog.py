@@ -1,5 +1,6 @@
 """The rows that a stream still needs, and what becomes of late and repeated ones."""
 
+import struct
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from wonted.tasks.series.streaming.pushes import Push, row_type
 # More late rows on end than this mean that a clock was put back, or that one row came from the
 # future. Dropping them all would leave the machine unwatched.
 MOST_LATE = 8
+TIME = struct.Struct("<q")
 
 
 @dataclass
@@ -54,9 +56,9 @@ class Backlog:
             raise WontedError(
                 "Give all rows of a stream alike: with times or without, in a zone or not."
             )
-        if self.timed and self.content and push.rows["time"][0] <= self._newest():
-            return self._add_singly(push.rows)
-        self.content += push.rows.tobytes()
+        if self.timed and self.content and TIME.unpack_from(push.rows)[0] <= self._newest():
+            return self._add_singly(np.frombuffer(push.rows, self.row_type))
+        self.content += push.rows
         self._late = 0
         return ()
 
@@ -82,7 +84,7 @@ class Backlog:
         )
 
     def _newest(self) -> int:
-        return int(self.since(self.stop - 1)["time"][0])
+        return TIME.unpack_from(self.content, -self.row_type.itemsize)[0]
 
     def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
         held = set(self.since(self.first).view(f"V{self.row_type.itemsize}").tolist())

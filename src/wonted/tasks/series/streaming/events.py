@@ -8,9 +8,6 @@ from uuid import uuid4
 from wonted.alarms.incident import Incident, SeriesIncident
 from wonted.tasks.series.task import OUTAGE_ROWS
 
-# A score that is not final yet can still fall, so it opens an incident only from this height.
-SURE = 1.25
-
 
 @dataclass(frozen=True)
 class Event:
@@ -42,7 +39,7 @@ def announce(
         key = _same(incident, unmatched)
         if key is not None:
             del unmatched[key]
-        elif incident.start_row < final or _sure(incident):
+        elif incident.start_row < final or not _too_short(incident):
             events.append(Event("opened", key := uuid4().hex, incident))
         else:
             continue
@@ -70,7 +67,6 @@ def _same(incident: SeriesIncident, known: dict[str, SeriesIncident]) -> str | N
     return min(overlapping, key=overlapping.__getitem__, default=None)
 
 
-def _sure(incident: SeriesIncident) -> bool:
-    if incident.kind == "no_data":
-        return incident.stop_row - incident.start_row >= OUTAGE_ROWS
-    return incident.kind == "stuck" or incident.peak >= SURE
+def _too_short(incident: SeriesIncident) -> bool:
+    """A channel that has not reported in a stream's first few rows is no outage yet."""
+    return incident.kind == "no_data" and incident.stop_row - incident.start_row < OUTAGE_ROWS

@@ -1,16 +1,14 @@
 """Reading what is pushed. A row like the one before it takes microseconds, and no pandas."""
 
 import math
+import struct
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from wonted.data.columns import Columns, locate
 from wonted.data.instants import units_per_second
@@ -29,10 +27,9 @@ def row_type(reading: Reading) -> np.dtype[np.void]:
     )
 
 
-@dataclass(frozen=True)
-class Push:
-    rows: NDArray[np.void]
-    """In time order."""
+class Push(NamedTuple):
+    rows: bytes
+    """Of `row_type`, in time order."""
     timed: bool
     zone: str | None
     notes: tuple[str, ...] = ()
@@ -43,6 +40,7 @@ class PushReader:
 
     def __init__(self, reading: Reading) -> None:
         self._reading, self._type = reading, row_type(reading)
+        self._pack = struct.Struct(f"<q?{len(reading.channels or ())}d").pack
         self._known: tuple[set[Any], Columns, str | None] | None = None
 
     def read(self, source: Any) -> Push:
@@ -62,9 +60,9 @@ class PushReader:
         if row is not None:
             columns = locate(tables[0], self._reading)
             quick = self._quickly(row, columns, series.zone)
-            if quick and quick.rows.tobytes() == rows.tobytes():
+            if quick and quick.rows == rows.tobytes():
                 self._known = set(row), columns, series.zone
-        return Push(rows, series.times is not None, series.zone, series.notes)
+        return Push(rows.tobytes(), series.times is not None, series.zone, series.notes)
 
     def _one_row(self, source: Any) -> Mapping[Any, Any] | None:
         """The cells by name, if `source` is a single row."""
@@ -87,12 +85,16 @@ class PushReader:
 
     def _quickly(self, row: Mapping[Any, Any], columns: Columns, zone: str | None) -> Push | None:
         """None where a cell is not plain, and takes the whole reader to understand."""
-        with suppress(ValueError, TypeError, KeyError, OverflowError):
+        try:
             time = 0 if columns.time is None else _nanoseconds(row[columns.time], zone is not None)
-            values = [_number(row[name]) for name in columns.channels]
-            rows = np.array([(time, self._stopped(row), values)], self._type)
-            return Push(rows, columns.time is not None, zone)
-        return None
+            cells = [row[name] for name in columns.channels]
+            if set(map(type, cells)) != {float} or not math.isfinite(sum(cells)):
+                cells = list(map(_number, cells))
+            return Push(
+                self._pack(time, self._stopped(row), *cells), columns.time is not None, zone
+            )
+        except (ValueError, TypeError, KeyError, OverflowError, struct.error):
+            return None
 
     def _stopped(self, row: Mapping[Any, Any]) -> bool:
         if self._reading.off is None:
