@@ -27,25 +27,32 @@ def http() -> None:
         for channels in (1, 8):
             task, later = f"{channels}", machine(ROWS, channels, 1)
             detector.learn(task, machine(TAUGHT_ROWS, channels, 0))
-            check = partial(post, f"/check?task={task}")
-            columns = partial(check, json.dumps(later.to_dict("list")))
-            ways = {
-                "Python": partial(detector.check, later, task),
-                "empty request": partial(client.get, "/health"),
-                "JSON columns": columns,
-                "JSON rows": partial(check, later.to_json(orient="records")),
-                "CSV": partial(check, later.to_csv(index=False), "text/csv"),
-                "push one row": partial(post, f"/tasks/{task}/rows", later.iloc[0].to_json()),
+            later.to_csv(file := Path(folder, "later.csv"), index=False)
+            columns, rows = later.to_dict("list"), later.to_dict("records")
+            forms = {
+                "JSON columns": (columns, json.dumps(columns), "application/json"),
+                "JSON rows": (rows, json.dumps(rows), "application/json"),
+                "CSV": (file, file.read_text(), "text/csv"),
             }
-            table.append({"channels": channels, **{way: _ms(run) for way, run in ways.items()}})
+            for form, (source, *body) in forms.items():
+                request = partial(post, f"/check?task={task}", *body)
+                python, empty = (
+                    partial(detector.check, source, task),
+                    partial(client.get, "/health"),
+                )
+                ms = {"Python": _ms(python), "empty request": _ms(empty), "HTTP": _ms(request)}
+                ratio = ms["HTTP"] / (ms["Python"] + ms["empty request"])
+                table.append({"channels": channels, "form": form, **ms, "ratio": ratio})
         print_table("Median milliseconds", table)
+        one_row = partial(post, f"/tasks/{task}/rows", json.dumps(rows[0]))
+        print_table("Pushing one row in each request", [{"median ms": _ms(one_row)}])
 
         lesson, meanwhile = machine(LONG_LESSON_ROWS, 8, 2).to_csv(index=False), []
         with ThreadPoolExecutor() as pool:
             start = time.perf_counter()
             learning = pool.submit(post, "/tasks/long/learn", lesson, "text/csv")
             while not learning.done():
-                meanwhile.append(1000 * best_seconds(columns, 1))
+                meanwhile.append(1000 * best_seconds(request, 1))
             learning.result()
         figures = {"checks": len(meanwhile), "median ms": median(meanwhile), "most": max(meanwhile)}
         print_table(f"During a lesson that took {time.perf_counter() - start:.1f} s", [figures])

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 from wonted.data.limits import check_name
 from wonted.errors import WontedError
 from wonted.methods import Kind
+from wonted.store.incidents import drop_history
 from wonted.store.records import LessonRecord, Task
 from wonted.store.tables import Store
 from wonted.store.transfer import copy_tasks
@@ -197,6 +198,8 @@ class Detector:
         before = commit(self._store, plan)[0].before[name]
         assert before is not None
         self._shelves[before.settings.kind].release(name)
+        if not self._store.revision(name):
+            drop_history(self._store, name)
         return before
 
 

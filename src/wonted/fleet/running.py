@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from wonted.data.limits import check_name
 from wonted.detector import Detector
 from wonted.errors import WontedError
 from wonted.fleet.jobs import Job, Summary, Verb, work
@@ -57,6 +58,7 @@ class Fleet:
         for name in files:
             job = Job(self._verb, name, files[name], self._options)
             try:
+                check_name(name)
                 task = (
                     self._detector.task(name) if self._verb == "check" else self._store.task(name)
                 )

@@ -7,9 +7,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
+from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from wonted.errors import WontedError
 from wonted.live.monitor import Listener
@@ -79,13 +80,20 @@ class Webhook:
                 break
             request = Request(self._url, body, {"Content-Type": "application/json"})
             try:
-                with urlopen(request, timeout=ATTEMPT_SECONDS):
+                with build_opener(_NoRedirects).open(request, timeout=ATTEMPT_SECONDS):
                     return None
-            except (OSError, HTTPException) as error:
+            except (OSError, ValueError, HTTPException) as error:
                 failure = str(error)
                 if isinstance(error, HTTPError) and error.code not in WORTH_RETRYING:
                     break
         return failure
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """Following one would drop the body, and pass for a delivery."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
 
 
 def _is_web_address(url: str) -> bool:

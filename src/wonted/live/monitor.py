@@ -111,10 +111,11 @@ class Monitor:
                 also()
         self._tell(each.event for each in news)
 
-    def forget(self, task: str) -> None:
-        """Drop the stream and the incidents of a task that is gone."""
-        self._drop(task)
-        self.incidents.drop(task)
+    def drop(self, task: str) -> None:
+        """Let go of a task's stream, as it stands."""
+        with self._lock:
+            self._streams.pop(task, None)
+            self._saved.drop(task)
 
     def _still_streamed(self, tasks: list[str]) -> Iterator[str]:
         """Drops the streams of tasks that another process has removed, or made unfit for one."""
@@ -123,14 +124,9 @@ class Monitor:
                 with self._lock:
                     self._live(task)
             except WontedError:
-                self._drop(task)
+                self.drop(task)
             else:
                 yield task
-
-    def _drop(self, task: str) -> None:
-        with self._lock:
-            self._streams.pop(task, None)
-            self._saved.drop(task)
 
     def _live(self, task: str) -> Live:
         """The task's stream. It goes on from the store, and with the task as that is now."""
@@ -165,7 +161,7 @@ class Monitor:
                     write_look(self.incidents, look, news)
                     events += news
                 if stream.closed:
-                    self._drop(task)
+                    self.drop(task)
                     continue
                 if looks:
                     snapshot = stream.snapshot()

@@ -1,15 +1,20 @@
 """Rows that come as JSON."""
 
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from wonted.data.decoding.frames import from_memory
 from wonted.errors import WontedError
 
-Cell: TypeAlias = float | str | bool | None
+# The forms exclude one another, so the first that fits will do.
+FIRST_FIT = Field(union_mode="left_to_right")
+
+Cell: TypeAlias = Annotated[float | str | bool | None, FIRST_FIT]
 Row: TypeAlias = dict[str, Cell]
-Rows: TypeAlias = list[Row] | Row | dict[str, list[Cell]] | list[list[Cell]] | list[Cell] | float
+Rows: TypeAlias = Annotated[
+    list[Row] | Row | dict[str, list[Cell]] | list[list[Cell]] | list[Cell] | float, FIRST_FIT
+]
 
 ROWS: TypeAdapter[Rows] = TypeAdapter(Rows)
 ROWS_BY_TASK = TypeAdapter(dict[str, Rows])

@@ -36,12 +36,14 @@ class IncidentLog:
     def put(self, key: str, state: str, incident: dict[str, Any], exhibit: Arrays | None) -> None:
         """Add an incident, or bring it up to date. Without an exhibit, it keeps the one it has."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
+        # A file's name can hold bytes that are no text.
+        record = json.dumps(incident, ensure_ascii=False).encode(errors="replace").decode()
         with self.store.transaction(write=True) as connection:
             [(number,)] = connection.execute(
                 "INSERT INTO incidents (id, task, state, seen_at, record) VALUES (?, ?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record"
                 " RETURNING number",
-                (key, incident["task"], state, now, json.dumps(incident)),
+                (key, incident["task"], state, now, record),
             )
             if exhibit is not None:
                 row = number, codec.pack(exhibit)
@@ -76,12 +78,6 @@ class IncidentLog:
         with self.store.transaction() as connection:
             return {task: (going, total) for task, going, total in connection.execute(query)}
 
-    def drop(self, task: str) -> None:
-        with self.store.transaction(write=True) as connection:
-            own = "SELECT number FROM incidents WHERE task = ?"
-            connection.execute(f"DELETE FROM exhibits WHERE incident IN ({own})", (task,))
-            connection.execute("DELETE FROM incidents WHERE task = ?", (task,))
-
     def _entries(self, clause: str, *parameters: object) -> list[Entry]:
         with self.store.transaction() as connection:
             rows = connection.execute(f"{SELECT} {clause}", parameters).fetchall()
@@ -89,3 +85,12 @@ class IncidentLog:
             Entry(number, key, state, seen_at, json.loads(record), lesson, bool(shown))
             for number, key, state, seen_at, record, lesson, shown in rows
         ]
+
+
+def drop_history(store: Store, task: str) -> None:
+    """Remove the incidents and the streams of a task that is gone, with the data in them."""
+    with store.transaction(write=True) as connection:
+        own = "SELECT number FROM incidents WHERE task = ?"
+        connection.execute(f"DELETE FROM exhibits WHERE incident IN ({own})", (task,))
+        for table in ("incidents", "streams", "pulses"):
+            connection.execute(f"DELETE FROM {table} WHERE task = ?", (task,))

@@ -70,6 +70,7 @@ def watch_topic(
     finally:
         client.disconnect()
     inbox.run(stop)  # what arrived meanwhile
+    client.loop_stop()
     if refusals:
         raise WontedError(refusals[0])
 

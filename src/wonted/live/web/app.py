@@ -1,6 +1,7 @@
 """The application that `wonted serve` runs."""
 
 import asyncio
+import sqlite3
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -74,7 +75,8 @@ def docs(request: Request) -> HTMLResponse:
 
 def _refuse(_: Request, error: Exception) -> JSONResponse:
     cause = str(error).encode(errors="replace").decode()
-    return JSONResponse({"detail": cause}, 422)
+    store_failed = isinstance(error.__cause__, sqlite3.Error)  # so the request is worth repeating
+    return JSONResponse({"detail": cause}, 503 if store_failed else 422)
 
 
 @asynccontextmanager

@@ -23,10 +23,12 @@ JSON, FORM = "application/json", "multipart/form-data"
 # A photo's format is told from its content, so any photo's suffix will do.
 NAMES = {"text/csv": "upload.csv", "text/plain": "upload.csv", "image": "upload.png"}
 LONGEST_NAME = 60
+UPLOADS = "wonted-upload-"
 
 FILE = {"type": "string", "format": "binary"}
 FILES = {"type": "object", "properties": {"files": {"type": "array", "items": FILE}}}
-FORMS = {JSON: ROWS.json_schema(), "text/csv": {"type": "string"}, "image/*": FILE, FORM: FILES}
+TABLE_FORMS = {JSON: ROWS.json_schema(), "text/csv": {"type": "string"}, FORM: FILES}
+FORMS = {**TABLE_FORMS, "image/*": FILE}
 
 
 def describing(forms: dict[str, Any]) -> dict[str, Any]:
@@ -48,7 +50,7 @@ class Body:
         if not self.files:
             yield as_source(parse(ROWS, self.json)), ""
             return
-        with TemporaryDirectory(prefix="wonted-upload-") as folder:
+        with TemporaryDirectory(prefix=UPLOADS) as folder:
             hidden = folder + os.sep
             try:
                 yield _source([_save(Path(folder), *file) for file in self.files], hidden), hidden

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from wonted.errors import WontedError
@@ -11,7 +10,8 @@ from wonted.live.journal import found_in
 from wonted.live.monitor import Monitor, Pushed
 from wonted.live.rows import ROWS_BY_TASK, as_source, parse
 from wonted.live.web import views
-from wonted.live.web.bodies import FORMS, JSON, Sent, describing
+from wonted.live.web.bodies import FORMS, JSON, TABLE_FORMS, Sent, describing
+from wonted.live.web.views import Answer
 from wonted.store.streams import StreamLog, pulses
 
 router = APIRouter()
@@ -44,29 +44,27 @@ class Teaching(BaseModel):
 
 
 @router.get("/tasks")
-def list_tasks(monitor: Running) -> JSONResponse:
+def list_tasks(monitor: Running) -> Answer:
     """Every task with its lessons and its stream. Those with open incidents come first."""
-    return JSONResponse({"tasks": views.tasks(monitor.detector.store, monitor.detector.tasks())})
+    return Answer({"tasks": views.tasks(monitor.detector.store, monitor.detector.tasks())})
 
 
 @router.get("/tasks/{task:path}")
-def show_task(task: str, monitor: Running) -> JSONResponse:
+def show_task(task: str, monitor: Running) -> Answer:
     """One task, with the latest `scores` of its stream. The last of them are not final yet."""
     store = monitor.detector.store
     monitor.look(_known(monitor, task))
     pulse = pulses(store).get(task)
-    scores = views.numbers(StreamLog(store, pulse.feed).scores(task)) if pulse else []
-    return JSONResponse({**next(iter(views.tasks(store, [task])), {}), "scores": scores})
+    scores = StreamLog(store, pulse.feed).scores(task).tolist() if pulse else []
+    return Answer({**next(iter(views.tasks(store, [task])), {}), "scores": scores})
 
 
 @router.post("/tasks/{task:path}/learn", openapi_extra=describing(FORMS))
-def learn(
-    task: str, options: Annotated[Teaching, Query()], body: Sent, monitor: Running
-) -> JSONResponse:
+def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor: Running) -> Answer:
     """Teach one lesson of normal rows or photos. The first lesson makes the task."""
     with body.opened() as (source, hidden):
         taught = monitor.detector.learn(task, source, **options.model_dump(exclude_defaults=True))
-    return JSONResponse(views.receipt(taught, hidden))
+    return Answer(views.receipt(taught, hidden))
 
 
 @router.post("/check", openapi_extra=describing(FORMS))
@@ -76,7 +74,7 @@ def check(
     task: str | None = None,
     day_first: bool | None = None,
     keep: bool = True,
-) -> JSONResponse:
+) -> Answer:
     """Judge rows or photos against a task, or the one that fits. `keep` stores the incidents."""
     with body.opened() as (source, hidden):
         result = monitor.detector.check(source, task, day_first=day_first)
@@ -84,52 +82,50 @@ def check(
     if keep and found:
         monitor.report(found)
     incidents = [{"id": each.event.id, **each.event.incident.to_dict()} for each in found]
-    scores = views.numbers(result.scores)
-    return JSONResponse({**result.to_dict(), "incidents": incidents, "scores": scores})
+    scores = result.scores.tolist()
+    return Answer({**result.to_dict(), "incidents": incidents, "scores": scores})
 
 
-@router.post("/tasks/{task:path}/rows", openapi_extra=describing(FORMS))
-def push(task: str, body: Sent, monitor: Running) -> JSONResponse:
+@router.post("/tasks/{task:path}/rows", openapi_extra=describing(TABLE_FORMS))
+def push(task: str, body: Sent, monitor: Running) -> Answer:
     """Add rows to the task's stream. Answers with the scores made final, and any events."""
     with body.opened() as (source, _):
         [answer] = monitor.push([(_known(monitor, task), source)])
         if isinstance(answer, WontedError):
             raise answer
-    return JSONResponse(views.pushed(answer))
+    return Answer(views.pushed(answer))
 
 
 @router.post("/rows", openapi_extra=describing({JSON: ROWS_BY_TASK.json_schema()}))
-def push_many(body: Sent, monitor: Running) -> JSONResponse:
+def push_many(body: Sent, monitor: Running) -> Answer:
     """Add rows to many streams: an object of rows by task. A refused push has an `error`."""
     pushes = {task: as_source(rows) for task, rows in parse(ROWS_BY_TASK, body.json).items()}
     answers = {
         task: views.pushed(answer) if isinstance(answer, Pushed) else {"error": str(answer)}
         for task, answer in zip(pushes, monitor.push(pushes.items()), strict=True)
     }
-    return JSONResponse(answers)
+    return Answer(answers)
 
 
 @router.post("/tasks/{task:path}/close")
-def close(task: str, monitor: Running) -> JSONResponse:
+def close(task: str, monitor: Running) -> Answer:
     """End the task's stream and its incidents. The next push starts another at row 0."""
-    return JSONResponse(views.pushed(monitor.close(_known(monitor, task))))
+    return Answer(views.pushed(monitor.close(_known(monitor, task))))
 
 
 @router.post("/tasks/{task:path}/undo")
-def undo(task: str, monitor: Running, lesson: int | None = None) -> JSONResponse:
+def undo(task: str, monitor: Running, lesson: int | None = None) -> Answer:
     """Take back a lesson, by default the last."""
     undone = monitor.detector.undo(_known(monitor, task), lesson)
-    if not monitor.detector.store.revision(task):
-        monitor.forget(task)
-    return JSONResponse({"undone": views.lesson(undone)})
+    return Answer({"undone": views.lesson(undone)})
 
 
 @router.delete("/tasks/{task:path}")
-def forget(task: str, monitor: Running) -> JSONResponse:
+def forget(task: str, monitor: Running) -> Answer:
     """Remove a task with its lessons, its stream and its incidents."""
     monitor.detector.forget(_known(monitor, task))
-    monitor.forget(task)
-    return JSONResponse({"forgotten": task})
+    monitor.drop(task)
+    return Answer({"forgotten": task})
 
 
 def _known(monitor: Monitor, task: str) -> str:

@@ -5,19 +5,27 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-import numpy as np
+from fastapi.responses import JSONResponse
+from pydantic_core import to_json
 
-from wonted.arrays import Floats
 from wonted.detector import Receipt
 from wonted.live.exhibits import Excerpt
 from wonted.live.journal import teachable
 from wonted.live.monitor import Pushed
+from wonted.live.web.bodies import UPLOADS
 from wonted.store.incidents import Entry, IncidentLog
 from wonted.store.records import LessonRecord, Task
 from wonted.store.streams import pulses
 from wonted.store.tables import Store
 
 Json = dict[str, Any]
+
+
+class Answer(JSONResponse):
+    """With null for a score that is NaN, and several times as fast on long lists of them."""
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content, inf_nan_mode="null")
 
 
 def tasks(store: Store, names: Iterable[str]) -> list[Json]:
@@ -59,7 +67,8 @@ def incidents(store: Store, entries: Iterable[Entry]) -> list[Json]:
 
 
 def lesson(record: LessonRecord) -> Json:
-    return {name: getattr(record, name) for name in ("number", "count", "source", "taught_at")}
+    shown = {name: getattr(record, name) for name in ("number", "count", "taught_at")}
+    return {**shown, "source": "an upload" if UPLOADS in record.source else record.source}
 
 
 def receipt(taught: Receipt, hidden: str = "") -> Json:
@@ -73,20 +82,15 @@ def pushed(answer: Pushed) -> Json:
     return {
         "rows": answer.rows,
         "first_row": int(update.parts[0].series.positions[0]) if len(update.scores) else None,
-        "scores": numbers(update.scores),
+        "scores": update.scores.tolist(),
         "events": [event.to_dict() for event in update.events],
         "notes": update.notes,
     }
 
 
 def excerpt(rows: Excerpt) -> Json:
-    channels = {name: numbers(own) for name, own in zip(rows.channels, rows.values.T, strict=True)}
+    channels = dict(zip(rows.channels, rows.values.T.tolist(), strict=True))
     return {"start": rows.start - rows.first, "stop": rows.stop - rows.first, "channels": channels}
-
-
-def numbers(values: Floats) -> list[float | None]:
-    """JSON has no NaN."""
-    return np.ma.masked_invalid(values).tolist() if len(values) else []
 
 
 def _number(task: Task | None, digest: str) -> int | None:

@@ -3,7 +3,7 @@
 import { channelChart, counted, element, pill, quiet, scoreChart, scoreText } from "./elements.js";
 
 const REFRESH_MS = 2000, MOST_TASKS = 50, MOST_INCIDENTS = 20, MOST_CHANNELS = 3;
-const STATES = { opened: "going on", withdrawn: "withdrawn" };
+const STATES = { opened: "open", withdrawn: "withdrawn" };
 
 const $ = (id) => document.getElementById(id);
 const selected = () => new URLSearchParams(location.hash.slice(1)).get("task");
@@ -87,7 +87,7 @@ function showTask(task, tasks) {
   const open = tasks.reduce((sum, each) => sum + each.open_incidents, 0);
   $("title").textContent = task?.name ?? "All tasks";
   $("about").textContent = task ? `Judged by ${task.method}: ${task.channels?.join(", ") ?? "photos"}.`
-    : tasks.length ? `${counted(open, "incident")} going on.`
+    : tasks.length ? `${counted(open, "open incident")}.`
     : "Nothing is taught yet. Drop normal data below, give it a task name, and teach it.";
   $("scores").hidden = !task?.scores.length;
   if (task?.scores.length) $("scores").replaceChildren(...scoreChart(task.scores));
