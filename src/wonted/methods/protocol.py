@@ -91,6 +91,14 @@ class Shared(Protocol):
 
 
 @runtime_checkable
+class Following(Protocol):
+    """A series scorer that can save work where each segment overlaps the one before."""
+
+    def following(self) -> SeriesScorer:
+        """A scorer for one stream alone. It gives the same scores, whatever it was given before."""
+
+
+@runtime_checkable
 class Illustrated(Protocol):
     """A series scorer that can show the report what it saw."""
 

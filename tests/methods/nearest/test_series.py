@@ -120,7 +120,7 @@ def test_a_held_out_window_does_not_find_itself():
 
 def test_threads_change_no_score(monkeypatch):
     _, scorer = scorer_of(wave(600, 0, channels=3))
-    segment = wave(5000, 1, channels=3)
+    segment = wave(8000, 1, channels=3)
     threaded = scorer(segment)
     monkeypatch.setattr(series, "THREADED_CELLS", np.inf)
     assert_array_equal(scorer(segment), threaded)

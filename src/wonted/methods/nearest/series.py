@@ -5,6 +5,7 @@ The level and shape views, and adding a spike term to their mean over sizes, fol
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, product
@@ -17,6 +18,7 @@ from wonted.arrays import Arrays, Floats, Ints
 from wonted.errors import WontedError
 from wonted.methods.nearest import evidence, spikes, windows
 from wonted.methods.nearest.evidence import Curve
+from wonted.methods.nearest.recall import Curves, Grids, Recall
 from wonted.methods.nearest.scale import Scale
 from wonted.methods.protocol import Context, Learned, Lesson
 from wonted.progress import track
@@ -27,7 +29,7 @@ T = TypeVar("T")
 # about once in 100,000 rows.
 RESOLUTION = 6.8
 # Under this many cells, starting threads takes longer than the work that they would share.
-THREADED_CELLS = 4096
+THREADED_CELLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -104,17 +106,19 @@ class NearestScorer:
         ]
         reach = evidence.reach(self._sizes)
         self.context = Context(reach, reach, self._sizes[-1] // windows.STRIDES_PER_WINDOW)
+        self._recall: Recall | None = None
+
+    def following(self) -> "NearestScorer":
+        follower = copy(self)
+        follower._recall = Recall(self._search)
+        return follower
 
     def __call__(self, segment: Floats) -> Floats:
         if len(segment) < self._sizes[0]:
             return _if_long_enough(segment)
         channels = np.ascontiguousarray(segment.T)
         grids = {s: windows.grid(len(segment), s) for s in self._sizes if s <= len(segment)}
-
-        def curve(channel: int, size: int) -> Curve:
-            return self._scales[channel][size].curve(channels[channel], grids[size])
-
-        curves = _table(curve, range(len(channels)), list(grids), segment.size)
+        curves = (self._recall or self._search)(channels, grids)
 
         def score(channel: int) -> Floats:
             errors = spikes.errors(channels[channel], self._predictors[channel])
@@ -122,6 +126,12 @@ class NearestScorer:
             return evidence.with_sharp_edges(scores, fine, self._sizes[-1])
 
         return np.array(_threaded(score, [(c,) for c in range(len(channels))], segment.size)).T
+
+    def _search(self, channels: Floats, grids: Grids) -> Curves:
+        def curve(channel: int, size: int) -> Curve:
+            return self._scales[channel][size].curve(channels[channel], grids[size])
+
+        return _table(curve, range(len(channels)), list(grids), channels.size)
 
 
 def _strangeness(channels: Sequence[Scale], starts: Ints, more: Ints) -> Floats:

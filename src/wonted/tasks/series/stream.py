@@ -21,6 +21,7 @@ from wonted.data.series import Series
 from wonted.data.stretches import stretch_spans
 from wonted.data.time_axis import check_rate
 from wonted.errors import WontedError
+from wonted.methods.protocol import Following
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer
 from wonted.tasks.series.result import SeriesResult
@@ -69,6 +70,8 @@ class Stream:
                 f'Task "{task.name}" resamples its input, which a stream cannot do.'
                 " Teach a task on rows as they will be pushed, or use check."
             )
+        if isinstance(task.scorer, Following):
+            task = replace(task, scorer=task.scorer.following())
         self._task, self._tracker, self._surprise = task, task.tracker(), Surprise.of(taught)
         self._reader, self._backlog = PushReader(task.reading), Backlog(task.reading)
         self._open: dict[str, SeriesIncident] = {}
