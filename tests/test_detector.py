@@ -102,6 +102,9 @@ def test_a_threshold_is_a_multiple_of_the_calibrated_one(detector):
         (lambda d: d.check("pump", faulty()), "needs a name"),
         (lambda d: d.undo("pump", lesson=4), "Its lessons are: 1"),
         (lambda d: d.set("pump", threshold=float("nan")), "above 0"),
+        (lambda d: d.set("pump", threshold="2"), "above 0"),
+        (lambda d: d.learn("fan", machine(), off=5), "as text"),
+        (lambda d: d.learn("fan", machine() * 1e200), "Empty those cells"),
         (lambda d: d.set("pump", ignore="Flwo"), "Flow"),
         (lambda d: d.set("pump", ignore=["Flow", "Current", "Pressure"]), "use forget"),
     ],
@@ -125,19 +128,51 @@ def test_a_faulty_pump_does_not_pass_as_its_healthy_sister(detector):
         detector.check(machine(seed=3) + high)
 
 
-def test_a_long_table_makes_a_task_for_each_machine():
-    def long(north, south):
-        both = pd.concat([north.assign(unit="north"), (south * 2).assign(unit="south/2")])
-        return both.sort_index(kind="stable").reset_index()
+def long(**machines):
+    both = pd.concat([rows.assign(unit=name) for name, rows in machines.items()])
+    return both.sort_index(kind="stable").reset_index()
 
+
+@pytest.fixture
+def family():
     detector = Detector()
-    detector.learn("pump", long(machine(), machine(seed=2)), by="unit")
-    assert detector.tasks() == ["pump/north", "pump/south%2F2"]
-    today = long(faulty(), machine(1500, 3))
-    result = detector.check(today)
-    assert_array_equal(result.to_frame()["task"] == "pump/north", today["unit"] == "north")
+    detector.learn("pump", long(north=machine(), south=2 * machine(seed=2)), by="unit")
+    return detector
+
+
+def test_a_long_table_is_checked_machine_by_machine(family):
+    assert family.tasks() == ["pump/north", "pump/south"]
+    today = long(north=faulty(), south=2 * machine(1500, 3))
+    result = family.check(today)
+    assert_array_equal(result.to_frame()["task"], "pump/" + today["unit"])
+    assert_array_equal(result.to_table()["time"], today["time"])
     assert [i.task for i in result.incidents] == ["pump/north"]
-    assert len(detector.check(today, "pump/north").scores) == 1500
+    assert len(family.check(today, "pump/north").scores) == 1500
+    assert "pump/south" in family.check(long(north=faulty()), "pump").notes[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "unit"}])
+def test_one_machine_takes_its_own_rows_of_a_later_lesson(family, options):
+    today = long(north=faulty(), south=2 * machine(1500, 3))
+    family.learn("pump/north", today, **options)
+    assert {name: len(family.lessons(name)) for name in family.tasks()} == {
+        "pump/north": 2,
+        "pump/south": 1,
+    }
+    assert family.check(today).incidents == []
+
+
+def test_a_new_machine_joins_its_family(family):
+    new = long(**{"west/2": machine(seed=4)})
+    with pytest.raises(WontedError, match="not taught: pump/west%2F2"):
+        family.check(new, "pump")
+    family.learn("pump", new)
+    assert family.check(new, "pump").incidents == []
+
+
+def test_machines_that_go_by_number_are_not_taken_for_one():
+    with pytest.raises(WontedError, match='--by "unit"'):
+        Detector().learn("pump", long(**{"1": machine(), "2": machine()}).astype({"unit": int}))
 
 
 def test_scan_finds_a_fault_with_nothing_taught():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
@@ -70,12 +71,21 @@ class Detector:
         go to the method. All but the first four stay with the task. `replace` starts it afresh.
         """
         check_name(task)
-        request = Request(kind_of(normal), method, _given(options), replace)
+        kind, options = kind_of(normal), _given(options)
         sources: Mapping[str, Any] = {task: normal}
-        if request.kind == "series":
-            from wonted.tasks.series.routing import lessons_by_machine
+        if kind == "series":
+            from wonted.data.read import load_tables
+            from wonted.tasks.series.routing import inputs_by_task
 
-            sources = lessons_by_machine(task, normal, options.get("by"))
+            shelf = self._shelves[kind]
+            sources = inputs_by_task(load_tables(normal), task, shelf, options.get("by"))
+            # A machine that is new, or starts afresh, is read as its family is.
+            sister = next(iter(shelf.family(task).values()), None)
+            if sister is not None and sister.reading.get("by"):
+                options = {
+                    key: sister.reading[key] for key in ("by", "pivot", "every", "off")
+                } | options
+        request = Request(kind, method, _given(options), replace)
         notes: dict[str, list[str]] = {}
 
         def plan() -> Change:
@@ -133,9 +143,9 @@ class Detector:
         self, task: str, *, threshold: float | None = None, ignore: str | Sequence[str] = ()
     ) -> None:
         """Move a task's threshold to a multiple of the calibrated one, or drop channels from it."""
-        if threshold is not None and not 0 < threshold < math.inf:
+        if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold < math.inf):
             raise WontedError(
-                f"A threshold of {threshold} is not possible. Give a number above 0:"
+                f"A threshold of {threshold!r} is not possible. Give a number above 0:"
                 " 1 is the calibrated threshold, and 1.5 raises it by half."
             )
 
@@ -174,7 +184,9 @@ class Detector:
         with self._store.transaction():
             names = list(dict.fromkeys(tasks)) or self.tasks()
             if not names:
-                raise WontedError(f"{self._store.path or 'This detector'} has no tasks to copy.")
+                raise WontedError(
+                    f"{self._store.path or 'This detector'} is missing, or has no tasks."
+                )
             copy_tasks([self.task(name) for name in names], self._store, other._store, replace)
         return names
 

@@ -68,6 +68,10 @@ class Result:
         columns = {"task": self.tasks, "status": status, "score": self.scores, "alarm": self.alarms}
         return pd.DataFrame(columns, index=self.index)
 
+    def to_table(self) -> pd.DataFrame:
+        """What `--scores` writes."""
+        return self.to_frame()
+
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML file."""
         from wonted.report import write_report

@@ -7,6 +7,7 @@ import numpy as np
 
 from wonted.alarms.checks.protocol import Cause
 from wonted.arrays import Bools, Floats, Ints
+from wonted.data.profile import Profile
 from wonted.data.series import Series
 
 
@@ -48,19 +49,25 @@ class Evidence:
     """How many rows each cause accounts for."""
     low: float
     high: float
+    """The least and the greatest of its signal, in its own units."""
     total: float
-    """The least, the greatest and the sum of its signal."""
+    """The sum of its signal."""
     travel: float
     """The sum of the signal's squared steps."""
     frozen: float
     """The value at which it was stuck, in its own units."""
 
     @classmethod
-    def of(cls, scored: Scored, rows_before: int, channel: int, rows: Ints) -> "Evidence":
+    def of(
+        cls, scored: Scored, profile: Profile, rows_before: int, channel: int, rows: Ints
+    ) -> "Evidence":
         series, first, last = scored.series, int(rows[0]), int(rows[-1])
         scores, causes = scored.channel_scores[rows, channel], scored.causes[rows, channel]
         signal = scored.signal[rows, channel].astype(np.float64)
         previous = np.where(rows > 0, scored.signal[rows - 1, channel], scored.before[0, channel])
+        steady = series.values[rows, channel]
+        if profile.total[channel] or profile.memory[channel]:
+            steady = profile.centre[channel] + profile.scale[channel] * signal
         return cls(
             first=(rows_before + first, series.time_at(first)),
             last=(rows_before + last, series.time_at(last)),
@@ -69,8 +76,8 @@ class Evidence:
             peak=float(scores.max()),
             blame=float(scores.sum(dtype=np.float64)),
             causes=np.bincount(causes, minlength=len(Cause)),
-            low=signal.min(),
-            high=signal.max(),
+            low=steady.min(),
+            high=steady.max(),
             total=signal.sum(),
             travel=np.square(signal - previous).sum(),
             frozen=series.values[rows[causes == Cause.STUCK], channel].max(initial=-np.inf),

@@ -67,7 +67,7 @@ class Grouper(Generic[Sums]):
         recent, bursts = {}, []
         for channel in sorted({*alarming, *going}):
             past = going[channel][1] if channel in going else scores[:0, channel]
-            recent[channel] = np.concatenate([past, scores[:, channel]])
+            recent[channel] = np.concatenate([past, scores[:, channel]], dtype=np.float64)
             found = _bursts(recent[channel], len(past), starts)
             bursts += [(first, channel, rows, end) for first, rows, end in found]
 

@@ -11,6 +11,8 @@ BEYOND = 0.25
 OFF_CENTRE = 1.0
 # How many times rougher or smoother than taught is worth saying.
 ROUGHER = 1.5
+# In taught spreads: what rounding leaves of a zero.
+NOTHING = 1e-6
 
 
 def reason(evidence: Evidence, profile: Profile, channel: int, partner: str | None) -> str:
@@ -32,7 +34,7 @@ def reason(evidence: Evidence, profile: Profile, channel: int, partner: str | No
 
 def figures(value: float, spread: float) -> str:
     """A value with as many digits as it takes to show a change of `spread`, and two at least."""
-    if value == 0:
+    if abs(value) < NOTHING * spread:
         return "0"
     digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 1
     digits = min(max(digits, 2), 15)
@@ -40,26 +42,25 @@ def figures(value: float, spread: float) -> str:
 
 
 def _outside(evidence: Evidence, profile: Profile, c: int) -> str | None:
-    scale, low, high = profile.scale[c], profile.low[c], profile.high[c]
-    least, most = (profile.centre[c] + scale * end for end in (evidence.low, evidence.high))
-    over, under = (most - high) / scale, (low - least) / scale
-    if max(over, under) < BEYOND:
+    scale, low, high = (float(array[c]) for array in (profile.scale, profile.low, profile.high))
+    least, most, kind = float(evidence.low), float(evidence.high), profile.kind[c]
+    over, under = most - high, low - least
+    if max(over, under) <= scale * (profile.slack[c] if kind == ChannelKind.CONSTANT else BEYOND):
         return None
+    if kind == ChannelKind.CONSTANT:  # it has no spread to round by
+        scale = scale * float(profile.slack[c]) if high else max(over, under) / 10
     seen = figures(most if over > under else least, scale)
-    taught = figures(low, scale)
-    if profile.kind[c] == ChannelKind.CONSTANT:
-        taught = f"a constant {taught}"
-    else:
-        taught += (
-            f" {'or' if profile.kind[c] == ChannelKind.ON_OFF else 'to'} {figures(high, scale)}"
-        )
+    ends = figures(low, scale), figures(high, scale)
+    taught = f" {'or' if kind == ChannelKind.ON_OFF else 'to'} ".join(ends)
+    if kind == ChannelKind.CONSTANT and ends[0] == ends[1]:
+        taught = f"a constant {ends[0]}"
     if profile.total[c]:
         pace = "faster" if over > under else "slower"
         return f"rises {pace} than taught, {seen} a row against {taught}"
     if profile.memory[c]:
         move = "rose" if over > under else "fell"
         return f"{move} faster than taught, {seen} from its recent level against {taught}"
-    if min(over, under) > max(BEYOND, max(over, under) / 3):
+    if min(over, under) > max(BEYOND * scale, max(over, under) / 3):
         swing = f"{figures(least, scale)} to {figures(most, scale)}"
         return f"swings wider than taught, {swing} against {taught}"
     return f"{'higher' if over > under else 'lower'} than taught, {seen} against {taught}"

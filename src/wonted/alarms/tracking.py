@@ -41,7 +41,8 @@ class Tracker:
 
     def feed(self, scored: Scored, last: bool) -> list[Finding]:
         """The incidents that these rows end, in order. The `last` rows end all."""
-        measure, starts = partial(Evidence.of, scored, self._alarms.rows_seen), scored.series.starts
+        measure = partial(Evidence.of, scored, self._profile, self._alarms.rows_seen)
+        starts = scored.series.starts
         alarms = self._alarms.feed(scored.channel_scores, starts, measure)
         outages = self._outages.feed(scored.outage.view(np.uint8), starts, measure)
         if last:

@@ -59,7 +59,7 @@ class Outputs:
                 raise WontedError("Only photos have heat maps. For a series, use --report.")
             result.save_heat_maps(self.heat_maps)
         if self.scores is not None:
-            write_table(result.to_frame(), self.scores)
+            write_table(result.to_table(), self.scores)
         if self.report is not None:
             result.report(self.report)
 

@@ -13,11 +13,11 @@ from wonted.data.cells import to_numbers
 from wonted.data.columns import Columns, locate, wanted_channels
 from wonted.data.decoding.sources import name_of_all
 from wonted.data.instants import Times
-from wonted.data.long_tables import refuse_long
+from wonted.data.long_tables import MACHINE_WORDS, refuse_long
 from wonted.data.reading import Reading
 from wonted.data.series import Series
 from wonted.data.stops import stopped_rows
-from wonted.data.table import Table, counted
+from wonted.data.table import Table, counted, words
 from wonted.data.time_axis import steps_back, time_order
 from wonted.data.time_column import read_times
 from wonted.errors import WontedError
@@ -88,7 +88,8 @@ def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
         donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
         times = times[np.maximum.accumulate(donors)]
     others = [name for name in columns.left_out if name not in reading.ignore]
-    refuse_long(table, times, others, len(columns.channels) == 1)
+    others += [name for name in columns.channels if MACHINE_WORDS & set(words(name))]
+    refuse_long(table, times, others, columns.channels)
     order = time_order(times, instants.zone is not None)
     rows = slice(None) if order is None else order
     part = Part(
@@ -106,7 +107,7 @@ def _remarks(part: Part) -> list[str]:
             f" starting at row {rows.min():,}."
         )
     if part.times is not None and steps_back(part.times):
-        remarks.append(f"The clock of {table.source} goes back an hour; both hours were kept.")
+        remarks.append(f"The times of {table.source} go back and repeat; both runs were kept.")
     elif not isinstance(part.rows, slice):
         remarks.append(f"The rows of {table.source} were put in time order.")
     return remarks

@@ -25,7 +25,7 @@ MEMORY = 24
 
 def drift_of(segments: Sequence[Floats]) -> tuple[int, float]:
     """The rows that make a wandering channel's recent level, and its trend per row. Else zeros."""
-    channel = max(segments, key=len)
+    channel = np.concatenate(segments)
     size = len(channel) // BLOCKS
     if size < SHORTEST_BLOCK:
         return 0, 0.0

@@ -1,5 +1,6 @@
 """Tables that hold several tags or machines in turn, one to a row."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -27,15 +28,16 @@ VALUE_WORDS = {"value", "val", "wert", "reading"}
 FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
 
 
-def refuse_long(table: Table, times: Times, others: list[str], one_channel: bool) -> None:
-    """Refuse to take several tags or machines for one series. `others` are not channels."""
+def refuse_long(table: Table, times: Times, others: list[str], channels: Collection[str]) -> None:
+    """Refuse to take several tags or machines for one series. `others` may name them."""
     if len(times) < FEWEST_ROWS or not others:
         return
     rows = np.argsort(times, kind="stable")[:LOOKED_AT]
     repeats = np.diff(times[rows]) == np.timedelta64(0)
     for name in others:
         parts = set(words(name))
-        if repeats.mean() < OFTEN and not parts & (TAG_WORDS | MACHINE_WORDS):
+        named = name not in channels and parts & (TAG_WORDS | MACHINE_WORDS)
+        if repeats.mean() < OFTEN and not named:
             continue
         codes, labels = groups(table.take(rows), name)
         changes = np.diff(codes) != 0
@@ -43,7 +45,7 @@ def refuse_long(table: Table, times: Times, others: list[str], one_channel: bool
         parted = not repeats.any() or changes[repeats].mean() > 1 - OFTEN
         if 1 < len(labels) <= len(rows) / 4 and changes.mean() >= OFTEN and parted:
             by, pivot = f'--by "{name}"', f'--pivot "{name}" --every 1min'
-            if parts & MACHINE_WORDS or not (one_channel or parts & TAG_WORDS):
+            if parts & MACHINE_WORDS or not (len(channels) == 1 or parts & TAG_WORDS):
                 advice = f"Teach it with {by} for one task per machine (or, for tags, {pivot})."
             else:
                 advice = f"Teach it with {pivot} for one task over all tags (or {by} for one each)."

@@ -1,7 +1,8 @@
 """What kind of thing each channel is, and the scale on which it moves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from decimal import Decimal
 from enum import IntEnum
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from wonted.arrays import Bools, Floats, Ints
 from wonted.data.drift import drift_of, without_drift
 from wonted.data.totals import is_total, rates
+from wonted.errors import WontedError
 
 
 class ChannelKind(IntEnum):
@@ -17,12 +19,15 @@ class ChannelKind(IntEnum):
     CONSTANT = 2
 
 
-# A constant has no spread to measure a move by. It has moved when it is off by this share of
-# itself, which rounding in its last decimal place is not, or from zero by more than float noise.
-CONSTANT_TOLERANCE = 0.01
-ZERO_TOLERANCE = 1e-12
+# A constant has no spread to measure a move by, so its scale is this share of itself.
+CONSTANT_SCALE = 0.01
+ZERO_SCALE = 1e-12
+# Float32, in which many exports are kept, holds a value to about this share of itself.
+ROUNDING = 1e-6
 # Keeps squares within float32. A value this many spreads out alarms like any further one.
 FARTHEST = 1e6
+# Keeps squares within float64.
+LARGEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Profile:
     """The taught change per row of a running total or a wandering channel."""
     centre: Floats
     scale: Floats
+    slack: Floats
+    """How far, in its scale, a constant or on/off value can be off by rounding alone."""
     low: Floats
     high: Floats
     """The taught range of the signal, in the channel's units."""
@@ -63,40 +70,39 @@ class Profile:
 
     @classmethod
     def of(cls, first: Sequence[Stretch], later: Sequence[Stretch], step: float) -> "Profile":
-        """Later lessons widen the range. They set the scale only where the first has none."""
-        channels = first[0].values.shape[1]
-        zeros = np.zeros(channels)
-        total, memory, trend = np.zeros(channels, bool), np.zeros(channels, int), zeros.copy()
-        for c in range(channels):
-            columns = [s.values[:, c] for s in first if not np.isnan(s.values[0, c])]
+        """From stretches with data in every channel. Later lessons only widen the range."""
+        largest = np.max([np.abs(stretch.values).max(axis=0) for stretch in first], axis=0)
+        if largest.max() > LARGEST:
+            raise WontedError(f"The lesson has values over {LARGEST:g}. Empty those cells.")
+        zeros = np.zeros(len(largest))
+        total, memory, trend = zeros.astype(bool), zeros.astype(int), zeros.copy()
+        for c in range(len(largest)):
+            columns = [stretch.values[:, c] for stretch in first]
             if is_total(columns):
                 total[c] = True
                 trend[c] = np.concatenate([np.diff(x)[np.diff(x) >= 0] for x in columns]).mean()
             else:
                 memory[c], trend[c] = drift_of(columns)
-        draft = cls(memory, total, memory, trend, zeros, zeros, zeros, zeros, zeros, np.array(step))
+        unknown = dict.fromkeys(("centre", "scale", "slack", "low", "high", "jitter"), zeros)
+        draft = cls(zeros.astype(int), total, memory, trend, step=np.array(step), **unknown)
 
         own = np.concatenate([np.where(s.present, draft.steady(s), np.nan) for s in first])
-        more = [np.where(s.present, draft.steady(s), np.nan) for s in later]
-        every = np.concatenate([own, *more]) if more else own
-        low, high = np.nanmin(every, axis=0), np.nanmax(every, axis=0)
+        low, high = np.nanmin(own, axis=0), np.nanmax(own, axis=0)
         # Differences of a large total carry its rounding error, which is no variation.
-        largest = np.fmax.reduce([np.abs(s.values[-1]) for s in first])
-        noise = np.where(total, 1e-6 * np.abs(trend) + 1e-14 * largest, 1e-14 * np.abs(high))
+        noise = 1e-6 * total * trend + 1e-14 * largest + 1 / LARGEST
         constant = high - low <= noise
-        on_off = ~((every > low + noise) & (every < high - noise)).any(axis=0)
+        on_off = ~((own > low + noise) & (own < high - noise)).any(axis=0)
         kind = np.select([constant, on_off], [ChannelKind.CONSTANT, ChannelKind.ON_OFF], 0)
 
-        spread = np.nanstd(own, axis=0)
-        spread = np.where(spread > noise, spread, np.nanstd(every, axis=0))
-        tolerance = np.where(high != 0, CONSTANT_TOLERANCE * np.abs(high), ZERO_TOLERANCE)
-        scale = np.select([constant, on_off], [tolerance, high - low], spread)
+        share = np.where(np.abs(high) > 1 / LARGEST, CONSTANT_SCALE * np.abs(high), ZERO_SCALE)
+        scale = np.select([constant, on_off], [share, high - low], np.nanstd(own, axis=0))
         centre = np.where(on_off, low, np.nanmean(own, axis=0))
+        slack = np.minimum([_last_place(value) for value in high], share) / scale
         steps = np.diff(own, axis=0) / scale
         jitter = np.sqrt(np.nansum(steps**2, axis=0) / np.maximum((steps == steps).sum(axis=0), 1))
-        return replace(
-            draft, kind=kind, centre=centre, scale=scale, low=low, high=high, jitter=jitter
-        )
+        for shown in map(draft.steady, later):
+            low, high = np.fmin(low, shown.min(axis=0)), np.fmax(high, shown.max(axis=0))
+        return cls(kind, total, memory, trend, centre, scale, slack, low, high, jitter, draft.step)
 
     @property
     def measured(self) -> Ints:
@@ -125,9 +131,16 @@ class Profile:
     def signal(self, stretch: Stretch) -> Floats:
         """Float32 [rows, channels], centred and scaled; 0 in a channel that has no data."""
         scaled = self.steady(stretch) - self.centre
-        scaled /= self.scale
+        with np.errstate(over="ignore"):
+            scaled /= self.scale
         signal = np.clip(scaled, -FARTHEST, FARTHEST, out=scaled).astype(np.float32)
         signal[:, np.isnan(stretch.values[0])] = 0
         if (constant := self.kind == ChannelKind.CONSTANT).any():
-            signal[constant & (np.abs(signal) <= 1)] = 0
+            signal[constant & (np.abs(signal) <= self.slack)] = 0
         return signal
+
+
+def _last_place(value: float) -> float:
+    """One and a half units of the last decimal place that a value is written to."""
+    written = Decimal(f"{value:.6g}").normalize()
+    return max(1.5 * 10.0 ** min(int(written.as_tuple().exponent), 0), ROUNDING * abs(value))

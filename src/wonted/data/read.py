@@ -15,7 +15,7 @@ from wonted.data.selection import select
 from wonted.data.series import Series
 from wonted.data.stops import with_restart
 from wonted.data.table import Table, key, matching
-from wonted.data.time_axis import breaks, check_rate, pace
+from wonted.data.time_axis import RATE_FACTOR, breaks, check_rate, pace, span_name
 from wonted.errors import WontedError
 
 __all__ = ["Table", "has_channels", "load_tables", "read_labels", "split_by", "to_series"]
@@ -51,7 +51,7 @@ def to_series(
     series = assemble(filled, reading)
     series = replace(series, left_out={**series.left_out, **left_out})
     if reading.every is not None and reading.pivot is None:
-        series = resample(series, reading.every)
+        series = resample(_with_source_step(series), reading.every)
     if first_lesson:
         series = _settled_on(series, select(series, selection))
     series = _checked(select(_with_stops(series), selection))
@@ -105,6 +105,23 @@ def _flat_tags(lesson: Series) -> dict[str, float]:
     lowest, highest = np.fmin.reduce(lesson.values), np.fmax.reduce(lesson.values)
     levels = zip(lesson.channels, lowest.tolist(), highest.tolist(), strict=True)
     return {name: low for name, low, high in levels if low == high}
+
+
+def _with_source_step(series: Series) -> Series:
+    """A mean of fewer rows is noisier, which would alarm with no cause in sight."""
+    taught, step = (
+        series.reading.source_step,
+        None if series.times is None else pace(series.times)[0],
+    )
+    if taught is None:
+        return replace(series, reading=replace(series.reading, source_step=step))
+    if step is None or 1 / RATE_FACTOR < step / taught < RATE_FACTOR:
+        return series
+    note = (
+        f"{series.source} has a row every {span_name(step)}, and the task was taught on means of"
+        f" rows {span_name(taught)} apart. If it alarms throughout, teach it on such an export."
+    )
+    return replace(series, notes=(*series.notes, note))
 
 
 def _with_stops(series: Series) -> Series:

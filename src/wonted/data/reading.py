@@ -31,6 +31,8 @@ class Reading:
     """Settled by the first lesson: the usual seconds between rows, where there are times."""
     gap: float | None = None
     """Settled by the first lesson: a pause of more seconds than this breaks the series."""
+    source_step: float | None = None
+    """Settled by the first lesson, with `every`: the seconds between rows before resampling."""
     unused: tuple[str, ...] = ()
     """Settled by the first lesson: its other columns, which need no note when they come again."""
     flat: Mapping[str, float] = field(default_factory=dict, hash=False)

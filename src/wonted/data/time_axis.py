@@ -12,6 +12,8 @@ from wonted.errors import WontedError
 GAP_STEPS, MOST_GAP_STEPS = 5, 30
 # Rates differ when nearly all steps are off by this factor. Fewer steps than this don't tell.
 RATE_FACTOR, NEARLY_ALL, ENOUGH_STEPS = 1.5, 0.9, 16
+# Exports overlap when each step back in time repeats more rows than this.
+OVERLAP_ROWS = 4
 SAMPLED_RUNS, RUN_ROWS = 20, 5000
 HOUR = 3600
 FOREVER = 2**63 - 1
@@ -81,7 +83,10 @@ def time_order(times: Times, zoned: bool) -> Ints | None:
     times = times[rows]
     if not zoned:
         times = times + _hours_repeated(times) * np.timedelta64(1, "h")
-    return rows[np.argsort(times, kind="stable")]
+    order = np.argsort(times, kind="stable")
+    # Where exports that overlap were put end to end, sorting would double each row that they share.
+    shared = (_pauses(times[order]) == 0).sum() - (_pauses(times) == 0).sum()
+    return rows if shared > OVERLAP_ROWS * (_pauses(times) < 0).sum() else rows[order]
 
 
 def span_seconds(span: str) -> float:

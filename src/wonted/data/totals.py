@@ -27,5 +27,5 @@ def rates(total: Floats, times: Ints | None, step: float, usual: float) -> Float
     rise = np.diff(total)
     if times is not None and step:
         rise /= np.maximum(np.round(np.diff(times) / step), 1)  # a dropped row is no faster rate
-    rise[rise < 0] = usual
+    rise[rise < -RESET_FALL * usual] = usual
     return np.concatenate([rise[:1] if len(rise) else [usual], rise])

@@ -25,6 +25,14 @@ class Store:
     def names(self) -> list[str]:
         return [name for (name,) in self._run("SELECT name FROM tasks ORDER BY name")]
 
+    def names_under(self, family: str) -> list[str]:
+        """The names FAMILY/..., with no further slash."""
+        # "0" follows "/", so this is a range of the index.
+        rows = self._run(
+            "SELECT name FROM tasks WHERE name > ? AND name < ?", f"{family}/", f"{family}0"
+        )
+        return [name for (name,) in rows if name.rpartition("/")[0] == family]
+
     def members(self, group: str) -> list[str]:
         rows = self._run("SELECT name FROM tasks WHERE grouping = ? ORDER BY name", group)
         return [name for (name,) in rows]

@@ -38,7 +38,8 @@ class Shelf(Protocol):
     def settings(self) -> Mapping[str, Settings]:
         """Every task of this kind in the store."""
 
-    def __contains__(self, name: str) -> bool: ...
+    def family(self, name: str) -> Mapping[str, Settings]:
+        """The task of that name or, if there is none, the tasks split from one table as NAME/..."""
 
     def task(self, name: str) -> Any:
         """What the kind's `load` made of that task. It is kept until the task changes."""

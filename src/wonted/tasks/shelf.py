@@ -28,8 +28,12 @@ class StoreShelf:
                 self._listed = edition, settings
             return self._listed[1]
 
-    def __contains__(self, name: str) -> bool:
-        return bool(self._store.revision(name))
+    def family(self, name: str) -> Mapping[str, Settings]:
+        with self._store.transaction():
+            if (task := self._store.task(name)) is not None:
+                return {name: task.settings}
+            members = (existing(self._store, member) for member in self._store.names_under(name))
+            return {t.name: t.settings for t in members if t.settings.reading.get("by")}
 
     def task(self, name: str) -> Any:
         def load(task: Task, method: Any, state: Arrays, calibration: Arrays) -> Any:

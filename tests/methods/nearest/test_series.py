@@ -63,7 +63,7 @@ def plain_scores(state, channel):
     for row in range(3, len(channel) - 3):
         errors[row] = abs(channel[row - 3 : row + 4] @ state["predictors"][0])
     spike = np.minimum(2 * np.maximum(errors - 1, 0), 2 * each[0])
-    lasting = around(max, around(min, around(max, each[0], 6), 100), 100)
+    lasting = around(max, around(min, around(max, each[0], 6), 125), 125)
     scores = around(max, spike + np.mean(each, axis=0), 6) + 15 * lasting / (lasting + 6)
     fine = around(max, spike + np.mean(each[:3], axis=0), 6)
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.signals import FAULT, TAUGHT, faulty, machine, overlapping
-from wonted import Detector
+from wonted import Detector, scan
 
 ROWS = 6000
 LATER = slice(3000, 3200)
@@ -242,3 +242,86 @@ def test_a_removed_sensor_is_dropped_and_the_lessons_stay():
         result = detector.check(rows)
         assert list(result.channel_scores) == ["Current", "Pressure"]
         assert overlapping(result.incidents, FAULT)
+
+
+def test_a_few_glitches_in_the_first_lesson_do_not_blind_the_channel(random):
+    values = 20 + random.normal(size=ROWS)
+    values[[150, 420, 1010, 5000]] = -9999
+    values[LATER] += 6
+    *_, step, glitch = incidents(values)
+    assert overlapping([step], LATER)
+    assert "lower than taught, -9,999 against" in glitch.reason
+
+
+def test_a_pulse_that_comes_like_clockwork_is_normal(random):
+    values = random.normal(size=ROWS)
+    values[100::288] += 50
+    assert incidents(values) == []
+
+
+def test_one_spike_does_not_make_a_constant_a_switch():
+    rows = changed(machine(ROWS).assign(Setpoint=5.0), "Setpoint", 500, [400, 3100])
+    assert [i.channels for i in incidents(rows)] == [("Setpoint",)] * 2
+    assert [i.channels for i in scan(rows).incidents] == [("Setpoint",)] * 2
+
+
+@pytest.mark.parametrize(
+    ("taught", "rounded", "moved"), [(293.15, 293.16, 295.2), (1500, 1501, 1510)]
+)
+def test_a_constant_may_change_in_its_last_place_only(taught, rounded, moved):
+    rows = machine(ROWS).assign(Setpoint=float(taught))
+    assert incidents(changed(rows, "Setpoint", rounded)) == []
+    reason = only_incident(changed(rows, "Setpoint", moved)).reason
+    assert reason == f"Setpoint: higher than taught, {moved:,} against a constant {taught:,}"
+
+
+def test_a_slow_valve_that_stops_is_stuck(random):
+    state = np.repeat(np.arange(400) % 2, random.integers(20, 80, 400))[:ROWS]
+    rows = changed(machine(ROWS).assign(Valve=state), "Valve", 1, slice(3000, 4000))
+    assert only_incident(rows).kind == "stuck"
+
+
+def test_a_third_value_taught_as_normal_stops_alarming(random):
+    state = np.repeat(np.arange(600) % 2, random.integers(10, 40, 600))[:ROWS]
+    rows = changed(machine(ROWS).assign(Valve=state), "Valve", 2, slice(3000, 3030))
+    detector, _ = taught_on(rows)
+    assert "higher than taught, 2 against 0 or 1" in detector.check(rows).incidents[0].reason
+    detector.learn("a", rows[2990:3040])
+    assert detector.check(rows).incidents == []
+    assert detector.check(changed(rows, "Valve", 3, 5000)).alarms[5000]
+
+
+@pytest.mark.parametrize("mean", [0.2, 0.5, 3])
+def test_a_count_one_over_its_taught_maximum_floods_no_file(mean):
+    counts = (np.random.default_rng(seed).poisson(mean, 12_000) for seed in range(5))
+    assert max(taught_on(x, 2000)[0].check(x).alarms.mean() for x in counts) < 0.06
+
+
+@pytest.mark.parametrize("phase", range(6))
+def test_a_rounded_hour_meter_makes_no_alarm_where_a_file_begins(phase):
+    hours = pd.DataFrame({"Hours": np.round(1000 + np.arange(3000) / 60 + 0.001, 1)})
+    assert taught_on(hours)[0].check(hours[1500 + phase :]).incidents == []
+
+
+def test_a_channel_wanders_across_short_gaps(random):
+    rows = machine(ROWS).assign(Level=random.normal(0.1, 1, ROWS).cumsum())
+    assert "how fast they change: Level" in taught_on(rows[np.arange(ROWS) % 110 < 100])[1]
+
+
+def test_a_wild_value_blames_no_other_channel(random):
+    values = random.normal(size=(ROWS, 1)) + random.normal(0, 0.3, (ROWS, 20))
+    values[3100, 7] = -9999
+    assert only_incident(values).channels == ("7",)
+
+
+def test_exports_that_overlap_make_no_alarm_and_a_gap_is_noted():
+    detector, rows = taught_on(machine())[0], machine(3000, 1)
+    assert detector.check(pd.concat([rows[:2000], rows[1300:]])).incidents == []
+    (note,) = detector.check(rows.drop(rows.index[600:2400])).notes
+    assert "from 2026-03-02 00:09:59 to 2026-03-02 00:40:00" in note
+
+
+def test_an_export_that_is_coarser_than_the_resampled_lesson_is_noted():
+    detector, _ = taught_on(machine(ROWS), None, every="5s")
+    assert detector.check(machine(ROWS, 1)).notes == ()
+    assert "means of rows 1 s apart" in detector.check(machine(ROWS, 1)[::5]).notes[0]

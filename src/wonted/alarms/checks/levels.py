@@ -1,20 +1,20 @@
 """Channels that only ever held one or two values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from wonted.alarms.checks.protocol import Cause, Observed, tempered, trailing_mean
 from wonted.arrays import Bools, Floats, Ints, highest
-from wonted.data.profile import CONSTANT_TOLERANCE, ChannelKind, Profile
+from wonted.data.profile import ChannelKind, Profile
 
 # An on/off value has moved when it is this share of the way to the other one, or beyond.
-ON_OFF_TOLERANCE = 0.1
-# A move from a constant zero has no size to be measured by, so it only just alarms.
-FROM_ZERO = 1.01
-# A move of any other size alarms for a few rows either side, as a spike does. Rows further off
+ON_OFF_SLACK = 0.1
+# A small move only just alarms, as does any from a constant zero, which gives it no size.
+JUST = 1.01
+# Any other move alarms for a few rows either side, as a spike does. Rows further off
 # are suspect, the less the further, and stay under the threshold.
 HELD_ROWS = 6
 NEARBY_ROWS = 128
@@ -32,32 +32,46 @@ class Levels:
     columns: Ints
     other: Floats
     """The signal's second value beside 0: 1 for an on/off channel, 0 for a constant."""
-    tolerance: Floats
+    slack: Floats
     zero: Bools
     """Whether it is a constant zero."""
+    shown: Floats
+    """[2, columns]: the least and the greatest new value in later lessons."""
 
     @classmethod
     def learn(
         cls, profile: Profile, first: Sequence[Observed], later: Sequence[Observed]
     ) -> Self | None:
         columns = np.flatnonzero(profile.kind != ChannelKind.MEASUREMENT)
-        on_off = profile.kind == ChannelKind.ON_OFF
-        rounding = CONSTANT_TOLERANCE * np.abs(profile.high) / profile.scale
-        tolerance = np.where(on_off, np.maximum(ON_OFF_TOLERANCE, rounding), 1)
-        zero = ~on_off & (profile.high == 0)
-        check = cls(columns, on_off[columns] * 1.0, tolerance[columns], zero[columns])
-        return check if len(columns) else None
+        if not len(columns):
+            return None
+        on_off, slack = profile.kind[columns] == ChannelKind.ON_OFF, profile.slack[columns]
+        slack = np.where(on_off, np.maximum(slack, ON_OFF_SLACK), slack)
+        zero = ~on_off & (profile.centre[columns] == 0)
+        check = cls(columns, on_off * 1.0, slack, zero, np.zeros((2, len(columns))))
+        new = [np.where(check._moved(o) > 0, o.signal[:, columns], np.nan) for o in later]
+        seen = np.concatenate([np.full((1, len(columns)), np.nan), *new])
+        return replace(check, shown=np.nan_to_num([np.fmin.reduce(seen), np.fmax.reduce(seen)]))
 
     def __call__(self, observed: Observed) -> Floats:
-        signal = observed.signal[:, self.columns]
-        moved = np.minimum(np.abs(signal), np.abs(signal - self.other)) / self.tolerance
-        moved[(moved <= 1) | ~observed.present[:, self.columns]] = 0
-        scores = np.where(self.zero, np.minimum(moved, FROM_ZERO), tempered(moved))
-        for column in np.flatnonzero(moved.any(axis=0) & ~self.zero):
-            nearness = 1 - _rows_to(moved[:, column] > 0) / NEARBY_ROWS
-            held = highest(scores[:, column], HELD_ROWS, HELD_ROWS)
-            scores[:, column] = np.maximum(held, NEARBY * nearness)
+        moved = self._moved(observed)
+        scores = np.zeros_like(moved)
+        for column in np.flatnonzero(moved.any(axis=0)):
+            new = moved[:, column] > 0
+            if self.zero[column]:
+                scores[new, column] = JUST
+                continue
+            size = tempered(moved[:, column] / (ON_OFF_SLACK if self.other[column] else 1))
+            held = highest(np.where(new, np.maximum(size, JUST), 0), HELD_ROWS, HELD_ROWS)
+            scores[:, column] = np.maximum(held, NEARBY * (1 - _rows_to(new) / NEARBY_ROWS))
         return scores
+
+    def _moved(self, observed: Observed) -> Floats:
+        """How far each cell is from any taught value, or 0 where that is only rounding."""
+        signal = observed.signal[:, self.columns]
+        taught = (0, self.other, np.clip(signal, self.shown[0], self.shown[1]))
+        moved = np.minimum.reduce([np.abs(signal - value) for value in taught])
+        return np.where((moved > self.slack) & observed.present[:, self.columns], moved, 0)
 
 
 @dataclass(frozen=True)

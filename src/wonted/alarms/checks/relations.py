@@ -16,6 +16,9 @@ from wonted.data.profile import Profile
 # cycles of nearly one period seem related for a while, and drift apart.
 EXPLAINED = 0.5
 STEADY = 3.0
+# In taught spreads. A channel further out alarms by itself, and must not drag others with it
+# through weights that are only chance.
+FAR_OUT = 8
 RIDGE = 1e-3
 SMOOTHING = 16
 # In taught spreads: how far even an exact relation may be off.
@@ -48,7 +51,7 @@ class Relations:
         inputs = profile.measured
         if len(inputs) < 2:
             return None
-        rows = np.concatenate([o.signal[:, inputs] for o in first], dtype=np.float64)
+        rows = np.concatenate([_bounded(o)[:, inputs] for o in first], dtype=np.float64)
         early, late = np.array_split(rows, 2)
         pairs = ((early, _regress(late)), (late, _regress(early)))
         held_out = np.concatenate([(half - mean) @ weights for half, (mean, weights) in pairs])
@@ -84,10 +87,14 @@ class Relations:
         return int(strength.argmax())
 
     def _errors(self, observed: Observed) -> Floats:
-        errors = observed.signal @ self.weights - self.offset
+        errors = _bounded(observed) @ self.weights - self.offset
         # Without one of its inputs, a prediction is off for no fault of the machine's.
         errors[:, np.abs(self.weights[np.isnan(observed.values[0])]).sum(axis=0) > SLACK / 4] = 0
         return trailing_mean(errors, SMOOTHING)
+
+
+def _bounded(observed: Observed) -> Floats:
+    return np.clip(observed.signal, -FAR_OUT, FAR_OUT)
 
 
 def _regress(rows: Floats) -> tuple[Floats, Floats]:

@@ -13,8 +13,13 @@ from wonted.data.profile import ChannelKind, Profile
 # Stuck is this many times the longest taught run of one value, and never under SHORTEST rows.
 MARGIN = 4
 SHORTEST = 16
-# A channel that rests so long that its limit would pass this is not noisy enough to tell.
+# A measurement whose limit would pass this is not noisy enough to tell. A switch that cycles,
+# spending this share of its time in each state, is meant to rest and is watched for longer. One
+# that only pulses gives commands, which may well stop.
 LONGEST = 256
+LONGEST_SWITCH = 2048
+LEAST_DUTY = 0.2
+FEWEST_CHANGES = 8
 # A rest scores its share of the limit from this share on, and only just alarms past it.
 NOTICED = 0.3
 SCORE = 1.05
@@ -30,7 +35,7 @@ class Stuck:
 
     @property
     def reach(self) -> tuple[int, int]:
-        return int(self.limit.max()), int(self.limit.max())
+        return int(self.limit.max()), min(int(self.limit.max()), LONGEST)
 
     @classmethod
     def learn(
@@ -42,7 +47,11 @@ class Stuck:
                 rests = _rests(values)
                 longest[channel] = np.max(rests[:, 1] - rests[:, 0], initial=longest[channel])
         limit = np.maximum(MARGIN * longest, SHORTEST)
-        columns = np.flatnonzero((profile.kind != ChannelKind.CONSTANT) & (limit <= LONGEST))
+        on = np.concatenate([observed.signal for observed in first]).mean(axis=0)
+        cycles = (profile.kind == ChannelKind.ON_OFF) & (np.minimum(on, 1 - on) > LEAST_DUTY)
+        most = np.where(cycles, LONGEST_SWITCH, LONGEST)
+        changes = sum((o.values[1:] != o.values[:-1]).sum(axis=0) for o in first)
+        columns = np.flatnonzero((changes >= FEWEST_CHANGES) & (limit <= most))
         return cls(columns, limit[columns]) if len(columns) else None
 
     def __call__(self, observed: Observed) -> Floats:
@@ -51,11 +60,11 @@ class Stuck:
         repeats = (values[1:] == values[:-1]).sum(axis=0)[self.columns]
         for index in np.flatnonzero(repeats + 1 >= self.limit / MARGIN):
             rests = _rests(values[:, self.columns[index]])
-            shares = (rests[:, 1] - rests[:, 0]) / self.limit[index]
-            for (start, stop), share in zip(
-                rests[shares > NOTICED], shares[shares > NOTICED], strict=True
-            ):
-                scores[start:stop, index] = SCORE if share >= 1 else share
+            limit = self.limit[index]
+            for start, stop in rests[rests[:, 1] - rests[:, 0] > NOTICED * limit]:
+                # No row looks further ahead than LONGEST, so that a stream need not wait for more.
+                share = np.minimum(np.arange(stop - start) + LONGEST, stop - start) / limit
+                scores[start:stop, index] = np.select([share >= 1, share > NOTICED], [SCORE, share])
         return scores
 
 

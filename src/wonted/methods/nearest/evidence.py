@@ -25,7 +25,7 @@ HELD_ROWS = 6
 
 # Chance makes short excursions and a fault lasts: evidence that holds for this many rows either
 # side adds up to LASTING_MOST, and half of that when it is LASTING_HALF.
-LASTING_ROWS = 100
+LASTING_ROWS = 125
 LASTING_MOST = 15
 LASTING_HALF = 6
 

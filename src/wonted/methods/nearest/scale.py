@@ -9,11 +9,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Floats, Ints
 from wonted.methods.nearest.evidence import Curve
 from wonted.methods.nearest.search import nearest_distances
-from wonted.methods.nearest.views import describe
+from wonted.methods.nearest.views import EXTREMES, describe
 from wonted.methods.nearest.windows import STRIDES_PER_WINDOW
 
 # A level feature that hardly varied counts as if it had this share of the liveliest one's spread.
 LEVEL_FLOOR = 0.2
+# Every long window of a count may have the same maximum, and yet one more is no surprise. So the
+# extremes count as if they varied by this share of the channel's step.
+QUANTUM_FLOOR = 1.0
+QUANTUM_ROWS = 4096
 # Distances that hardly varied count as if their spread were this share of their mean.
 DISTANCE_FLOOR = 0.06
 # In taught spreads: what is left of both floors on a signal with no noise at all.
@@ -51,6 +55,8 @@ class Scale:
         Only the `trusted` share of their distances, the smallest, sets what is usual.
         """
         spread = describe(taught, references, size)[0].std(axis=0)
+        quantum = _quantum(taught[: references[-1] + size])
+        spread[EXTREMES] = np.maximum(spread[EXTREMES], QUANTUM_FLOOR * quantum)
         gain = 1 / np.maximum(spread, LEVEL_FLOOR * spread.max() + TINY)
         draft = cls(taught, size, references, len(references), gain, usual=np.empty(0))
         apart = max(size, int(HELD_OUT_SHARE * np.ptp(references)))
@@ -94,6 +100,12 @@ class Scale:
         level, *others = describe(channel, starts, self.size)
         level *= self.gain
         return level, *others
+
+
+def _quantum(channel: Floats) -> float:
+    """The step of a channel that counts or rounds; small for any other."""
+    steps = np.abs(np.diff(channel[:QUANTUM_ROWS]))
+    return float(np.quantile(steps[steps > 0], 0.1)) if steps.any() else 0.0
 
 
 def _usual(distances: Floats, trusted: float) -> Floats:

@@ -6,6 +6,7 @@ from numba import njit
 from wonted.arrays import Floats, Ints
 
 LEVEL_FEATURES = 8
+EXTREMES = [2, 3, 4, 7]  # the minimum, the maximum, the range and the largest step
 SHAPE_FEATURES = 32
 # In units of the channel's taught spread. A window flatter than this has no shape to magnify.
 FLAT = 1e-3

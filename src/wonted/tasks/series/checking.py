@@ -1,13 +1,17 @@
 """Checking a series against its task, or a long table against each machine's."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from wonted.data.read import load_tables
+from wonted.data.table import listed
+from wonted.errors import WontedError
 from wonted.tasks.protocol import Shelf
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer
 from wonted.tasks.series.lessons import read_series, series_of
+from wonted.tasks.series.notes import gap_notes
 from wonted.tasks.series.result import SeriesResult
 from wonted.tasks.series.routing import inputs_by_task, route
 from wonted.tasks.series.task import SeriesTask
@@ -17,8 +21,18 @@ def check(
     source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
 ) -> SeriesResult:
     tables = load_tables(source)
-    inputs = inputs_by_task(tables, name or route(tables, shelf, selection), shelf)
-    return assemble([_share(name, rows, shelf, selection) for name, rows in inputs.items()])
+    name = name or route(tables, shelf, selection)
+    inputs, known = inputs_by_task(tables, name, shelf), shelf.family(name)
+    if known and (new := [task for task in inputs if task not in known]):
+        raise WontedError(
+            f"{tables[0].source} has machines that were not taught: {listed(new)}. Teach them with"
+            f' learn "{name}" on their normal rows, or check one machine with --task.'
+        )
+    result = assemble([_share(task, rows, shelf, selection) for task, rows in inputs.items()])
+    notes = [note for part in result.parts for note in gap_notes(part.series)]
+    if absent := [task for task in known if task not in inputs]:
+        notes.append(f"Not checked, for want of rows: {listed(absent)}.")
+    return replace(result, notes=(*result.notes, *dict.fromkeys(notes)))
 
 
 def _share(name: str, source: Any, shelf: Shelf, selection: Mapping[str, Any]) -> Share:

@@ -40,6 +40,9 @@ def read_series(
 def reading_of(options: Mapping[str, Any]) -> Reading:
     ignore = options.get("ignore", ())
     names = [ignore] if isinstance(ignore, str | int) else ignore
+    for key in ("time", "by", "pivot", "every", "off"):
+        if not isinstance(value := options.get(key), str | None):
+            raise WontedError(f"{key} is {value!r}. Give it as text, as on the command line.")
     return Reading.from_json({**options, "ignore": tuple(map(str, names))})
 
 

@@ -8,11 +8,11 @@ from wonted.arrays import Bools, Ints
 from wonted.data.profile import ChannelKind, Profile
 from wonted.data.reading import Reading
 from wonted.data.series import Series
+from wonted.data.table import counted, listed
+from wonted.data.time_axis import span_name
 
-NAMES_IN_A_NOTE = 12
-# On generated healthy data, fewer rows than this gave more than the promised false incidents.
+# The length of lesson at which the rate of false incidents is measured.
 FIRM_ROWS = 1000
-UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3))
 
 
 def reading_notes(series: Series, reading: Reading) -> list[str]:
@@ -20,7 +20,7 @@ def reading_notes(series: Series, reading: Reading) -> list[str]:
         notes = ["Time: none, so the rows are taken as evenly spaced."]
     else:
         column = f'"{reading.time}"' if reading.time else "the index"
-        pace = f", a row every {_duration(reading.step)}" if reading.step else ""
+        pace = f", a row every {span_name(reading.step)}" if reading.step else ""
         gaps = f", in {len(series.starts):,} unbroken parts" if len(series.starts) > 1 else ""
         notes = [f"Time: {column}{pace}{gaps}."]
     if series.left_out:
@@ -28,6 +28,21 @@ def reading_notes(series: Series, reading: Reading) -> list[str]:
     if series.off.any():
         notes.append(f"Not taught: {series.off.sum():,} rows that were off or excluded.")
     return notes + list(series.notes)
+
+
+def gap_notes(series: Series) -> list[str]:
+    """Rows that are absent have no status to show it, so a check says where time is missing."""
+    if series.times is None:
+        return []
+    after = series.starts[1:]
+    pauses = (series.times[after] - series.times[after - 1]) / np.timedelta64(1, "s")
+    if not (gaps := int((pauses > 0).sum())):
+        return []
+    row = int(after[pauses.argmax()])
+    return [
+        f"{counted(gaps, 'gap')} in time had no rows to judge. The longest is from"
+        f" {series.time_at(row - 1)} to {series.time_at(row)}."
+    ]
 
 
 def channel_notes(channels: Sequence[str], profile: Profile) -> list[str]:
@@ -67,13 +82,3 @@ def threshold_note(rows: int) -> str:
         f"The threshold is rough: it rests on {rows:,} rows."
         f" A first lesson of {FIRM_ROWS:,} or more makes it firm."
     )
-
-
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_IN_A_NOTE
-    return ", ".join(names[:NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _duration(seconds: float) -> str:
-    unit, size = next((pair for pair in UNITS if seconds >= pair[1]), UNITS[-1])
-    return f"{seconds / size:.3g} {unit}"

@@ -86,7 +86,9 @@ def _whole_stretches(series: Series, bridged: Ints, needed: int) -> tuple[Ints, 
         raise WontedError(f"{problem} Give a longer stretch of normal data.")
     missing = np.isnan(series.values).mean(axis=0)
     remedy = "Give a stretch with no gaps and no stops, or resample it with --every."
-    if len(whole) < len(stretches):
+    if series.off.mean() > 0.5:
+        remedy = f"{series.off.mean():.0%} of them are off or excluded: check --off and --exclude."
+    elif len(whole) < len(stretches):
         worst = series.channels[missing.argmax()]
         remedy = f'"{worst}" is missing in {missing.max():.0%} of them: try --ignore "{worst}".'
     raise WontedError(f"{problem} Only unbroken rows with data in every channel count. {remedy}")

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from wonted.alarms.tracking import Finding
 from wonted.arrays import Floats
+from wonted.data.grid import time_index
 from wonted.data.series import Series
 from wonted.result import Result
 
@@ -36,3 +38,13 @@ class SeriesResult(Result):
     """A column per channel, on the input's index. A row's score is the highest of them."""
     parts: Sequence[Judged]
     """One for each task: several where a long table was split by machine."""
+
+    def to_table(self) -> pd.DataFrame:
+        """`to_frame`, led by each row's time where the input had times but not as its index."""
+        frame, all_series = self.to_frame(), [part.series for part in self.parts]
+        times = [series.times for series in all_series if series.times is not None]
+        if len(times) == len(all_series) and not isinstance(frame.index, pd.DatetimeIndex):
+            order = np.argsort(np.concatenate([s.positions for s in all_series]), kind="stable")
+            in_order = np.concatenate(times)[order]
+            frame.insert(0, "time", time_index(in_order, all_series[0].zone, None))
+        return frame

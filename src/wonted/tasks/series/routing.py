@@ -8,45 +8,41 @@ from typing import Any
 import numpy as np
 
 from wonted.arrays import unnest
-from wonted.data.limits import check_name
 from wonted.data.profile import ChannelKind, Profile, Stretch
-from wonted.data.read import Table, has_channels, load_tables, split_by
+from wonted.data.read import Table, has_channels, split_by
 from wonted.data.reading import Reading
 from wonted.data.stretches import stretch_of
+from wonted.data.table import listed
 from wonted.errors import WontedError
 from wonted.tasks.protocol import Shelf
 from wonted.tasks.series.lessons import read_series, reading_of
-from wonted.tasks.series.notes import listed
 
 # Enough to rank tasks by, however long the input is.
 RANKED_ROWS = 5000
 
 
-def lessons_by_machine(task: str, source: Any, by: str | None) -> Mapping[str, list[Table]]:
-    """The tables of each task that `source` teaches: with `by`, one named TASK/MACHINE for each."""
-    tables = load_tables(source)
-    if by is None:
-        return {task: tables}
-    # The last slash in a task's name always parts the family from the machine.
-    machines = split_by(tables, by).items()
-    lessons = {f"{task}/{machine.replace('/', '%2F')}": part for machine, part in machines}
-    for name in lessons:
-        check_name(name)
-    return lessons
+def inputs_by_task(
+    tables: list[Table], name: str, shelf: Shelf, by: str | None = None
+) -> Mapping[str, list[Table]]:
+    """The rows for the named task or, where the name is a family's, for each machine's task.
 
-
-def inputs_by_task(tables: list[Table], name: str, shelf: Shelf) -> Mapping[str, list[Table]]:
-    """The rows for the named task or, where it names a family, for each machine's."""
-    if name in shelf:
-        by = shelf.task(name).reading.by
-        if by is None or not has_channels(tables, Reading(channels=(by,))):
-            return {name: tables}
-        machines = lessons_by_machine(name.rpartition("/")[0], tables, by)
-        if name not in machines:
-            raise WontedError(f'{tables[0].source} has no rows for "{name}" in column "{by}".')
-        return {name: machines[name]}
-    members = (s for task, s in shelf.settings().items() if task.rpartition("/")[0] == name)
-    return lessons_by_machine(name, tables, next((s.reading.get("by") for s in members), None))
+    A family is the tasks NAME/MACHINE that were, or are now to be, split from one table `by` a
+    column. The last slash in a name always parts the family from the machine.
+    """
+    known = shelf.family(name)
+    stored = next((settings.reading.get("by") for settings in known.values()), None)
+    member = stored is not None and name in known
+    by = by or stored
+    if by is None or (member and not has_channels(tables, Reading(channels=(by,)))):
+        return {name: tables}
+    family = name.rpartition("/")[0] if member else name
+    parts = split_by(tables, by).items()
+    machines = {f"{family}/{machine.replace('/', '%2F')}": part for machine, part in parts}
+    if not member:
+        return machines
+    if name not in machines:
+        raise WontedError(f'{tables[0].source} has no rows for "{name}" in column "{by}".')
+    return {name: machines[name]}
 
 
 def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from wonted.arrays import Floats, Ints, highest, runs
+from wonted.data.profile import ChannelKind
 from wonted.data.series import Series
 from wonted.methods.nearest.series import Nearest
 from wonted.tasks.series.preparing import FEWEST_ROWS, Prepared
@@ -21,6 +22,13 @@ EDGE = 0.25
 MOST_STRETCHES = 2
 ALONE = 3
 FRINGE_ROWS = 16
+# Or it is one of a few glitches, this many times as high, whose spacing varies by more than this
+# share: what comes like clockwork is how the channel behaves.
+MOST_GLITCHES = 8
+GLITCH = 10
+REGULAR = 0.1
+# A constant's other value is suspect while it covers under this share of a lesson.
+BLIP_SHARE = 0.02
 # What covers more of a lesson than this is no accident.
 MOST_SHARE = 0.25
 
@@ -45,15 +53,12 @@ class Screened:
 
 def screen(lesson: Series, prepared: Prepared, repeats: bool = False) -> Screened:
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
-    if not (lessons := prepared.lessons("")):
-        return Screened(lesson, np.empty((0, 2), int), [])
-    scores = by_row(Wary().learn(lessons[:1]).held_out[""], prepared.spans, len(lesson))
-    limits = np.maximum(STANDS_OUT * np.nanquantile(scores, Wary.trusted, axis=0), LEAST)
-    found = [
-        (*stretch, channel)
-        for channel, ratio in zip(prepared.profile.measured, (scores / limits).T, strict=True)
-        for stretch in _suspects(np.nan_to_num(ratio), repeats)
-    ]
+    found = list(_rare_levels(lesson, prepared, repeats))
+    if lessons := prepared.lessons(""):
+        scores = by_row(Wary().learn(lessons[:1]).held_out[""], prepared.spans, len(lesson))
+        limits = np.maximum(STANDS_OUT * np.nanquantile(scores, Wary.trusted, axis=0), LEAST)
+        for channel, ratio in zip(prepared.profile.measured, (scores / limits).T, strict=True):
+            found += [(*stretch, channel) for stretch in _suspects(np.nan_to_num(ratio), repeats)]
 
     culprit, room = np.full(len(lesson), -1), MOST_SHARE * len(lesson)
     for _, start, stop, channel in sorted(found, reverse=True):
@@ -83,11 +88,30 @@ def _suspects(ratio: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
         (ratio[start:stop].max(), start, stop) for start, stop in runs(ratio >= EDGE).tolist()
     ]
     stretches = [stretch for stretch in raised if stretch[0] >= 1]
+    suspect = np.zeros(len(ratio))
+    for _, start, stop in stretches:
+        suspect[start:stop] = 1
+    rest = ratio.max(where=highest(suspect, FRINGE_ROWS, FRINGE_ROWS) == 0, initial=0)
     if repeats:
         yield from stretches
     elif len(stretches) <= MOST_STRETCHES:
-        suspect = np.zeros(len(ratio))
-        for _, start, stop in stretches:
-            suspect[start:stop] = 1
-        rest = ratio.max(where=highest(suspect, FRINGE_ROWS, FRINGE_ROWS) == 0, initial=0)
         yield from (stretch for stretch in stretches if stretch[0] > ALONE * rest)
+    elif len(stretches) <= MOST_GLITCHES and min(stretches)[0] > GLITCH * rest:
+        pauses = np.diff([start for _, start, _ in stretches])
+        if pauses.std() > REGULAR * pauses.mean():
+            yield from stretches
+
+
+def _rare_levels(
+    lesson: Series, prepared: Prepared, repeats: bool
+) -> Iterator[tuple[float, int, int, int]]:
+    """Where a channel left its one value, once or twice, which made it look like a switch."""
+    profile = prepared.profile
+    for channel in np.flatnonzero((profile.kind == ChannelKind.ON_OFF) & ~profile.total).tolist():
+        values, ends = lesson.values[:, channel], (profile.low[channel], profile.high[channel])
+        (count, rare), (_, usual) = sorted(((values == end).sum(), end) for end in ends)
+        visits = runs(values == rare)
+        # In a lesson, a flag that is seldom raised is only doing its job.
+        blip = usual != 0 and count < BLIP_SHARE * len(values)
+        if len(visits) <= MOST_STRETCHES and (repeats or blip):
+            yield from ((1, start, stop, channel) for start, stop in visits.tolist())

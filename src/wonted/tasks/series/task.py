@@ -112,7 +112,10 @@ class SeriesTask:
         signal, columns = observed.signal, self.columns
         scores, causes = np.zeros(signal.shape, np.float32), np.zeros(signal.shape, np.int8)
         if self.scorer:
-            own = self.calibrated(self.scorer(signal[:, columns]))
+            # A total has no rate in its first row, which therefore takes the score of the second.
+            lead = int(self.profile.total.any() and len(signal) > 1)
+            own = self.calibrated(self.scorer(signal[lead:, columns]))
+            own = np.concatenate([own[:1], own]) if lead else own
             if (unjudged := np.isnan(own)).any():
                 own[unjudged] = self._beyond_range(signal)[:, columns][unjudged]
                 causes[:, columns] = unjudged * Cause.RANGE
