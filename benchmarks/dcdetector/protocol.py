@@ -65,8 +65,11 @@ class Joined:
 
 
 def flag_share(train_scores: Floats, test_scores: Floats, share: float) -> Bools:
-    """The test rows over the authors' threshold, which looks at the test scores too."""
-    return test_scores > np.quantile(np.r_[train_scores, test_scores], 1 - share)
+    """The test rows that reach the authors' threshold, which looks at the test scores too.
+
+    Ties count, as in the paper: a saturated softmax gives many rows a score of exactly 1.
+    """
+    return test_scores >= np.quantile(np.r_[train_scores, test_scores], 1 - share)
 
 
 def point_adjust(labels: Bools, alarms: Bools) -> Bools:

@@ -26,7 +26,7 @@ SHAPES = {
 }
 # Large W×W maps fall out of a CPU's cache, so each form may work through a batch in pieces.
 # The fastest piece size counts.
-PLAIN_PIECES, TUNED_PIECES = (16, 64), (256, 1024)
+PLAIN_PIECES, TUNED_PIECES = (16, 64), (128, 256, 1024)
 
 
 def fastest(job, repeats: int) -> float:
@@ -90,7 +90,7 @@ def time_both(model, windows):
         lambda part: plain.score(plain.maps(model, part)),
         lambda part: plain.loss(plain.maps(model, part)),
         PLAIN_PIECES,
-        repeats=2,
+        repeats=3,
     )
     fast = time_form(
         model,

@@ -9,7 +9,7 @@ from wonted import Detector
 from wonted.errors import WontedError
 from wonted.methods.dcdetector import training
 from wonted.methods.dcdetector.method import DCdetectorMethod
-from wonted.methods.dcdetector.scoring import measure
+from wonted.methods.dcdetector.usual import measure
 from wonted.methods.dcdetector.windows import Windows
 from wonted.methods.device import choose_device
 from wonted.methods.protocol import Lesson

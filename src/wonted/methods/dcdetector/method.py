@@ -11,8 +11,9 @@ from wonted.arrays import Arrays, Floats, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.dcdetector import sizes
 from wonted.methods.dcdetector.model import DCdetector, check_heads, check_patches
-from wonted.methods.dcdetector.scoring import Network, Scorer, Usual
+from wonted.methods.dcdetector.scoring import Network, Scorer
 from wonted.methods.dcdetector.training import Training
+from wonted.methods.dcdetector.usual import Usual
 from wonted.methods.dcdetector.windows import Windows, hold_out
 from wonted.methods.device import choose_device, scoring_device
 from wonted.methods.protocol import Learned, Lesson
