@@ -24,7 +24,7 @@ else:
 """
 
 
-def fleet(files: int = 1000, channels: int = 2) -> None:
+def fleet(files: int = 1000, channels: int = 4) -> None:
     """Whole commands are timed, with their start-up."""
     with tempfile.TemporaryDirectory() as scratch:
         root, table = Path(scratch), []

@@ -95,7 +95,7 @@ def test_a_lesson_that_was_taught_meanwhile_is_not_overwritten(tmp_path):
 
 def test_arcade_lessons_run_in_order(tmp_path):
     detector, files = Detector(), plant(tmp_path / "healthy", 2)
-    assert {*states(detector, "learn", files, workers=None, method="arcade").values()} == {"done"}
+    assert {*states(detector, "learn", files, method="arcade").values()} == {"done"}
     assert_as_one_by_one(detector, files, method="arcade")
 
 

@@ -1,7 +1,9 @@
 """Handing out a fleet's jobs, and writing down what comes back."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +22,8 @@ from wonted.store.records import Task
 from wonted.tasks.kinds import kind_of
 
 SEVERITIES = ("low", "medium", "high")
+# A commit costs a tenth of a small job, and a run that is killed loses only this much work.
+WRITE_SECONDS = 0.2
 
 Workers = Callable[[Callable[[Job], Any], Iterable[Job]], Finished[Job]]
 
@@ -53,28 +57,36 @@ class Fleet:
 
     def run(self, files: Mapping[str, list[Path]], workers: Workers) -> Iterator[Outcome]:
         """An outcome for each task, as soon as it is in the store."""
-        parallel: list[Job] = []
+        settled: list[Outcome] = []
         in_order: list[Job] = []
-        for name in files:
-            job = Job(self._verb, name, files[name], self._options)
-            try:
-                check_name(name)
-                task = (
-                    self._detector.task(name) if self._verb == "check" else self._store.task(name)
-                )
-                self._marks[name] = mark_of(job.files, sorted(self._options.items()))
-                if (summary := self._chores.outcome(name, self._mark(name))) is not None:
-                    yield Outcome(name, "skipped", summary)
-                else:
-                    (in_order if self._shares_state(job, task) else parallel).append(job)
-            except (WontedError, OSError) as error:
-                yield _failure(job, error)
 
+        def parallel() -> Iterator[Job]:
+            for name in files:
+                job = Job(self._verb, name, files[name], self._options)
+                try:
+                    task = self._task_of(job)
+                    self._marks[name] = mark_of(job.files, sorted(self._options.items()))
+                    if (summary := self._chores.outcome(name, self._mark(name))) is not None:
+                        settled.append(Outcome(name, "skipped", summary))
+                    elif self._shares_state(job, task):
+                        in_order.append(job)
+                    else:
+                        yield replace(job, parcel=Parcel.of(self._store, task)) if task else job
+                except (WontedError, OSError) as error:
+                    settled.append(_failure(job, error))
+
+        for batch in _batches(workers(work, parallel())):
+            with self._store.transaction(write=True):
+                outcomes = [self._finish(job, future.result) for job, future in batch]
+            yield from outcomes
+        yield from settled
         for job in in_order:
             yield self._finish(job, partial(self._run_here, job))
-        if parallel:
-            for job, future in workers(work, map(self._with_parcel, parallel)):
-                yield self._finish(job, future.result)
+
+    def _task_of(self, job: Job) -> Task | None:
+        """None only for one that is yet to be taught."""
+        check_name(job.task)
+        return (self._detector.task if job.verb == "check" else self._store.task)(job.task)
 
     def _shares_state(self, job: Job, task: Task | None) -> bool:
         """Such a task cannot be parted from the others of its group, so it is run here."""
@@ -87,11 +99,6 @@ class Fleet:
 
     def _run_here(self, job: Job) -> tuple[Summary, None]:
         return job.run(self._detector), None
-
-    def _with_parcel(self, job: Job) -> Job:
-        with self._store.transaction():
-            task = self._store.task(job.task)
-            return replace(job, parcel=Parcel.of(self._store, task) if task else None)
 
     def _finish(self, job: Job, result: Callable[[], tuple[Summary, Parcel | None]]) -> Outcome:
         try:
@@ -110,6 +117,18 @@ class Fleet:
         """Work is done for as long as the files and options, and the task, stay as they were."""
         revision = self._store.revision(name) if self._verb == "check" else self._store.task(name)
         return mark_of((), self._marks[name], revision)
+
+
+def _batches(finished: Finished[Job]) -> Iterator[list[tuple[Job, Future[Any]]]]:
+    """What finishes close together is written together."""
+    batch, written = [], -math.inf
+    for each in finished:
+        batch.append(each)
+        if time.monotonic() - written > WRITE_SECONDS:
+            yield batch
+            batch, written = [], time.monotonic()
+    if batch:
+        yield batch
 
 
 def _failure(job: Job, error: Exception) -> Outcome:

@@ -3,6 +3,7 @@
 A new worker imports this module first, and it must not load NumPy before `_become_worker` has run.
 """
 
+import atexit
 import multiprocessing
 import os
 import signal
@@ -90,6 +91,7 @@ def _become_worker() -> None:
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_follow_parent, daemon=True).start()
+    atexit.register(os._exit, 0)  # it holds nothing that is worth the time of tidying up
 
 
 def _follow_parent() -> None:

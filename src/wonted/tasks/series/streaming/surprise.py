@@ -33,6 +33,7 @@ class Surprise:
             limit[channel] = MARGIN * np.quantile(np.abs(windows @ filters[channel]), TAIL)
         return cls(filters, limit)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def __call__(self, values: Floats) -> Bools:
         """Which channels have a surprise after the first STEPS + 1 of these rows."""
         steps = values[1:] - values[:-1]
