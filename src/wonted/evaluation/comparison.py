@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from wonted.errors import WontedError
+from wonted.errors import WontedError, needs_extra
 from wonted.evaluation.inputs import image_categories, named_series
 from wonted.evaluation.outcome import CONTROLS, COUNTS, Evaluation, Row
 from wonted.evaluation.series import SeriesTrial
@@ -46,7 +46,8 @@ def evaluate(
     kind: Kind
     make_trial: Callable[[str, Mapping[str, Any]], Trial]
     if sources := image_categories(data):
-        from wonted.evaluation.images import ImageTrial
+        with needs_extra("torch", "Evaluating on images"):
+            from wonted.evaluation.images import ImageTrial
 
         if teach_rows is not None or normal is not None or labels is not None or rank_taught:
             raise WontedError("Images are taught and labelled by their folders. Use --shots alone.")
