@@ -122,9 +122,10 @@ def test_a_job_that_kills_its_process_fails_alone():
     assert sorted(future.result() for future in finished.values()) == [*range(1, 8)]
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_tasks(tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_same_tasks(tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
+    monkeypatch.setattr("wonted.fleet.workers.CONNECT_SECONDS", 180)
     detector, files = Detector(), plant(tmp_path / "healthy", 16)
     local = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
     with (

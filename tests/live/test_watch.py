@@ -18,6 +18,7 @@ from wonted.cli import app
 from wonted.live.sources.folder import DropFolder
 from wonted.live.sources.lines import watch_lines
 from wonted.live.sources.mqtt import watch_topic
+from wonted.store.streams import pulses
 
 TEXTS = {
     "CSV": lambda frame: frame.to_csv(index=False),
@@ -140,7 +141,7 @@ def test_a_topic_is_followed_through_a_restart_of_the_broker(
     def send(connection, payloads, taken):
         until(lambda: sum("Watching" in line for line in said) == connection)
         publish.multiple([("plant/pump", p, 1) for p in payloads], "127.0.0.1", port)
-        until(lambda: monitor._streams and monitor._streams["pump"].stream.rows == taken)
+        until(lambda: [each.rows for each in pulses(monitor.detector.store).values()] == [taken])
 
     with ThreadPoolExecutor() as pool:
         watching = pool.submit(watch_topic, url, monitor, None, stop, said.append)
@@ -157,6 +158,26 @@ def test_a_topic_is_followed_through_a_restart_of_the_broker(
         *Detector(store).check(faulty[300:500]).incidents
     )
     assert any("plant/pump was not judged" in line for line in said)
+
+
+def test_messages_sent_while_nobody_watches_are_judged_afterwards(monitor, broker, until):
+    (port, running), said = broker, []
+
+    def watch_until(condition):
+        stop, url = threading.Event(), f"mqtt://127.0.0.1:{port}/pump"
+        with ThreadPoolExecutor() as pool:
+            watching = pool.submit(watch_topic, url, monitor, None, stop, said.append)
+            try:
+                until(condition)
+            finally:
+                stop.set()
+            watching.result()
+
+    with running():
+        watch_until(lambda: any("Watching" in line for line in said))
+        publish.single("pump", "[[0, 0], [0.1, 0.1]]", 1, hostname="127.0.0.1", port=port)
+        watch_until(lambda: pulses(monitor.detector.store))
+    assert pulses(monitor.detector.store)["pump"].rows == 2
 
 
 def test_a_broker_that_refuses_the_login_ends_the_watch(monitor, broker):

@@ -137,7 +137,7 @@ def _say_ranking(outcomes: list[Outcome]) -> None:
             worst["severity"],
             "-" if worst["peak"] is None else f"{worst['peak']:,.1f}",
             len(outcome.summary["incidents"]),
-            worst["reason"],
+            worst["reason"].partition("; ")[0],  # of the channel most to blame
         )
         for outcome in outcomes
         if (worst := outcome.worst)
