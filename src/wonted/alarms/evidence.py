@@ -105,4 +105,5 @@ class Evidence:
 
     @property
     def cause(self) -> Cause:
-        return Cause(int(self.causes.argmax()))
+        """The commonest, but a check's counts double: a method also alarms around a fault."""
+        return max(Cause, key=lambda cause: self.causes[cause] * (1 + (cause != Cause.PATTERN)))

@@ -8,4 +8,5 @@ from wonted.alarms.checks.stuck import Stuck
 
 __all__ = ["CHECKS", "Relations", "Stuck"]
 
-CHECKS: tuple[type[Check], ...] = (Levels, Switching, Stuck, Relations, TimeOfDay)
+# Where several alarm in one cell, the last gives the reason.
+CHECKS: tuple[type[Check], ...] = (Relations, TimeOfDay, Switching, Levels, Stuck)

@@ -121,11 +121,10 @@ class SeriesTask:
                 causes[:, columns] = unjudged * Cause.RANGE
             scores[:, columns] = np.maximum(own, 0)
         for check in self.checks:
-            found, so_far = check(observed), scores[:, check.columns]
+            found = check(observed)
+            scores[:, check.columns] = np.maximum(scores[:, check.columns], found)
             # A frozen sensor makes a strange pattern too, but "stuck" is what to tell people.
-            explains = found >= (1 if check.cause is Cause.STUCK else np.maximum(so_far, 1))
-            causes[:, check.columns] = np.where(explains, check.cause, causes[:, check.columns])
-            scores[:, check.columns] = np.maximum(so_far, found)
+            causes[:, check.columns] = np.where(found >= 1, check.cause, causes[:, check.columns])
         scores = eased(scores / np.float32(self.settings.threshold))
         scores[~observed.present] = np.nan
         return scores, causes
