@@ -92,3 +92,16 @@ def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, read
     monitor.report(list(found_in(detector.check(export(faulty), "fan"))))
     teach_as_normal(detector, *monitor.incidents.latest("fan", None, 10))
     assert detector.check(export(faulty), "fan").incidents == []
+
+
+def test_a_stray_first_row_without_a_time_does_not_silence_a_task(store):
+    frame = machine(1000, 2, 1)
+    timed = frame.assign(time=pd.date_range("2025-01-01", periods=1000, freq="s"))
+    detector = Detector(store)
+    detector.learn("fan", timed)
+    rows = [*frame[:1].to_dict("records"), *timed[:30].to_dict("records")]
+    answers = Monitor(detector, "mqtt").push(("fan", row) for row in rows)
+    refused = [n for n, answer in enumerate(answers) if isinstance(answer, WontedError)]
+    assert refused == list(range(1, 9))
+    assert "new stream" in answers[9].update.notes[0]
+    assert answers[-1].rows == 22

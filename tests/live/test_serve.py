@@ -30,6 +30,13 @@ def test_a_check_gives_the_scores_of_python(client, store, faulty, form):
     assert [incident["channels"] for incident in answer["incidents"]] == [["sensor 1"]]
 
 
+def test_an_option_in_a_form_is_refused_rather_than_passed_over(client, faulty):
+    form = BODIES["form"](faulty)
+    answer = client.post("/tasks/fan/learn", data={"method": "arcade"}, **form)
+    assert answer.status_code == 422
+    assert '"method" is not a file' in answer.json()["detail"]
+
+
 def test_a_task_from_lesson_to_forgetting(client, faulty, events):
     def found():
         return client.post("/check?task=hall/fan", **BODIES["rows"](faulty)).json()["incidents"]

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,16 @@ from wonted.live.journal import Found, write_look
 from wonted.store.incidents import IncidentLog
 from wonted.store.streams import StreamLog
 from wonted.tasks.series.stream import LOOK_SECONDS, Look, Stream, Update
+from wonted.tasks.series.streaming.backlog import TimingError
 from wonted.tasks.series.streaming.events import Event
 from wonted.tasks.series.streaming.snapshots import Snapshot
 
 Listener = Callable[[Event], None]
 
 RECENT_SCORES = 600
+# More pushes on end than this that are timed another way mean that the sender has changed, or that
+# the stream began with a stray row. Refusing them all would leave the machine unwatched.
+MOST_MISTIMED = 8
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Live:
     """The latest, up to the newest row that was looked at."""
     looks: list[tuple[Look, Sequence[Event]]] = field(default_factory=list)
     """Those that are not in the store yet."""
+    mistimed: int = 0
+    """Pushes on end that were refused for how they were timed."""
 
     def note(self, update: Update) -> Update:
         if look := update.look:
@@ -68,10 +74,7 @@ class Monitor:
         with self._changing() as touched:
             for task, rows in pushes:
                 try:
-                    live = touched.get(task) or self._live(task)
-                    update = live.note(live.stream.push(rows))
-                    touched[task] = live
-                    answers.append(Pushed(live.stream.rows, update))
+                    answers.append(self._push(task, rows, touched))
                 except WontedError as error:
                     answers.append(error)
         return answers
@@ -116,6 +119,23 @@ class Monitor:
         with self._lock:
             self._streams.pop(task, None)
             self._saved.drop(task)
+
+    def _push(self, task: str, rows: Any, touched: dict[str, Live]) -> Pushed:
+        live = touched.get(task) or self._live(task)
+        try:
+            update = live.note(live.stream.push(rows))
+        except TimingError:
+            live.mistimed += 1
+            if live.mistimed <= MOST_MISTIMED:
+                raise
+            touched.pop(task, None)
+            ended = self.close(task).update
+            pushed = self._push(task, rows, touched)
+            note = "The rows are now timed another way, so they start a new stream."
+            notes, events = (note, *pushed.update.notes), ended.events + pushed.update.events
+            return replace(pushed, update=replace(pushed.update, notes=notes, events=events))
+        live.mistimed, touched[task] = 0, live
+        return Pushed(live.stream.rows, update)
 
     def _still_streamed(self, tasks: list[str]) -> Iterator[str]:
         """Drops the streams of tasks that another process has removed, or made unfit for one."""

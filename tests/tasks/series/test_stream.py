@@ -137,6 +137,29 @@ def test_repeated_and_late_rows_are_dropped_and_said_to_be(detector):
     assert_allclose(stream.close().scores, detector.check(frame.drop(index=98)).scores, 1e-6)
 
 
+def test_a_long_block_sent_again_counts_once(detector):
+    stream, frame = detector.stream("pump"), machine(3000, 5)
+    first, again = stream.push(frame[:2500]), stream.push(frame)
+    assert again.notes == ("Dropped 2,500 rows that had been pushed before.",)
+    scores = np.concatenate([first.scores, again.scores, stream.close().scores])
+    assert_allclose(scores, detector.check(frame).scores, atol=1e-4)
+
+
+def test_a_long_block_of_new_values_at_old_times_is_a_clock_put_back(detector):
+    stream = detector.stream("pump")
+    stream.push(machine(2500, 5))
+    assert any("clock went back" in note for note in stream.push(machine(2500, 6)).notes)
+    assert stream.rows == 5000 - 8
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_named_tuples_go_by_name(detector, timed):
+    stream, frame = detector.stream("pump"), machine(60, 5).set_index("time")
+    updates = [*map(stream.push, frame.iloc[:, ::-1].itertuples(index=timed)), stream.close()]
+    scores = np.concatenate([update.scores for update in updates])
+    assert_allclose(scores, detector.check(frame).scores, atol=1e-4)
+
+
 def test_a_row_from_the_future_does_not_silence_the_stream(detector):
     stream, frame = detector.stream("pump"), machine(400, 6)
     frame.loc[100, "time"] += pd.Timedelta(days=365)
@@ -158,7 +181,7 @@ def test_a_refused_push_changes_nothing(detector):
     stream.push(rows[0])
     with pytest.raises(WontedError, match='no column "load"'):
         stream.push({"flow": 1, "speed": 1})
-    with pytest.raises(WontedError, match="with times or without"):
+    with pytest.raises(WontedError, match="and these are without times"):
         stream.push({"flow": 1, "load": 1, "speed": 1})
     assert len(stream.close().scores) == 1
     with pytest.raises(WontedError, match="closed"):

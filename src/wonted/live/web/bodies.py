@@ -66,7 +66,14 @@ async def _read(request: Request) -> AsyncIterator[Body]:
         yield Body(files=((name, BytesIO(await request.body())),))
     elif form == FORM:
         async with request.form() as fields:
-            uploads = [part for _, part in fields.multi_items() if isinstance(part, UploadFile)]
+            uploads = []
+            for field, part in fields.multi_items():
+                if not isinstance(part, UploadFile):
+                    raise WontedError(
+                        f'The form\'s field "{field}" is not a file. Attach files, as with'
+                        " curl -F files=@NAME, and put options in the address, as in ?task=NAME."
+                    )
+                uploads.append(part)
             if not uploads:
                 raise WontedError("The form holds no file. Attach tables or photos to it.")
             yield Body(files=tuple((upload.filename or "", upload.file) for upload in uploads))

@@ -22,6 +22,10 @@ MOST_LATE = 8
 TIME = struct.Struct("<q")
 
 
+class TimingError(WontedError):
+    """The rows are not timed as the stream's first one was."""
+
+
 @dataclass
 class Backlog:
     """Consecutive rows, from number `first` to the newest."""
@@ -53,8 +57,9 @@ class Backlog:
         if self.timed is None:
             self.timed, self.zone = push.timed, push.zone
         if (push.timed, push.zone is None) != (self.timed, self.zone is None):
-            raise WontedError(
-                "Give all rows of a stream alike: with times or without, in a zone or not."
+            raise TimingError(
+                f"This stream began with rows {_timing(self.timed, self.zone)}, and these are"
+                f" {_timing(push.timed, push.zone)}. Send all alike, or close the stream first."
             )
         if self.timed and self.content and TIME.unpack_from(push.rows)[0] <= self._newest():
             return self._add_singly(np.frombuffer(push.rows, self.row_type))
@@ -87,10 +92,15 @@ class Backlog:
         return TIME.unpack_from(self.content, -self.row_type.itemsize)[0]
 
     def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
-        held = set(self.since(self.first).view(f"V{self.row_type.itemsize}").tolist())
-        repeated = late = 0
+        kept = self.since(self.first)
+        held = set(kept.view(f"V{self.row_type.itemsize}").tolist())
+        # A block that is sent again can reach back past the rows held, and is no clock put back.
+        older, newer = rows["time"] < kept["time"].min(), rows["time"] > self._newest()
+        overlap = rows[~older & ~newer]
+        resent = len(overlap) > 0 and all(row.tobytes() in held for row in overlap)
+        repeated, late = int(older.sum()) if resent else 0, 0
         notes = []
-        for row in rows:
+        for row in rows[repeated:]:
             behind = row["time"] < self._newest()
             if row.tobytes() in held:
                 repeated += 1
@@ -106,6 +116,12 @@ class Backlog:
         if late:
             notes.append(f"Dropped {counted(late, 'row')} that came after a later one.")
         return tuple(notes)
+
+
+def _timing(timed: bool, zone: str | None) -> str:
+    if not timed:
+        return "without times"
+    return "with times in no zone" if zone is None else "with times in a zone"
 
 
 def part(series: Series, rows: slice) -> Series:

@@ -78,6 +78,9 @@ class PushReader:
             if source.index.inferred_type != "string" or not source.index.isin(channels).any():
                 return None
             row, label = dict(source.items()), source.name
+        elif set(channels).issubset(getattr(source, "_fields", ())):  # as from itertuples
+            row = source._asdict()
+            label = row.pop("Index", None)
         else:
             cells = _bare_cells(source)
             return dict(zip(channels, cells, strict=True)) if len(cells) == len(channels) else None
