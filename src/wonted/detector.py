@@ -112,9 +112,10 @@ class Detector:
         kind, selection = kind_of(data), _given(selection)
         known = None if task is None else self._store.task(task)
         if known is not None and known.settings.kind != kind:
-            if kind == "images":
-                raise WontedError(f'Task "{task}" holds series, not images. Name another task.')
-            kind = "images"  # its reader says best what is wrong with the input
+            raise WontedError(
+                f'Task "{task}" holds {known.settings.kind}, and this input does not.'
+                " Check the input's path, or name another task."
+            )
         _refuse_others(selection, task_kind(kind).SELECTION_OPTIONS, f"Checking {kind}")
         return task_kind(kind).check(data, task, self._shelves[kind], selection)
 

@@ -83,6 +83,8 @@ def test_looking_after_a_store(wonted):
         ("check today.csv --scores today.csv", "", "is an input"),
         ("check today.csv --report wonted.db", "", "or the store"),
         ("check today.csv --report nowhere/a.html", "", "no folder"),
+        ("check today.csv photo.png", "", "separately"),
+        ("check photo.png --task pump", "", "holds series"),
         ("export wonted.db", "", "both stores"),
     ],
 )

@@ -153,3 +153,8 @@ def test_tables_are_not_images(source):
 def test_telling_the_kind_imports_no_image_library():
     code = "import sys, wonted.data.image_sources; print({'PIL', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_array_with_its_colours_first_is_not_taken_for_three_photos():
+    with pytest.raises(WontedError, match="transpose"):
+        list_images(np.zeros((3, 40, 40), np.uint8))

@@ -15,7 +15,7 @@ def say_result(result: Result) -> None:
     names = [f'"{name}"' for name in result.tasks.remove_unused_categories().categories]
     tasks = ", ".join(names) if len(names) <= TASKS_NAMED else count(len(names), "task")
     examples = count(len(result.scores), noun)
-    done = f"Checked {examples} against {tasks}" if names else f"Looked through {examples}"
+    done = f"Checked {examples} against {tasks}" if names else f"Judged {examples}"
     statuses = result.status_counts()
     judged = statuses.pop("judged", 0)
     found = count(len(result.incidents), "incident") if result.incidents else "no incidents"

@@ -39,7 +39,13 @@ COLOUR_CHANNELS = (1, 3, 4)
 def holds_images(source: object) -> bool:
     """Whether `source` is images: files, folders, PIL images, arrays, or a list of those."""
     if isinstance(source, list | tuple):
-        return bool(source) and holds_images(source[0])
+        first = bool(source) and holds_images(source[0])
+        if source and not first and isinstance(source[0], str | os.PathLike):
+            for photos in filter(holds_images, source):
+                raise WontedError(
+                    f"{photos} is images and {source[0]} is not. Give them separately."
+                )
+        return first
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         return any(_files_in(path)) if path.is_dir() else _is_image_file(path)
@@ -57,6 +63,11 @@ def list_images(source: Any) -> list[Any]:
         return _listed(Path(source))
     if isinstance(source, np.ndarray):
         one = source.ndim < 3 or (source.ndim == 3 and source.shape[2] in COLOUR_CHANNELS)
+        if not one and source.ndim == 3 and len(source) == 3:
+            raise WontedError(
+                f"An array of shape {source.shape} may be one photo with its colours first."
+                " Give it as array.transpose(1, 2, 0) or, for three grey photos, as list(array)."
+            )
         return [source] if one else list(source)
     if _is_pillow_image(source):
         return [source]

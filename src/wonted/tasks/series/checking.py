@@ -21,7 +21,7 @@ def check(
     source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
 ) -> SeriesResult:
     tables = load_tables(source)
-    name = name or route(tables, shelf, selection)
+    name, notes = route(tables, shelf, selection) if name is None else (name, [])
     inputs, known = inputs_by_task(tables, name, shelf), shelf.family(name)
     if known and (new := [task for task in inputs if task not in known]):
         raise WontedError(
@@ -29,7 +29,7 @@ def check(
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
     result = assemble([_share(task, rows, shelf, selection) for task, rows in inputs.items()])
-    notes = [note for part in result.parts for note in gap_notes(part.series)]
+    notes += [note for part in result.parts for note in gap_notes(part.series)]
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
     return replace(result, notes=(*result.notes, *dict.fromkeys(notes)))

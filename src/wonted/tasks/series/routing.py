@@ -45,8 +45,8 @@ def inputs_by_task(
     return {name: machines[name]}
 
 
-def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> str:
-    """The one task, or family of tasks, with the tables' channels."""
+def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The one task, or family of tasks, with the tables' channels, and notes on the choice."""
     readings = {name: reading_of(settings.reading) for name, settings in shelf.settings().items()}
     source = tables[0].source
     if not readings:
@@ -63,13 +63,16 @@ def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> st
     fitting = fitting or readings  # the only task's reader says best what is missing
     families = {_family(name, reading) for name, reading in fitting.items()}
     if len(families) == 1:
-        return families.pop()
+        return families.pop(), []
 
     ranked = _closest_first(fitting, tables, shelf, selection)
-    # Tasks that share one network share what is normal, so none can hide another's fault.
+    # Tasks that share one network share what is normal, so any of them will do.
     group = shelf.task(ranked[0]).group
     if group is not None and all(shelf.task(name).group == group for name in ranked):
-        return ranked[0]
+        return ranked[0], [
+            f'Checked against "{ranked[0]}", the closest of {len(ranked):,} tasks that share a'
+            " network. Name the task if a fault could make the machine look like its sister."
+        ]
     raise WontedError(
         f"{source} has the channels of {len(ranked):,} tasks, and a faulty machine can look like"
         f" its healthy sister. Name one with --task. Closest first: {listed(ranked)}."
