@@ -71,7 +71,7 @@ def draw_rates(results: dict[str, dict], path: Path) -> None:
             means.plot(list(layers), [r["mean"] for r in layers.values()], "o-")
             shares.legend(frameon=False)
     shares.set(title="ARCADe-M's learning rates above 0, %", ylim=(0, 105))
-    means.set(title="Their mean", ylim=(0, None))
+    means.set(title="Their mean", ylim=(0, 1.1 * means.get_ylim()[1]))
     figure.savefig(path, dpi=100)
 
 

@@ -7,6 +7,7 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from benchmarks.arcade import data
@@ -49,16 +50,18 @@ class Bench:
         if results.get("prior") != digest:
             cost = {"steps": prior.training["steps"], "cpu_seconds": prior.cpu_seconds}
             results = {"prior": digest, "training": cost, "rates": _rates(prior.learner)}
-        learner, test = _embedded(prior.learner, data.load(cell.data, self.data, self.runs).test)
+        splits = data.load(cell.data, self.data, self.runs)
+        learner, (test, others) = _embedded(prior.learner, [splits.test, splits.validation])
+        controls = zip(CONTROLS, [{"adapt": False}, {"taught_from": others}], strict=True)
         queries = 15 if cell.data.startswith("cifar") else 10
         for name, tasks, control, count in [
-            (str(cell.tasks), cell.tasks, None, sequences),
-            *((str(tasks), tasks, None, curve_sequences) for tasks in cell.lengths),
-            *((control, cell.tasks, control, curve_sequences) for control in CONTROLS),
+            (str(cell.tasks), cell.tasks, {}, sequences),
+            *((str(tasks), tasks, {}, curve_sequences) for tasks in cell.lengths),
+            *((name, cell.tasks, control, curve_sequences) for name, control in controls),
         ]:
             if results.get(name, {}).get("sequences", 0) < count:
                 found = retained_accuracy(
-                    learner, test, tasks, sequences=count, queries=queries, control=control
+                    learner, test, tasks, sequences=count, queries=queries, **control
                 )
                 results[name] = asdict(found)
                 write_whole(self.runs / f"{cell.name}.json", json.dumps(results).encode())
@@ -69,14 +72,17 @@ class Bench:
 
 
 @torch.no_grad()
-def _embedded(learner: Learner, test: Source) -> tuple[Learner, Source]:
+def _embedded(learner: Learner, sources: list[Source]) -> tuple[Learner, list[Source]]:
     """Where an example's features depend on nothing else, compute them once for all sequences."""
-    if learner.protocol == "published" or _is_whole(learner) or not isinstance(test, Classes):
-        return learner, test
+    if learner.protocol == "published" or _is_whole(learner) or not isinstance(sources[0], Classes):
+        return learner, sources
     head, device = copy.deepcopy(learner), next(learner.parameters()).device
     head.network[0] = torch.nn.Identity()
-    batches = (torch.as_tensor(examples, device=device) for examples in test.examples)
-    return head, Classes([learner.network[0](batch).cpu().numpy() for batch in batches])
+
+    def features(examples: np.ndarray) -> np.ndarray:
+        return learner.network[0](torch.as_tensor(examples, device=device)).cpu().numpy()
+
+    return head, [Classes(list(map(features, source.examples))) for source in sources]
 
 
 def _rates(learner: Learner) -> dict[str, dict[str, float]]:

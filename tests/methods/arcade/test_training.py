@@ -51,8 +51,8 @@ def test_meta_training_teaches_a_backbone_of_ones_own_to_learn_new_classes():
     list(MetaTraining(learner, clusters(0), clusters(1), schedule).run())
     assert untrained < 0.65
     assert accuracy() > 0.9
-    assert accuracy(control="no adaptation") == pytest.approx(0.5, abs=0.05)
-    assert accuracy(control="other classes") == pytest.approx(0.5, abs=0.05)
+    assert accuracy(adapt=False) == pytest.approx(0.5, abs=0.05)
+    assert accuracy(taught_from=clusters(3)) == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("variant", ["wide", "H", "M"])

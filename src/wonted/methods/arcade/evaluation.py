@@ -3,7 +3,6 @@
 import copy
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -11,8 +10,6 @@ import torch
 from wonted.methods.arcade.learner import Learner
 from wonted.methods.arcade.sequences import Source, draw_sequence
 from wonted.progress import track
-
-Control: TypeAlias = Literal["no adaptation", "other classes"]
 
 NORMAL_QUANTILE_95 = 1.96
 
@@ -35,25 +32,25 @@ def retained_accuracy(
     sequences: int = 500,
     shots: int = 10,
     queries: int = 10,
-    control: Control | None = None,
+    adapt: bool = True,
+    taught_from: Source | None = None,
     seed: int = 0,
 ) -> Accuracy:
     """Retained accuracy on sequences of `tasks` tasks, under the learner's protocol.
 
-    A `control` withholds what the learner should need: it is taught nothing, or as many tasks
-    that share no class with those tested.
+    Two controls withhold what the learner should need. Without `adapt` it is taught nothing.
+    With `taught_from`, a source of other classes, it is taught their tasks instead.
     """
     learner = copy.deepcopy(learner).eval()  # the published protocol moves running statistics
     device = next(learner.parameters()).device
-    questions = [(0 if control == "no adaptation" else tasks, task) for task in range(tasks)]
-    drawn = 2 * tasks if control == "other classes" else tasks
+    questions = [(tasks if adapt else 0, task) for task in range(tasks)]
     shares = []
     for index in track(range(sequences), "Testing sequences"):
         rng = np.random.default_rng([seed, index])
-        sequence = draw_sequence(source, rng, drawn, shots, queries, device=device)
-        sequence = replace(
-            sequence, support=sequence.support[-tasks:], queries=sequence.queries[:tasks]
-        )
+        sequence = draw_sequence(source, rng, tasks, shots, queries, device=device)
+        if taught_from is not None:
+            others = draw_sequence(taught_from, rng, tasks, shots, queries, device=device)
+            sequence = replace(sequence, support=others.support)
         right = (learner(sequence, questions) > 0) == sequence.labels.bool()
         shares.append(right.float().mean().item())
     error = float(np.std(shares)) / math.sqrt(max(sequences - 1, 1))
