@@ -142,12 +142,17 @@ def test_instance_normalisation_ignores_level_and_spread():
 
 
 def test_the_fewest_rows_and_scraps_of_segments_can_be_learned():
-    learned = learn(replace(SMALL, window=None), waves(3, 0), waves(32, 1), waves(1, 2))
+    learned = learn(replace(SMALL, window=None), waves(3, 0), waves(96, 1), waves(1, 2))
     assert [np.isfinite(scores).any() for scores in learned.held_out["task"]] == [
         False,
         True,
         False,
     ]
+
+
+def test_a_lesson_too_short_to_calibrate_is_refused_with_the_number_needed():
+    with pytest.raises(WontedError, match=r"needs 100 rows.*has 99"):
+        learn(DCdetectorMethod(), waves(99, seed=0))
 
 
 def test_options_reach_the_network_and_survive_the_store(tmp_path):

@@ -12,6 +12,8 @@ WINDOW_DIVISORS = (1, 3, 9)
 SHORTEST_ADDED_WINDOW = 12
 # With fewer distinct windows than this many times their length, a network learns them by heart.
 WINDOWS_PER_ROW = 3
+# With fewer, the held-out rows are so unlike the rest that the threshold hides even a large step.
+FEWEST_ROWS = 100
 # Patch sizes, as multiples of √W: one with more patches than positions, and one with fewer.
 PATCH_RATIOS = (0.55, 1.6)
 # A map has tokens² entries, so this keeps a training batch to a few hundred megabytes.
@@ -49,7 +51,12 @@ def choose_patch_sizes(window: int) -> tuple[int, ...]:
 
 
 def check_fit(window: int, lengths: Sequence[int]) -> None:
-    """Refuse a window that the taught segments are too short for."""
+    """Refuse segments that are too short to set a threshold by, or too short for the window."""
+    if sum(lengths) < FEWEST_ROWS:
+        raise WontedError(
+            f'Method "dcdetector" needs {FEWEST_ROWS} rows to set a threshold by, and the first'
+            f' lesson has {sum(lengths)}. Teach more rows, or use the method "nearest".'
+        )
     if not fits(window, lengths):
         raise WontedError(
             f'Method "dcdetector" needs {(WINDOWS_PER_ROW + 1) * window:,} unbroken rows for a'
