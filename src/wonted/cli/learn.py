@@ -36,12 +36,14 @@ def learn(
     off: options.Off = None,
     mask: options.Mask = None,
     tiles: options.Tiles = None,
-    window: Annotated[int | None, _for("nearest, dcdetector", "Rows in the longest window")] = None,
+    window: Annotated[
+        int | None, _for("nearest, dcdetector", "Rows in a window; for nearest, in its longest")
+    ] = None,
     patch_sizes: Annotated[str | None, _for("dcdetector", "Rows in a patch", "3,5")] = None,
     layers: Annotated[int | None, _for("dcdetector", "Attention layers")] = None,
     heads: Annotated[int | None, _for("dcdetector", "Attention heads")] = None,
     width: Annotated[int | None, _for("dcdetector", "The embedding's width")] = None,
-    normalisation: Annotated[str | None, _for("dcdetector", "How to scale windows", "NAME")] = None,
+    normalisation: Annotated[str | None, _for("dcdetector", "taught or instance", "NAME")] = None,
     seed: Annotated[int | None, _for("dcdetector", "The random seed")] = None,
     prior: Annotated[Path | None, _for("arcade", "What meta-train wrote", "FILE")] = None,
     backbone: Annotated[str | None, _for("images", "A model's name or folder", "NAME")] = None,
