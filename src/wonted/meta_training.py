@@ -25,6 +25,7 @@ with needs_extra("torch", "Meta-training"):
     from wonted.methods.arcade.images import BLOCK, embedder_for
     from wonted.methods.arcade.learner import Scoring
     from wonted.methods.arcade.machines import WINDOW, Machines
+    from wonted.methods.arcade.options import prior_content
     from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
     from wonted.methods.arcade.products import PATCH_SCHEDULE, Products, embed_product
     from wonted.methods.arcade.recipe import Recipe
@@ -73,6 +74,8 @@ def meta_train(
         raise WontedError(
             f"The prior cannot be written to {out}. Name a file in an existing folder."
         )
+    if out.exists() and not _is_prior(out):
+        raise WontedError(f"{out} exists and is not a prior. Name another file, or remove it.")
     choose_device(device)
     if unknown := schedule.keys() - {field.name for field in fields(Schedule)}:
         raise WontedError(f'Meta-training has no option "{min(unknown)}". See help(meta_train).')
@@ -100,6 +103,14 @@ def meta_train(
     )
     write_whole(out, prior.to_bytes())
     return prior
+
+
+def _is_prior(file: Path) -> bool:
+    try:
+        Prior.from_bytes(prior_content(file))
+    except WontedError:
+        return False
+    return True
 
 
 def _splits(folder: Path, seed: int) -> tuple[list[Member], list[Member]]:

@@ -133,3 +133,16 @@ def test_a_folder_that_cannot_work_is_refused(tmp_path):
         meta_train(tmp_path / "broken", tmp_path / "prior")
     with pytest.raises(WontedError, match="existing folder"):
         meta_train(tmp_path / "few", tmp_path / "nowhere" / "prior")
+
+
+def test_a_file_that_is_no_prior_is_never_overwritten(machines):
+    out = machines / "pump-0.csv"
+    before = out.read_bytes()
+    with pytest.raises(WontedError, match="is not a prior"):
+        meta_train(machines, out, **BRIEF)
+    assert out.read_bytes() == before
+
+
+def test_learning_on_a_device_that_is_not_there_is_refused(machines):
+    with pytest.raises(WontedError, match='no device "cuda:99"'):
+        Detector().learn("pump", machines / "pump-0.csv", method="arcade", device="cuda:99")

@@ -62,13 +62,18 @@ class ArcadeOptions:
             return self.prior
         if self.prior is None:
             return (files(__package__) / "priors" / f"{self.kind}.safetensors").read_bytes()
-        path = Path(self.prior) if isinstance(self.prior, str | PathLike) else None
-        if path is None or not path.is_file() or path.stat().st_size > LARGEST_PRIOR_MB * 10**6:
-            raise WontedError(
-                f"The prior {self.prior} is not a file of at most {LARGEST_PRIOR_MB} MB."
-                " Give one that `wonted meta-train` wrote."
-            )
-        return path.read_bytes()
+        return prior_content(self.prior)
+
+
+def prior_content(file: str | PathLike[str]) -> bytes:
+    """The bytes of a file that is small enough to be a prior."""
+    path = Path(file) if isinstance(file, str | PathLike) else None
+    if path is None or not path.is_file() or path.stat().st_size > LARGEST_PRIOR_MB * 10**6:
+        raise WontedError(
+            f"The prior {file} is not a file of at most {LARGEST_PRIOR_MB} MB."
+            " Give one that `wonted meta-train` wrote."
+        )
+    return path.read_bytes()
 
 
 @lru_cache(maxsize=4)  # A store's many tasks have few priors between them.
