@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.signals import FAULT, faulty, machine, overlapping
-from wonted import Detector, WontedError, methods, register_method, scan
-from wonted.methods.protocol import Context, Learned
+from wonted import Detector, WontedError, register_method, scan
+from wonted.methods.protocol import Context, Learned, PlainScorer
 
 
 @pytest.fixture
@@ -182,11 +182,7 @@ def test_scan_finds_a_fault_with_nothing_taught():
     assert scan(machine(3000)).incidents == []
 
 
-def test_a_researchers_method_gets_thresholds_and_incidents(monkeypatch):
-    class Distance:
-        context = Context(before=0, after=0, stride=1)
-        __call__ = staticmethod(np.abs)
-
+def test_a_researchers_method_gets_thresholds_and_incidents():
     @dataclass(frozen=True)
     class FromMean:
         version: ClassVar[int] = 1
@@ -195,11 +191,19 @@ def test_a_researchers_method_gets_thresholds_and_incidents(monkeypatch):
             return Learned({}, {lessons[0].task: [np.abs(x) for x in lessons[0].examples]})
 
         def scorer(self, state):
-            return Distance()
+            return PlainScorer(np.abs, Context(before=0, after=0, stride=1))
 
-    monkeypatch.setattr(methods, "_METHODS", dict(methods._METHODS))
     register_method("from-mean", FromMean)
     detector = Detector()
     detector.learn("pump", machine(), method="from-mean")
     (incident,) = detector.check(faulty()).incidents
     assert (incident.start_row, incident.stop_row) == (FAULT.start, FAULT.stop)
+
+
+def test_a_method_that_lacks_a_part_is_refused_before_it_learns():
+    @dataclass(frozen=True)
+    class Unfinished:
+        version = 1
+
+    with pytest.raises(WontedError, match="has no `learn`"):
+        register_method("unfinished", Unfinished)

@@ -1,10 +1,12 @@
 """What holds for every method and both kinds of data. A method joins by being in the table."""
 
 import pickle
+import runpy
 import shutil
 import sqlite3
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from wonted import Detector, WontedError
 from wonted.demo.parts import photographs
 from wonted.methods import method_names
 
+EXAMPLE = Path(__file__).parents[1] / "examples" / "envelope.py"
 # Options that make a method quick enough to be taught many times over.
 QUICK = {
     ("dcdetector", "series"): {"window": 12, "width": 8, "layers": 1},
@@ -48,11 +51,16 @@ class Case:
 
 
 parts = cache(photographs)
-SERIES = [Case(method, "series") for method in method_names("series")]
+SERIES = [Case(method, "series") for method in [*method_names("series"), EXAMPLE.stem]]
 IMAGES = [Case(method, "images") for method in method_names("images")]
 every_case = pytest.mark.parametrize("case", SERIES + IMAGES, ids=str)
 series_cases = pytest.mark.parametrize("case", SERIES, ids=str)
 image_cases = pytest.mark.parametrize("case", IMAGES, ids=str)
+
+
+@pytest.fixture(autouse=True)
+def _with_the_example_method():
+    runpy.run_path(str(EXAMPLE))
 
 
 @pytest.fixture(scope="session")

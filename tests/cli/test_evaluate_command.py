@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from wonted import WontedError, methods
+from wonted import WontedError
 from wonted.cli import app
 from wonted.demo.machines import pump
 
@@ -56,7 +56,6 @@ def test_a_bad_file_is_named_after_the_rest_are_saved(tmp_path):
 
 def test_a_method_in_the_current_folder_gets_its_options(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(methods, "_METHODS", dict(methods._METHODS))
     (tmp_path / "my_lab.py").write_text(OWN_METHOD)
     run = evaluate("--method my_lab:Mine --option sizes=[3,5]")
     assert run.exit_code == 0

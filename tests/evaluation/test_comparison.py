@@ -37,10 +37,7 @@ class Distance:
 
 
 @pytest.fixture(autouse=True)
-def own_table_of_methods(monkeypatch):
-    from wonted import methods
-
-    monkeypatch.setattr(methods, "_METHODS", dict(methods._METHODS))
+def _with_a_researchers_method():
     register_method("distance", Distance)
 
 

@@ -24,6 +24,10 @@ def register_method(name: str, method: type, kind: Kind = "series") -> None:
     """Make a dataclass that follows `wonted.methods.protocol` usable as `method=name`."""
     if not dataclasses.is_dataclass(method):
         raise WontedError(f'Method "{name}" must be a dataclass whose fields are its options.')
+    if missing := [part for part in ("version", "learn", "scorer") if not hasattr(method, part)]:
+        raise WontedError(
+            f'Method "{name}" has no `{missing[0]}`. See wonted.methods.protocol for what it needs.'
+        )
     _METHODS[name, kind] = method
 
 

@@ -4,7 +4,7 @@ A method is a frozen dataclass whose fields are its options, each with a default
 JSON value, a tuple of them, or `bytes`, which the store keeps once however many tasks use them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
@@ -65,6 +65,17 @@ class SeriesScorer(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class PlainScorer:
+    """The `SeriesScorer` of a method that needs no more than a function."""
+
+    score: Callable[[Floats], Floats]
+    context: Context
+
+    def __call__(self, segment: Floats) -> Floats:
+        return self.score(segment)
+
+
 class SeriesMethod(Protocol):
     """Learns from segments: float32 [rows, channels], unbroken in time and with nothing missing.
 
@@ -76,7 +87,10 @@ class SeriesMethod(Protocol):
     """Raise it when the same lessons give another state. Stores then learn again by themselves."""
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
-        """Held-out scores have their segment's shape, with NaN in rows that were not held out."""
+        """Unless the method is `Shared`, the lessons are one task's, and its first comes first.
+
+        Held-out scores have their segment's shape, with NaN in rows that were not held out.
+        """
 
     def scorer(self, state: Arrays) -> SeriesScorer: ...
 
