@@ -1,37 +1,26 @@
-"""Meta-training on a user's own data: a folder in, a prior out."""
+"""From a folder of classes or machines to the tasks that meta-training draws."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from wonted.arrays import Floats
 from wonted.data.image_sources import holds_images, list_images
+from wonted.data.images import UnreadableError, read_photo
 from wonted.data.read import load_tables, to_series
 from wonted.data.reading import Reading
-from wonted.errors import WontedError, needs_extra
+from wonted.errors import WontedError
+from wonted.methods.arcade import Classes, Design, Source
+from wonted.methods.arcade.images import BLOCK, embedder_for
+from wonted.methods.arcade.learner import Scoring
+from wonted.methods.arcade.machines import WINDOW, Machines
+from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
+from wonted.methods.arcade.products import Products, embed_product
 from wonted.progress import track
-
-with needs_extra("torch", "Meta-training"):
-    from PIL import Image
-
-    from wonted.data.images import UnreadableError, read_photo
-    from wonted.methods.arcade import Classes, Design, Prior, Schedule, Source
-    from wonted.methods.arcade.images import BLOCK, embedder_for
-    from wonted.methods.arcade.learner import Scoring
-    from wonted.methods.arcade.machines import WINDOW, Machines
-    from wonted.methods.arcade.options import prior_content
-    from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
-    from wonted.methods.arcade.products import PATCH_SCHEDULE, Products, embed_product
-    from wonted.methods.arcade.recipe import Recipe
-    from wonted.methods.arcade.training import write_whole
-    from wonted.methods.device import choose_device
-    from wonted.methods.embedding import DEFAULT_BACKBONE
 
 VALIDATION_SHARE = 0.2
 # Pictures up to this side are taken for a research set, and larger ones for photos of products.
@@ -45,75 +34,7 @@ Member = list[Path]
 """The pictures of one class, or the one file of a machine."""
 
 
-def meta_train(
-    data: str | PathLike[str],
-    out: str | PathLike[str],
-    *,
-    backbone: Backbone | None = None,
-    variant: Variant = "wide",
-    protocol: Scoring = "alone",
-    size: int | None = None,
-    turn: bool = False,
-    model: str = DEFAULT_BACKBONE,
-    device: str = "auto",
-    bfloat16: bool = False,
-    on_validation: Callable[[int, float], None] | None = None,
-    **schedule: Any,
-) -> Prior:
-    """Meta-train ARCADe on the folder `data`, and write the prior to `out`.
-
-    The folder holds a subfolder of pictures for each class, or a series file for each machine. A
-    fifth of them is kept for validation, unless it has the subfolders `train` and `val`.
-
-    `size` is a picture's side or a window's rows. `turn` makes eight classes of each by turning
-    and mirroring it. `model` names the DINOv2 weights. Other keywords are fields of `Schedule`.
-    A checkpoint is kept beside `out`: the same call goes on from it, also with more `steps`.
-    """
-    out = Path(out)
-    if out.is_dir() or not out.parent.is_dir():
-        raise WontedError(
-            f"The prior cannot be written to {out}. Name a file in an existing folder."
-        )
-    if out.exists() and not _is_prior(out):
-        raise WontedError(f"{out} exists and is not a prior. Name another file, or remove it.")
-    choose_device(device)
-    if unknown := schedule.keys() - {field.name for field in fields(Schedule)}:
-        raise WontedError(f'Meta-training has no option "{min(unknown)}". See help(meta_train).')
-    plan = Schedule(**schedule)
-    splits = _splits(Path(data), plan.seed)
-    design = _design(splits[0][0][0], backbone, variant, protocol, size)
-    reader = _Reader(design, size, model, device, np.random.default_rng(plan.seed))
-    (training, room), (validation, validation_room) = map(reader.source, splits)
-    if isinstance(training, Classes) and design.backbone == "blocks":
-        training = replace(training, turn=turn, shift=design.shape[0] // 12)
-    if isinstance(training, Products):
-        design = replace(design, shape=training.products[0].good.shape[1:])
-        plan = replace(PATCH_SCHEDULE, **schedule)
-    elif isinstance(training, Classes):
-        design = replace(design, shape=training.examples[0].shape[1:])
-    if "tasks" not in schedule:
-        plan = replace(plan, tasks=min(plan.tasks, room, validation_room))
-
-    # Named after all that it depends on but its length, a checkpoint never meets another run.
-    files = [(f, f.stat().st_mtime_ns) for split in splits for member in split for f in member]
-    run = repr((design, replace(plan, steps=1), size, turn, model, files)).encode()
-    checkpoint = out.with_name(f"{out.name}.{hashlib.sha256(run).hexdigest()[:8]}.checkpoint")
-    prior = Recipe(design, plan, training, validation).train(
-        checkpoint, device=device, bfloat16=bfloat16, on_validation=on_validation
-    )
-    write_whole(out, prior.to_bytes())
-    return prior
-
-
-def _is_prior(file: Path) -> bool:
-    try:
-        Prior.from_bytes(prior_content(file))
-    except WontedError:
-        return False
-    return True
-
-
-def _splits(folder: Path, seed: int) -> tuple[list[Member], list[Member]]:
+def split_members(folder: Path, seed: int) -> tuple[list[Member], list[Member]]:
     """Members to train on, and others to validate on."""
     if (folder / "train").is_dir() and (folder / "val").is_dir():
         return _members(folder / "train", 2), _members(folder / "val", 2)
@@ -138,7 +59,7 @@ def _members(folder: Path, least: int) -> list[Member]:
     return members
 
 
-def _design(
+def design_for(
     sample: Path, backbone: Backbone | None, variant: Variant, protocol: Scoring, size: int | None
 ) -> Design:
     """The design that suits files like `sample`. The width of tokens is settled once read."""
@@ -161,7 +82,9 @@ def _design(
 
 
 @dataclass(frozen=True)
-class _Reader:
+class Reader:
+    """Reads members as the examples that a design takes."""
+
     design: Design
     size: int | None
     model: str

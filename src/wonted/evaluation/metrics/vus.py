@@ -1,17 +1,12 @@
-"""How well scores rank faults, and how well alarms find them. Nothing is point-adjusted.
-
-Labels are true, or non-zero, in faulty rows. A NaN score ranks below every other, so a method
-gains nothing by declining to judge. A figure that the labels leave undefined is NaN.
-"""
+"""VUS-PR: a ranking figure that gives part credit near a fault."""
 
 import math
-from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wonted.arrays import Bools, Floats, Ints, runs
-from wonted.errors import WontedError
+from wonted.evaluation.metrics.ranking import at_least, paired
 
 # These are TSB-AD's (Liu and Paparrizos 2024), so that figures compare with the published ones.
 THRESHOLDS = 250
@@ -21,22 +16,6 @@ PLAUSIBLE_PERIODS = range(6, 304)
 DEFAULT_TOLERANCE = 125
 
 
-def auroc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that a faulty row outscores a healthy one, with a tie counting half."""
-    faulty, ranked = _paired(labels, scores)
-    faults, healthy = np.sort(ranked[faulty]), np.sort(ranked[~faulty])
-    beaten = np.searchsorted(healthy, faults, "left") + np.searchsorted(healthy, faults, "right")
-    return _share(beaten.sum() / 2, len(faults) * len(healthy))
-
-
-def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean, over faulty rows, of the precision at a threshold of that row's score."""
-    faulty, ranked = _paired(labels, scores)
-    faults = np.sort(ranked[faulty])
-    precision = _at_least(faults, faults) / _at_least(np.sort(ranked), faults)
-    return _share(precision.sum(), len(faults))
-
-
 def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
     """The volume under the precision-recall surface (Paparrizos et al. 2022).
 
@@ -44,7 +23,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
     every fault. An alarm in a buffer earns part of the credit, and recall is scaled by the share
     of faults that have any alarm.
     """
-    faulty, ranked = _paired(labels, scores)
+    faulty, ranked = paired(labels, scores)
     if not faulty.any():
         return math.nan
     ascending = np.sort(ranked)
@@ -57,7 +36,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
     hits = credit + np.bincount(levels[faulty], minlength=THRESHOLDS).cumsum()
     found = _share_found(levels, faults, tolerance // 2)[np.arange(tolerance + 1) // 2]
     recall = np.minimum(hits / (faulty.sum() + credit / 2), 1) * found
-    precision = hits / _at_least(ascending, thresholds)
+    precision = hits / at_least(ascending, thresholds)
     return float((np.diff(recall, prepend=0) * precision).sum(axis=1).mean())
 
 
@@ -78,68 +57,6 @@ def tolerance_of(values: ArrayLike) -> int:
         return DEFAULT_TOLERANCE
     period = PERIOD_LAGS[peaks[curve[peaks].argmax()]]
     return period if period in PLAUSIBLE_PERIODS else DEFAULT_TOLERANCE
-
-
-@dataclass(frozen=True)
-class AlarmCounts:
-    """Alarms set against labels. Add them to pool files: `sum(counts, AlarmCounts())`."""
-
-    faulty_rows: int = 0
-    faulty_rows_flagged: int = 0
-    healthy_rows: int = 0
-    healthy_rows_flagged: int = 0
-    faults: int = 0
-    """Runs of faulty rows."""
-    faults_found: int = 0
-    """Faults with an alarm in any of their rows."""
-    false_incidents: int = 0
-    """Incidents that hold no faulty row."""
-
-    def __add__(self, other: "AlarmCounts") -> "AlarmCounts":
-        return AlarmCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
-
-    @property
-    def f1(self) -> float:
-        flagged = self.faulty_rows_flagged + self.healthy_rows_flagged
-        return _share(2 * self.faulty_rows_flagged, flagged + self.faulty_rows)
-
-    @property
-    def healthy_flagged(self) -> float:
-        """The share of healthy rows with an alarm."""
-        return _share(self.healthy_rows_flagged, self.healthy_rows)
-
-    @property
-    def faulty_missed(self) -> float:
-        """The share of faulty rows without one."""
-        return 1 - _share(self.faulty_rows_flagged, self.faulty_rows)
-
-
-def count_alarms(
-    labels: ArrayLike, alarms: ArrayLike, incidents: ArrayLike | None = None
-) -> AlarmCounts:
-    """Count rows, faults and false incidents.
-
-    `incidents` are half-open (start, stop) rows. Without them, each run of alarms is one.
-    """
-    faulty, ranked = _paired(labels, alarms)
-    flagged = ranked > 0
-    spans = runs(flagged) if incidents is None else np.asarray(incidents, np.intp).reshape(-1, 2)
-    faults = runs(faulty)
-    return AlarmCounts(
-        faulty_rows=int(faulty.sum()),
-        faulty_rows_flagged=int((flagged & faulty).sum()),
-        healthy_rows=int((~faulty).sum()),
-        healthy_rows_flagged=int((flagged & ~faulty).sum()),
-        faults=len(faults),
-        faults_found=int(any_within(flagged, faults).sum()),
-        false_incidents=int((~any_within(faulty, spans)).sum()),
-    )
-
-
-def any_within(mask: Bools, spans: Ints) -> Bools:
-    """Whether each half-open span [spans, 2] holds a true row."""
-    before = np.searchsorted(np.flatnonzero(mask), spans)
-    return before[:, 1] > before[:, 0]
 
 
 def _buffer_credit(levels: Ints, faulty: Bools, faults: Ints, tolerance: int) -> Floats:
@@ -182,21 +99,3 @@ def _share_found(levels: Ints, faults: Ints, most: int) -> Floats:
         merged = np.minimum.reduceat(earliest, np.flatnonzero(gaps > 2 * reach))
         found[reach] = np.bincount(merged, minlength=THRESHOLDS) / len(merged)
     return found.cumsum(axis=1)
-
-
-def _paired(labels: ArrayLike, scores: ArrayLike) -> tuple[Bools, Floats]:
-    faulty, ranked = np.asarray(labels).astype(bool), np.asarray(scores, np.float64)
-    if faulty.ndim != 1 or faulty.shape != ranked.shape:
-        raise WontedError(
-            f"The labels have shape {faulty.shape} and the scores {ranked.shape}."
-            " Give one label and one score for each row."
-        )
-    return faulty, np.where(np.isnan(ranked), -np.inf, ranked)
-
-
-def _at_least(ascending: Floats, thresholds: Floats) -> Ints:
-    return len(ascending) - np.searchsorted(ascending, thresholds)
-
-
-def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else math.nan
