@@ -71,21 +71,11 @@ class Detector:
         go to the method. All but the first four stay with the task. `replace` starts it afresh.
         """
         check_name(task)
-        kind, options = kind_of(normal), _given(options)
-        sources: Mapping[str, Any] = {task: normal}
-        if kind == "series":
-            from wonted.data.read import load_tables
-            from wonted.tasks.series.routing import inputs_by_task
-
-            shelf = self._shelves[kind]
-            sources = inputs_by_task(load_tables(normal), task, shelf, options.get("by"))
-            # A machine that is new, or starts afresh, is read as its family is.
-            sister = next(iter(shelf.family(task).values()), None)
-            if sister is not None and sister.reading.get("by"):
-                options = {
-                    key: sister.reading[key] for key in ("by", "pivot", "every", "off")
-                } | options
-        request = Request(kind, method, _given(options), replace)
+        kind = kind_of(normal)
+        sources, options = task_kind(kind).share_out(
+            normal, task, self._shelves[kind], _given(options)
+        )
+        request = Request(kind, method, options, replace)
         notes: dict[str, list[str]] = {}
 
         def plan() -> Change:
@@ -177,17 +167,13 @@ class Detector:
         self, other: Detector, tasks: Sequence[str] = (), *, replace: bool = False
     ) -> list[str]:
         """Copy tasks, by default all, with their lessons. `undo` there takes back a `replace`."""
-        if (
-            self._store.path
-            and self._store.path.resolve() == (other._store.path or Path()).resolve()
-        ):
-            raise WontedError(f"{self._store.path} is both stores. Name another file.")
+        here, there = self._store.path, other._store.path
+        if here and there and here.resolve() == there.resolve():
+            raise WontedError(f"{here} is both stores. Name another file.")
         with self._store.transaction():
             names = list(dict.fromkeys(tasks)) or self.tasks()
             if not names:
-                raise WontedError(
-                    f"{self._store.path or 'This detector'} is missing, or has no tasks."
-                )
+                raise WontedError(f"{here or 'This detector'} is missing, or has no tasks.")
             copy_tasks([self.task(name) for name in names], self._store, other._store, replace)
         return names
 

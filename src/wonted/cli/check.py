@@ -45,8 +45,7 @@ class Outputs:
         if self.scores is not None:
             check_writable(self.scores)
         for path in filter(None, (self.scores, self.report)):
-            if not path.parent.is_dir():
-                raise WontedError(f"There is no folder {path.parent} to write {path.name} in.")
+            options.check_folder(path)
             if path.exists() and any(other.exists() and path.samefile(other) for other in kept):
                 raise WontedError(f"{path} is an input or the store. Name another file to write.")
 

@@ -152,7 +152,6 @@ def _check_output(output: Path, inputs: Sequence[Path]) -> None:
     from wonted.data.writing import check_writable
 
     check_writable(output)
-    if not output.parent.is_dir():
-        raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
+    options.check_folder(output)
     if any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise WontedError(f"{output} is an input, or in a folder of them. Write it elsewhere.")

@@ -109,7 +109,7 @@ def _describe(task: "Task") -> None:
     settings = task.settings
     shown = {"method": settings.method, **settings.options, **settings.reading}
     rows = [
-        (key.replace("_", " "), _shown(value, "x" if key == "tiles" else ", "))
+        (key.replace("_", " "), _shown(key, value))
         for key, value in {**shown, "threshold": settings.threshold}.items()
         if value not in (None, ()) and key not in UNLISTED
     ]
@@ -123,9 +123,9 @@ def _examples(task: "Task") -> str:
     return count(sum(lesson.count for lesson in task.lessons), EXAMPLE_NOUNS[task.settings.kind])
 
 
-def _shown(value: object, separator: str) -> str:
+def _shown(option: str, value: object) -> str:
+    from wonted.store.records import as_typed
+
     if isinstance(value, bytes):
         return f"a stored file of {count(len(value), 'byte')}"
-    if isinstance(value, tuple):
-        return separator.join(map(str, value))
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return as_typed(option, value)

@@ -43,6 +43,12 @@ Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture that is white
 Tiles = Annotated[str | None, _option("--tiles", "3x2", "Judge large photos in tiles.")]
 
 
+def check_folder(output: Path) -> None:
+    """Refuse a file that has no folder to be written in, before any work is spent."""
+    if not output.parent.is_dir():
+        raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
+
+
 def row_range(text: str | None) -> slice | None:
     """A:B as a slice. Either end may be left out."""
     if text is None:

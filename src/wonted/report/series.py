@@ -12,7 +12,6 @@ from wonted.report.axes import THRESHOLD_HEIGHT, Tick, spaced
 from wonted.report.charts import Chart, channel_charts, method_maps, score_chart
 from wonted.report.drawing import GRID
 from wonted.report.page import render
-from wonted.result import STATUS_NAMES, Status
 from wonted.tasks.series.result import Judged, SeriesResult
 
 # Together these keep a page under 2 MB, and within what a person will read.
@@ -63,14 +62,15 @@ def series_page(result: SeriesResult) -> str:
     worst = _worst_first(entries)
     explained = worst[:MOST_EXPLAINED]
     drawn = sorted(parts, key=lambda part: (not part.findings, -_peak(part)))[:MOST_TASKS_DRAWN]
-    counts = np.bincount(result.status_codes, minlength=len(Status)).tolist()
+    unjudged = result.status_counts()
+    judged = unjudged.pop("judged", 0)
     return render(
         "series.html",
         result=result,
         parts=parts,
         peak=float(np.fmax.reduce(result.scores, initial=np.nan)),
-        judged=counts[Status.JUDGED],
-        unjudged={name: n for name, n in zip(STATUS_NAMES[1:], counts[1:], strict=True) if n},
+        judged=judged,
+        unjudged=unjudged,
         overviews=[(part, score_chart(part), _badges(part, explained)) for part in drawn],
         entries=entries,
         listed=sorted(worst[:MOST_LISTED], key=lambda entry: entry.number),

@@ -22,6 +22,13 @@ class Settings:
     """A multiple of the calibrated threshold. Scores are divided by it, so 1 stays the alarm."""
 
 
+def as_typed(option: str, value: object) -> str:
+    """The value of one of a task's settings, as a user would write it."""
+    if isinstance(value, tuple):
+        return ("x" if option == "tiles" else ", ").join(map(str, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 @dataclass(frozen=True)
 class Material:
     """The examples of one lesson, in a form from which any method can learn them again."""

@@ -60,6 +60,11 @@ class TaskKind(Protocol):
     SELECTION_OPTIONS: frozenset[str]
     """The options of `learn`, `check` and `scan` that choose a part of one input."""
 
+    def share_out(
+        self, source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+    ) -> tuple[Mapping[str, Any], dict[str, Any]]:
+        """The input of each task that one `learn` call teaches, and the options for all of them."""
+
     def read_lesson(
         self, source: Any, settings: Settings, selection: Mapping[str, Any]
     ) -> tuple[Settings, Material, list[str]]:

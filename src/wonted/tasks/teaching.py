@@ -8,7 +8,7 @@ from wonted.errors import WontedError
 from wonted.methods import DEFAULT_METHOD, Kind
 from wonted.methods.protocol import Shared
 from wonted.store.codec import as_tuples, digest_of, pack
-from wonted.store.records import Settings, Task
+from wonted.store.records import Settings, Task, as_typed
 from wonted.tasks.kinds import method_of, task_kind
 
 
@@ -79,7 +79,8 @@ def _keep_settings(task: Task, asked: Settings) -> None:
                 " Drop the channel from the whole task with set --ignore."
             )
         was = had.get(key)
-        taught = f"another {key}" if isinstance(was, bytes | None) else f"{key} {was}"
+        unshown = isinstance(was, bytes | None)
+        taught = f"another {key}" if unshown else f"{key} {as_typed(key, was)}"
         raise WontedError(
             f'Task "{task.name}" was taught with {taught}, and a later lesson cannot change that.'
             " Start the task afresh with --replace, or give this lesson another task name."

@@ -69,3 +69,9 @@ def test_a_mask_may_be_painted_on_a_clear_sheet_or_be_an_array():
 def test_a_bad_view_is_refused(reading, message):
     with pytest.raises(WontedError, match=message):
         parse_view(reading)
+
+
+def test_a_later_lesson_cannot_change_the_tiles(teach, parts):
+    detector, _ = teach(parts("board", 2))
+    with pytest.raises(WontedError, match="taught with tiles 1x1,"):
+        detector.learn("part", parts("board", 1, 5), tiles="2x1")

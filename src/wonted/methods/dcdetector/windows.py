@@ -51,9 +51,8 @@ class Windows:
         """The windows without any held-out row, and the windows with one."""
         before = np.r_[0, np.cumsum(held)]
         touched = before[self.starts + self.size] > before[self.starts]
-        return replace(self, starts=self.starts[~touched]), replace(
-            self, starts=self.starts[touched]
-        )
+        without, with_one = self.starts[~touched], self.starts[touched]
+        return replace(self, starts=without), replace(self, starts=with_one)
 
     def sample(self, most: int, random: np.random.Generator) -> "Windows":
         """No more than `most` of these windows."""

@@ -2,7 +2,7 @@
 
 from wonted.tasks.images.checking import check
 from wonted.tasks.images.fitting import fit
-from wonted.tasks.images.lessons import read_lesson
+from wonted.tasks.images.lessons import read_lesson, share_out
 from wonted.tasks.images.scanning import scan
 from wonted.tasks.images.task import load
 from wonted.tasks.images.view import READING_OPTIONS
@@ -16,6 +16,7 @@ __all__ = [
     "load",
     "read_lesson",
     "scan",
+    "share_out",
 ]
 
 VERSION = 1

@@ -10,6 +10,7 @@ from PIL import Image
 from wonted.alarms import few_shot
 from wonted.arrays import Arrays, Floats
 from wonted.data.images import Pixels
+from wonted.data.table import listed
 from wonted.methods.embedding import Embedder
 from wonted.methods.image_protocol import ImageMethod, evenly
 from wonted.methods.protocol import Learned, Shared
@@ -27,7 +28,6 @@ ANOTHER_PART = 2.8
 # Times the median score. A photo that stands out by less is as often a rare look of a good part.
 FAR_TOO_ODD = 2.0
 ENOUGH_PHOTOS = 10
-NAMES_IN_A_NOTE = 10
 
 
 @dataclass
@@ -107,9 +107,7 @@ def _screen(course: _Course, learned: Learned[Floats]) -> bool:
 
 
 def _names(specimens: Iterable[Specimen]) -> str:
-    names = [one.exemplar.name for one in specimens]
-    more = f" and {len(names) - NAMES_IN_A_NOTE} more" if len(names) > NAMES_IN_A_NOTE else ""
-    return ", ".join(names[:NAMES_IN_A_NOTE]) + more
+    return listed(one.exemplar.name for one in specimens)
 
 
 def _threshold(course: _Course, method: ImageMethod, learned: Learned[Floats]) -> float:

@@ -19,6 +19,7 @@ from wonted.methods.embedding import Embedder
 from wonted.progress import track
 from wonted.store.records import Material, Settings
 from wonted.tasks.images.view import MOST_TILES, View, parse_view
+from wonted.tasks.protocol import Shelf
 
 # Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
 MOST_TAUGHT_TILES = 2000
@@ -27,6 +28,13 @@ MOST_LESSON_BYTES = 900_000_000
 # that shrink it no more than the second figure.
 MUCH_SHRUNK = 4
 LITTLE_SHRUNK = 2.2
+
+
+def share_out(
+    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+) -> tuple[Mapping[str, Any], dict[str, Any]]:
+    """All the photos go to the task that is named."""
+    return {name: source}, dict(options)
 
 
 def read_lesson(

@@ -3,6 +3,7 @@
 from wonted.tasks.series.checking import check
 from wonted.tasks.series.fitting import fit
 from wonted.tasks.series.lessons import READING_OPTIONS, SELECTION_OPTIONS, read_lesson
+from wonted.tasks.series.routing import share_out
 from wonted.tasks.series.scanning import scan
 from wonted.tasks.series.task import load
 
@@ -17,4 +18,5 @@ __all__ = [
     "load",
     "read_lesson",
     "scan",
+    "share_out",
 ]

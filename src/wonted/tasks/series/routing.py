@@ -9,7 +9,7 @@ import numpy as np
 
 from wonted.arrays import unnest
 from wonted.data.profile import ChannelKind, Profile, Stretch
-from wonted.data.read import Table, has_channels, split_by
+from wonted.data.read import Table, has_channels, load_tables, split_by
 from wonted.data.reading import Reading
 from wonted.data.stretches import stretch_of
 from wonted.data.table import listed
@@ -19,6 +19,18 @@ from wonted.tasks.series.lessons import read_series, reading_of
 
 # Enough to rank tasks by, however long the input is.
 RANKED_ROWS = 5000
+FAMILY_OPTIONS = ("by", "pivot", "every", "off")
+
+
+def share_out(
+    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+) -> tuple[Mapping[str, list[Table]], dict[str, Any]]:
+    """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""
+    inputs = inputs_by_task(load_tables(source), name, shelf, options.get("by"))
+    sister = next(iter(shelf.family(name).values()), None)
+    family = sister.reading if sister and sister.reading.get("by") else {}
+    inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
+    return inputs, {**inherited, **options}
 
 
 def inputs_by_task(
