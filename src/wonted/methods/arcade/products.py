@@ -78,7 +78,7 @@ def generate_photos(rng: Generator) -> list[Image.Image]:
         scene.paste(_texture(rng, scene.size), mask=outline)
     play, photos = rng.uniform(0.1, 1), []
     for _ in range(PHOTOS):
-        left, top = (SIDE / 2 + play * rng.uniform(-25, 25, 2)).astype(int)
+        left, top = (SIDE / 2 + play * rng.uniform(-25, 25, 2)).astype(int).tolist()
         turned = scene.rotate(play * rng.uniform(-15, 15), Image.Resampling.BILINEAR)
         pixels = np.array(turned.crop((left, top, left + SIDE, top + SIDE)))
         photos.append(_picture(pixels * rng.uniform(0.9, 1.1) + rng.normal(0, 2, pixels.shape)))
