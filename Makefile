@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)-oldest
 # Where the benchmarks find their data: see docs/benchmarks.md.
 DATA ?= data
 
-.PHONY: demo test quality speed
+.PHONY: demo test test-oldest quality speed
 
 demo: $(VENV)/has-base
 	$(BIN)/wonted demo
@@ -15,6 +16,15 @@ test: $(VENV)/has-test
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# What needs no extra, on the oldest release of each dependency that pyproject.toml allows.
+# Those releases have wheels for Python 3.11 and 3.12.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet --editable . \
+		httpx hypothesis openpyxl polars pytest scikit-learn \
+		$$(sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
+	$(OLDEST)/bin/python -m pytest -p tests.oldest
 
 quality: $(VENV)/has-peers
 	$(BIN)/python -m benchmarks.quality $(DATA)
