@@ -39,6 +39,13 @@ def test_a_row_that_was_not_judged_is_no_all_clear():
     assert np.flatnonzero(Wonted().fit(HEALTHY).predict(holed)).tolist() == [10]
 
 
+def test_fit_predict_labels_the_taught_rows():
+    holed = HEALTHY.copy()
+    holed.iloc[10] = np.nan
+    labels = make_pipeline(StandardScaler(), Wonted()).fit_predict(holed)
+    assert np.flatnonzero(labels).tolist() == [10]
+
+
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         Wonted().predict(LATER)

@@ -47,6 +47,10 @@ class Wonted(BaseEstimator):  # type: ignore[misc]
         self.decision_scores_, self.labels_ = result.scores, _labels(result)
         return self
 
+    def fit_predict(self, X: Any, y: object = None) -> Ints:  # noqa: N803
+        """Learn from the examples, and return their own `labels_`."""
+        return self.fit(X).labels_
+
     def decision_function(self, X: Any) -> Floats:  # noqa: N803
         """A score for each row or image: 1 is the threshold, and NaN means not judged."""
         return self._check(X).scores

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from wonted import Detector
 from wonted.data.read import has_channels, load_tables, read_labels, split_by
 from wonted.errors import WontedError
 
@@ -82,6 +83,16 @@ def test_resampling_equals_that_of_pandas_without_the_empty_spans(plant, read):
     assert series.reading.step == 3 * 3600
 
 
+@pytest.mark.parametrize("pivot", [None, "variable"])
+@pytest.mark.parametrize("rows", [slice(25, 5980), slice(59, 5941)])
+def test_a_total_keeps_its_rate_in_spans_that_an_export_fills_in_part(rows, pivot, read):
+    times = pd.date_range(START, periods=6000, freq="s")
+    whole = pd.DataFrame({"time": times, "kWh": 0.5 * np.arange(6000)})
+    whole, part = (frame.melt("time") if pivot else frame for frame in (whole, whole[rows]))
+    series = read(part, read(whole, every="1min", pivot=pivot))
+    assert_allclose(np.diff(series.values[:, 0]), 30)
+
+
 @pytest.mark.parametrize("off", ["Current < 0.5", "current<=0,5", "State == idle", "'On' = false"])
 def test_a_stop_and_its_restart_are_off(off, plant, read):
     stopped = plant.index.isin(range(10, 15))
@@ -92,6 +103,27 @@ def test_a_stop_and_its_restart_are_off(off, plant, read):
     assert_array_equal(np.flatnonzero(read(frame, off=off).off), range(10, 17))
     assert_array_equal(read(frame, off=off, rows=slice(16, 18)).off, [True, False])
     assert_array_equal(np.flatnonzero(read(frame, off=off, every="4h").off), range(2, 6))
+
+
+@pytest.mark.parametrize("pivot", [None, "variable"])
+@pytest.mark.parametrize("when", ["learn", "set"])
+def test_a_column_can_tell_the_stops_without_being_a_channel(when, pivot, plant):
+    later = plant.assign(Current=plant.Current.mask(plant.index.isin(range(10, 15)), 0))
+    plant, later = (frame.melt("time") if pivot else frame for frame in (plant, later))
+    detector, ignore = Detector(), "current" if when == "learn" else None
+    detector.learn("pump", plant, off="Current < 0.5", pivot=pivot, ignore=ignore)
+    if when == "set":
+        detector.set("pump", ignore="current")
+    result = detector.check(later)
+    assert list(result.channel_scores) == ["Température °C", "Flow rate"]
+    assert_array_equal(np.flatnonzero(result.status == "off"), range(10, 17))
+
+
+def test_the_stops_are_found_in_input_without_names(plant, read):
+    later = plant.iloc[:, 1:].to_numpy(copy=True)
+    later[10:15, 2] = 0
+    taught = read(plant, off="current < 0.5")
+    assert_array_equal(np.flatnonzero(read(later, taught).off), range(10, 17))
 
 
 @pytest.mark.parametrize(

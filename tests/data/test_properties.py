@@ -65,7 +65,9 @@ def test_rows_read_one_at_a_time_equal_the_batch(pauses, read):
     batch, rows = read(frame, taught), [read(row, taught) for row in frame.to_dict("records")]
     assert_array_equal(np.concatenate([row.values for row in rows]), batch.values)
     times = np.concatenate([row.times for row in rows])
-    assert_array_equal(np.flatnonzero(breaks(times, taught.reading.step)), batch.starts)
+    assert_array_equal(
+        np.flatnonzero(breaks(times, False, taught.reading.step, None)), batch.starts
+    )
 
 
 PIECES = [*',;\t\n\r" -:.#(%', "1", "25", "2.5", "1e400", "time", "Bad", "on", "é", "\0", "label"]

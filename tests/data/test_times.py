@@ -72,7 +72,7 @@ def test_an_hour_that_a_local_clock_repeats_is_not_shuffled(direction, read):
     frame = logged(times.tz_localize(None))
     series = read(frame[::direction])
     assert_array_equal(series.values[:, 0], frame.a)
-    assert_array_equal(series.starts, [0, 18])
+    assert_array_equal(series.starts, [0])
 
 
 def test_rows_of_one_time_keep_their_order_even_newest_first(read):

@@ -137,6 +137,21 @@ def test_a_body_of_unstated_length_is_limited_too(client):
     assert response.status_code == 413
 
 
+def test_rows_of_which_none_was_taken_are_refused(client):
+    response = client.post("/rows", json={"kiln": 1, "pump": {"flow": 1}})
+    assert response.status_code == 422
+    assert 'no task "kiln"' in response.json()["detail"]
+    assert "no column" in response.json()["errors"]["pump"]
+
+
+def test_no_answer_tells_where_the_store_is(client, store, faulty):
+    row = faulty.iloc[0].to_dict()
+    for path, body in (("/check?task=kiln", row), ("/rows", {"kiln": row, "pump": row})):
+        answer = client.post(path, json=body).text
+        assert "The store has no task" in answer
+        assert str(store.parent) not in answer
+
+
 def test_text_in_a_request_is_never_a_path(client, faulty, tmp_path):
     faulty.to_csv(file := tmp_path / "private.csv", index=False)
     for body in (str(file), [str(file)]):

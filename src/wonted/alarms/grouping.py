@@ -4,7 +4,7 @@ A channel's neighbouring alarms make a burst, and bursts that overlap make an in
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -83,6 +83,26 @@ class Grouper(Generic[Sums]):
         ended = [group for group in self.open if group.end < math.inf]
         self.open = [group for group in self.open if group.end == math.inf]
         return ended
+
+    def state(self) -> dict[str, Any]:
+        """What `restore` takes in order to go on from here: lists, numbers, arrays and sums."""
+        places = {group: place for place, group in enumerate(self.open)}
+        return {
+            "rows": self.rows_seen,
+            "open": [(g.start, [*g.sums.items()], [*g.ends.items()]) for g in self.open],
+            "bursts": [
+                (c, places[group], scores)
+                for c, (group, scores) in self._bursts.items()
+                if group in places
+            ],
+            "newest is open": self._newest in places,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.rows_seen = state["rows"]
+        self.open = [Group(start, dict(sums), dict(ends)) for start, sums, ends in state["open"]]
+        self._bursts = {c: (self.open[place], scores) for c, place, scores in state["bursts"]}
+        self._newest = self.open[-1] if state["newest is open"] else None
 
     def _group_at(self, row: int) -> Group[Sums]:
         """The group for a burst that begins at `row`."""

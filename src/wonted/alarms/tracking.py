@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,14 @@ class Tracker:
     def open(self) -> list[Finding]:
         """The incidents that have begun and not yet ended, as they stand."""
         return self._findings(self._alarms.open, self._outages.open)
+
+    def state(self) -> list[dict[str, Any]]:
+        """What `restore` takes in order to go on from here."""
+        return [self._alarms.state(), self._outages.state()]
+
+    def restore(self, state: Sequence[Mapping[str, Any]]) -> None:
+        for grouper, saved in zip((self._alarms, self._outages), state, strict=True):
+            grouper.restore(saved)
 
     def _findings(
         self, alarms: Sequence[Group[Evidence]], outages: Sequence[Group[Evidence]]

@@ -65,6 +65,5 @@ def watch(
             text = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
             watch_lines(text, Monitor(detector, f"pipe {task or ''}", told), task, stop, warn)
         else:
-            DropFolder(Path(source), Monitor(detector, "folder", told), task, settle, warn).watch(
-                stop
-            )
+            folder = DropFolder(Path(source), Monitor(detector, "folder", told), task, settle, warn)
+            folder.watch(stop)

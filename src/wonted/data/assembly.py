@@ -56,7 +56,7 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
     for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
         _fill(block, part)
     first, *later = (part.table.frame.index[part.rows] for part in parts)
-    stopped = [stopped_rows(p.table, reading.off)[p.rows] for p in parts if reading.off is not None]
+    stopped = [_stopped(part, reading.off, channels) for part in parts if reading.off is not None]
     return Series(
         values,
         channels,
@@ -76,6 +76,11 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
 
 def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _stopped(part: Part, off: str, channels: tuple[str, ...]) -> Bools:
+    own = dict(zip(channels, part.columns.channels, strict=True))
+    return stopped_rows(part.table, off, own)[part.rows]
 
 
 def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:

@@ -18,28 +18,8 @@ Column: TypeAlias = "pd.Series[Any]"
 
 # What spreadsheets, databases and plant historians write where there is no value.
 MISSING = (
-    *(
-        "",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "?",
-        ".",
-        "NA",
-        "N/A",
-        "n.a.",
-        "NULL",
-        "None",
-        "<NA>",
-        "NaT",
-        "NaN",
-        "nan",
-        "NAN",
-        "null",
-        "n/a",
-    ),
+    *("", "-", "--", "---", "–", "—", "?", "."),
+    *("NA", "N/A", "n/a", "n.a.", "NULL", "null", "None", "<NA>", "NaT", "NaN", "nan", "NAN"),
     *("#N/A", "#NV", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "\\N", "missing", "Error", "ERR"),
     *("Bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail", "Calc Failed", "Shutdown"),
 )
@@ -57,6 +37,8 @@ GROUPED = {
     ",": r"^[+-]?[1-9][0-9]{0,2}([. '][0-9]{3})+(,[0-9]*)?$",
 }
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+MILLIONS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}\1\d{3}")
+UNTELLING = rf"^\D*({EITHER.pattern}|\d\d?)?\D*$"
 DECORATED = re.compile(
     r"(?P<lead>[+(-]?)[$€£]? ?(?P<digits>[\d.,][\d.,' ]*?(?:[eE][+-]?\d+)?)(?P<trail>[)-]?)"
     r" ?(?P<unit>(?:[%°$€£]|[^\W\d_])(?:[%°/]|[^\W\d_]|[23](?=/|$)){0,7})?"
@@ -71,7 +53,7 @@ def to_numbers(column: Column, decimal: str = ".") -> Floats:
             return column.to_numpy(np.float64)
         return column.to_numpy(np.float64, na_value=np.nan)
     text = to_text(column)
-    decimal = decimal_mark(sample(text)) or decimal
+    decimal = decimal_mark(telling_sample(text)) or decimal
     plain = text if decimal == "." else pc.replace_substring(text, ",", ".")
     grouped = pc.match_substring_regex(text, GROUPED[decimal])
     if pc.any(grouped).as_py():
@@ -116,6 +98,14 @@ def sample(text: Any) -> list[str]:
     return text.take(filled[:: len(filled) // SAMPLE + 1]).to_pylist()
 
 
+def telling_sample(text: Any) -> list[str]:
+    """A sample that also has the rare cells which show the decimal mark, as 812 among 10.840."""
+    if len(text) < SAMPLE:
+        return sample(text)
+    others = text.filter(pc.invert(pc.match_substring_regex(text, UNTELLING)))
+    return sample(text) + sample(others) + sample(text.filter(pc.ends_with(text, "0")))
+
+
 def is_missing(cell: str) -> bool:
     return cell.lower() in NO_VALUE
 
@@ -123,6 +113,19 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return cell.lower() not in SWITCHES and any(not math.isnan(_parse(cell, m)[0]) for m in GROUPED)
+
+
+def either_way(cell: str) -> bool:
+    """Whether the cell's one mark could be a decimal one as well as group thousands."""
+    return (found := _decorated(cell)) is not None and bool(EITHER.fullmatch(found["digits"]))
+
+
+def with_point(cell: str, decimal: str) -> str:
+    """A number under that decimal mark, written so that it needs none to be read."""
+    if "," not in cell and (decimal == "." or "." not in cell):
+        return cell
+    value, _ = _parse(cell.strip(), decimal_mark([cell]) or decimal)
+    return cell if math.isnan(value) else repr(value)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -133,6 +136,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         marks = re.sub(r"[^.,]", "", number)
         if marks and marks.count(marks[-1]) == 1 and not EITHER.fullmatch(number):
             votes[marks[-1]] += 1
+        elif MILLIONS.fullmatch(number):
+            votes["." if "," in number else ","] += 1
     if votes:
         return max(votes, key=votes.__getitem__)
     # Whoever wrote 10.840 for 10.84 would have written 812.000, so beside 812 it is thousands.

@@ -6,11 +6,13 @@ import numpy as np
 
 from wonted.data.assembly import assemble
 from wonted.data.columns import locate, no_channels, settle, wanted_channels
+from wonted.data.decoding.marks import OTHER_MARK, unclear_error
 from wonted.data.decoding.sources import groups, load_tables, no_rows, split_by
 from wonted.data.grid import resample
 from wonted.data.labels import event_rows, read_labels
-from wonted.data.long_tables import pivot
+from wonted.data.pivoting import pivot
 from wonted.data.reading import Reading, Selection
+from wonted.data.roles import reason_to_leave_out
 from wonted.data.selection import select
 from wonted.data.series import Series
 from wonted.data.stops import with_restart
@@ -37,6 +39,9 @@ def to_series(
     if not filled:
         raise no_rows(tables)
     first_lesson = reading.channels is None
+    filled = [_with_decimal(table, reading) for table in filled]
+    if first_lesson and reading.decimal is None and filled[0].regional:
+        reading = replace(reading, decimal=filled[0].decimal)
     to_settle = reading
     if reading.pivot is not None:
         wide, reading = pivot(filled, reading)
@@ -51,7 +56,7 @@ def to_series(
     series = assemble(filled, reading)
     series = replace(series, left_out={**series.left_out, **left_out})
     if reading.every is not None and reading.pivot is None:
-        series = resample(_with_source_step(series), reading.every)
+        series = resample(_with_source_step(series), reading.every, first_lesson)
     if first_lesson:
         series = _settled_on(series, select(series, selection))
     series = _checked(select(_with_stops(series), selection))
@@ -77,6 +82,22 @@ def has_channels(tables: list[Table], reading: Reading) -> bool:
     except WontedError:
         return False
     return True
+
+
+def _with_decimal(table: Table, reading: Reading) -> Table:
+    """Numbers such as 10.844 are read as the task or the user says, and never by a guess."""
+    if reading.decimal not in (None, *OTHER_MARK):
+        raise WontedError(f'--decimal cannot use {reading.decimal!r}. Give "." or ",".')
+    if table.unclear and reading.decimal:
+        return replace(table, decimal=reading.decimal)
+    for name, cell in table.unclear.items():
+        unwanted = matching(name, (*reading.ignore, *reading.unused))
+        if not (unwanted or reason_to_leave_out(table, name)):
+            remedy = (
+                'Give the decimal mark with --decimal . or --decimal , (in Python, decimal=".").'
+            )
+            raise unclear_error(f'Column "{name}" of {table.source}', cell, remedy)
+    return table
 
 
 def _settled_on(series: Series, lesson: Series) -> Series:
@@ -138,6 +159,6 @@ def _checked(series: Series) -> Series:
         return series
     if step is not None:
         check_rate(series.times, step, gap, series.source)
-    starts = breaks(series.times, step, gap)
+    starts = breaks(series.times, series.zone is not None, step, gap)
     starts[series.starts] = True
     return replace(series, starts=np.flatnonzero(starts))

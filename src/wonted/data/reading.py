@@ -16,6 +16,8 @@ class Reading:
     """The time column. Found by itself unless named."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. Needed only where the dates themselves don't tell."""
+    decimal: str | None = None
+    """The decimal mark, "." or ",". Used only where nothing tells what a number like 10.844 is."""
     by: str | None = None
     """The column that names the machine, in a long table of several."""
     pivot: str | None = None
@@ -37,6 +39,8 @@ class Reading:
     """Settled by the first lesson: its other columns, which need no note when they come again."""
     flat: Mapping[str, float] = field(default_factory=dict, hash=False)
     """Settled by the first lesson: pivoted tags that never changed, which exports may omit."""
+    totals: Mapping[str, float] | None = field(default=None, hash=False)
+    """Settled by the first lesson, with `every`: each running total's usual rise in a span."""
 
     def to_json(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}

@@ -1,6 +1,5 @@
 """Choosing rows by position or by time."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,16 +31,7 @@ def select(series: Series, selection: Selection) -> Series:
         )
     segments = np.searchsorted(series.starts, rows, side="right")
     part = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
-    return replace(
-        series,
-        values=series.values[part],
-        starts=np.flatnonzero(np.diff(segments, prepend=0)),
-        off=series.off[part],
-        positions=series.positions[part],
-        index=series.index[part],
-        times=None if series.times is None else series.times[part],
-        stopped=None if series.stopped is None else series.stopped[part],
-    )
+    return series.take(part, np.flatnonzero(np.diff(segments, prepend=0)))
 
 
 def on_clock_of(series: Series, given: "pd.Series[Any]", where: str) -> tuple[Times, Times]:

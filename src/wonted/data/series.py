@@ -1,7 +1,8 @@
 """A series: named channels in time order, and the way back to the input's order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,24 @@ class Series:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: slice | Ints, starts: Ints) -> Self:
+        """Those rows, in segments that begin at `starts` among them."""
+        return replace(
+            self,
+            values=self.values[rows],
+            starts=starts,
+            off=self.off[rows],
+            positions=self.positions[rows],
+            index=self.index[rows],
+            times=None if self.times is None else self.times[rows],
+            stopped=None if self.stopped is None else self.stopped[rows],
+        )
+
+    def part(self, rows: slice) -> Self:
+        """A run of rows. The first is among `starts` only if it began a segment in the whole."""
+        inside = (rows.start <= self.starts) & (self.starts < rows.stop)
+        return self.take(rows, self.starts[inside] - rows.start)
 
     def time_at(self, row: int) -> pd.Timestamp | None:
         """The time of a row, in the input's zone."""

@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from wonted.arrays import Bools
 from wonted.data.cells import is_missing, to_numbers, to_text
-from wonted.data.table import Table
+from wonted.data.table import Table, matching
 from wonted.errors import WontedError
 
 # A restart lasts an hour or this many rows, whichever is less, and at least two rows.
@@ -51,10 +52,14 @@ def parse_condition(text: str) -> Condition:
     )
 
 
-def stopped_rows(table: Table, off: str) -> Bools:
-    """Where the comparison holds. An empty cell does not stop a machine."""
+def stopped_rows(table: Table, off: str, channels: Mapping[str, str]) -> Bools:
+    """Where the comparison holds. An empty cell does not stop a machine.
+
+    `channels` gives the table's own name for each of the task's.
+    """
     condition = parse_condition(off)
-    name = table.name_of(condition.column, f'for --off "{off}"')
+    channel = None if table.named else matching(condition.column, channels)
+    name = channels[channel] if channel else table.name_of(condition.column, f'for --off "{off}"')
     column, compare = table.frame[name], COMPARISONS[condition.sign]
     if isinstance(condition.value, float):
         numbers = to_numbers(column, table.decimal)

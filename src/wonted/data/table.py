@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -32,6 +32,10 @@ class Table:
     """False where the input had no names, and the columns were numbered instead."""
     decimal: str = "."
     """The decimal mark to assume for numbers that are still text."""
+    regional: bool = False
+    """Whether the numbers showed that mark, in a kind of file that may have either."""
+    unclear: Mapping[str, str] = field(default_factory=dict)
+    """Where nothing showed it: a number such as 10.844, for each column that depends on it."""
     notes: tuple[str, ...] = ()
     machine: tuple[str, str] | None = None
     """For one machine's part of a long table: the column that names it, and the name."""

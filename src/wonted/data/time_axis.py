@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
+from wonted.data.clock_changes import SteadyClock, elapsed
 from wonted.data.instants import Times
 from wonted.errors import WontedError
 
@@ -15,11 +16,8 @@ RATE_FACTOR, NEARLY_ALL, ENOUGH_STEPS = 1.5, 0.9, 16
 # Exports overlap when each step back in time repeats more rows than this.
 OVERLAP_ROWS = 4
 SAMPLED_RUNS, RUN_ROWS = 20, 5000
-HOUR = 3600
 FOREVER = 2**63 - 1
-# Every country that puts its clocks back does so between 23:00 and 04:00.
-CHANGE_HOURS = (23, 0, 1, 2, 3)
-UNITS = {"d": 86_400, "h": HOUR, "min": 60, "s": 1, "ms": 0.001}
+UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
 SPELLINGS = {
     "day": "d",
     "hr": "h",
@@ -31,15 +29,16 @@ SPELLINGS = {
 }
 
 
-def breaks(times: Times, step: float | None, gap: float | None = None) -> Bools:
-    """The rows that start a segment: the first, and each after a gap or a clock put back.
+def breaks(times: Times, zoned: bool, step: float | None, gap: float | None) -> Bools:
+    """The rows that start a segment: the first, and each after a gap or a step back.
 
     `step` and `gap` are those of the task's `Reading`, so two rows decide it by themselves.
     """
-    found = np.ones(len(times), bool)
+    found, ticks = np.ones(len(times), bool), _ticks(times)
+    pauses = np.diff(ticks) if zoned or step is None else elapsed(ticks, step * 1e9)
     longest = FOREVER if step is None else min(round((gap or GAP_STEPS * step) * 1e9), FOREVER)
     # Without its sign, a step back is longer than any gap.
-    np.greater(np.diff(_ticks(times)).view(np.uint64), longest, out=found[1:])
+    np.greater(pauses.view(np.uint64), longest, out=found[1:])
     return found
 
 
@@ -74,19 +73,23 @@ def steps_back(times: Times) -> bool:
 
 def time_order(times: Times, zoned: bool) -> Ints | None:
     """The rows from earliest to latest, or None if they stand so already."""
-    if not steps_back(times):
+    ticks = _ticks(times)
+    # Without a zone, equal times may be the two runs of a repeated hour, sorted into one.
+    if not (ticks[1:] < ticks[:-1] if zoned else ticks[1:] <= ticks[:-1]).any():
         return None
-    pauses = _pauses(times)
-    rows = np.arange(len(times))
-    if (pauses < 0).sum() > (pauses > 0).sum():
-        rows = rows[::-1]  # newest first, also among rows of equal time
-    times = times[rows]
-    if not zoned:
-        times = times + _hours_repeated(times) * np.timedelta64(1, "h")
+    rows = as_logged(times)
+    times = times[rows] if zoned else SteadyClock.of(ticks[rows]).times.view("M8[ns]")
     order = np.argsort(times, kind="stable")
     # Where exports that overlap were put end to end, sorting would double each row that they share.
     shared = (_pauses(times[order]) == 0).sum() - (_pauses(times) == 0).sum()
-    return rows if shared > OVERLAP_ROWS * (_pauses(times) < 0).sum() else rows[order]
+    rows = rows if shared > OVERLAP_ROWS * (_pauses(times) < 0).sum() else rows[order]
+    return None if (np.diff(rows) == 1).all() else rows
+
+
+def as_logged(times: Times) -> Ints:
+    """The rows as they stand or, if the newest is first, reversed: also those of equal time."""
+    pauses, rows = _pauses(times), np.arange(len(times))
+    return rows[::-1] if (pauses < 0).sum() > (pauses > 0).sum() else rows
 
 
 def span_seconds(span: str) -> float:
@@ -124,18 +127,3 @@ def _some_pauses(times: Times) -> Floats:
     runs = [_pauses(times[first : first + RUN_ROWS + 1]) for first in range(0, len(times), stride)]
     pauses = np.concatenate(runs)
     return pauses[pauses > 0]
-
-
-def _hours_repeated(times: Times) -> Ints:
-    """How often a local clock has been put back by each row. Sorting would shuffle those hours."""
-    pauses = _pauses(times)
-    back = np.flatnonzero(pauses < 0) + 1
-    step = np.median(pauses[pauses > 0]) if (pauses > 0).any() else 0
-    hour_of_day = times[back].astype("M8[h]").astype(np.int64) % 24
-    by_an_hour = np.abs(pauses[back - 1] + HOUR - step) <= 2 * step
-    rare = np.diff(times[back], prepend=times[back[:1]] - np.timedelta64(365, "D"))
-    changes = np.zeros(len(times), np.int64)
-    if (by_an_hour & np.isin(hour_of_day, CHANGE_HOURS) & (rare > np.timedelta64(300, "D"))).all():
-        # With a row an hour or less often, a clock change repeats a time but never goes back.
-        changes[back] = step <= HOUR / 2
-    return np.cumsum(changes)

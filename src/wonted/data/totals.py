@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wonted.arrays import Floats, Ints
+from wonted.data.clock_changes import BACK, FORWARD, HOUR, elapsed, may_change
 
 # Fewer rises than this could be a setting that was turned up a few times.
 FEWEST_RISES = 20
@@ -26,6 +27,16 @@ def rates(total: Floats, times: Ints | None, step: float, usual: float) -> Float
     """The rise per usual step. Where a reset hides it, the `usual` one."""
     rise = np.diff(total)
     if times is not None and step:
-        rise /= np.maximum(np.round(np.diff(times) / step), 1)  # a dropped row is no faster rate
+        # A dropped row is no faster rate.
+        rise /= np.maximum(np.round(elapsed(times, step) / step), 1)
+        if step > HOUR:  # such rows may keep to the clock, and hide the hour that it was moved
+            rise = _despite_summer_time(rise, times, round(step), usual)
     rise[rise < -RESET_FALL * usual] = usual
     return np.concatenate([rise[:1] if len(rise) else [usual], rise])
+
+
+def _despite_summer_time(rise: Floats, times: Ints, step: int, usual: float) -> Floats:
+    """Each rise, as much nearer to the usual one as a change of the clock could account for."""
+    short, long = (may_change(times[:-1], times[1:] + step, move) for move in (FORWARD, BACK))
+    slack = usual * HOUR / step
+    return np.clip(usual, rise - long * slack, rise + short * slack)

@@ -34,9 +34,8 @@ def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) 
         if not lost:
             break
         suspects += lost
-    for (
-        job
-    ) in suspects:  # they were under way together, and alone each shows whether it was to blame
+    # They were under way together, and alone each shows whether it was to blame.
+    for job in suspects:
         with _pool(1) as pool:
             future = pool.submit(work, job)
         yield job, future

@@ -16,8 +16,8 @@ from wonted.store.codec import digest_of, pack
 from wonted.store.incidents import MOST_EXHIBITS, Entry, IncidentLog
 from wonted.tasks.series.lessons import reading_of
 from wonted.tasks.series.result import SeriesResult
-from wonted.tasks.series.stream import Look
 from wonted.tasks.series.streaming.events import Event
+from wonted.tasks.series.streaming.updates import Look
 
 
 @dataclass(frozen=True)

@@ -3,51 +3,25 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from wonted.arrays import Floats
 from wonted.detector import Detector
 from wonted.errors import WontedError
-from wonted.live.journal import Found, write_look
+from wonted.live.journal import Found
+from wonted.live.streams import Live
 from wonted.store.incidents import IncidentLog
 from wonted.store.streams import StreamLog
-from wonted.tasks.series.stream import LOOK_SECONDS, Look, Stream, Update
+from wonted.tasks.series.stream import LOOK_SECONDS
 from wonted.tasks.series.streaming.backlog import TimingError
 from wonted.tasks.series.streaming.events import Event
-from wonted.tasks.series.streaming.snapshots import Snapshot
+from wonted.tasks.series.streaming.updates import Update
 
 Listener = Callable[[Event], None]
 
-RECENT_SCORES = 600
 # More pushes on end than this that are timed another way mean that the sender has changed, or that
 # the stream began with a stray row. Refusing them all would leave the machine unwatched.
 MOST_MISTIMED = 8
-
-
-@dataclass
-class Live:
-    """One task's stream."""
-
-    stream: Stream
-    revision: object
-    """Of the task, when the stream was loaded."""
-    scores: Floats
-    """The latest, up to the newest row that was looked at."""
-    looks: list[tuple[Look, Sequence[Event]]] = field(default_factory=list)
-    """Those that are not in the store yet."""
-    mistimed: int = 0
-    """Pushes on end that were refused for how they were timed."""
-
-    def note(self, update: Update) -> Update:
-        if look := update.look:
-            self.looks.append((look, update.events))
-            new = np.concatenate([update.scores, look.early_scores])
-            older = self.scores[: max(len(self.scores) - len(new) + look.new_rows, 0)]
-            self.scores = np.concatenate([older, new])[-RECENT_SCORES:]
-        return update
 
 
 @dataclass(frozen=True)
@@ -149,13 +123,10 @@ class Monitor:
                 yield task
 
     def _live(self, task: str) -> Live:
-        """The task's stream. It goes on from the store, and with the task as that is now."""
-        revision, live = self.detector.store.revision(task), self._streams.get(task)
-        if live is None or live.revision != revision:
+        live = self._streams.get(task)
+        if live is None or live.revision != self.detector.store.revision(task):
             self._streams.pop(task, None)
-            saved = self._saved.saved(task)
-            stream = self.detector.stream(task, saved and Snapshot(*saved))
-            live = self._streams[task] = Live(stream, revision, self._saved.scores(task))
+            live = self._streams[task] = Live.load(task, self.detector, self._saved)
         return live
 
     @contextmanager
@@ -176,18 +147,9 @@ class Monitor:
         events: list[Event] = []
         with self.detector.store.transaction(write=True):
             for task, live in touched.items():
-                stream, looks, live.looks = live.stream, live.looks, []
-                for look, news in looks:
-                    write_look(self.incidents, look, news)
-                    events += news
-                if stream.closed:
+                events += live.write(self._saved, self.incidents)
+                if live.stream.closed:
                     self.drop(task)
-                    continue
-                if looks:
-                    snapshot = stream.snapshot()
-                    self._saved.put_look(task, snapshot.state, snapshot.seen, live.scores)
-                score = float(live.scores[-1]) if len(live.scores) else None
-                self._saved.put_pulse(task, stream.rows, score, stream.unseen())
         return events
 
     def _tell(self, events: Iterable[Event]) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from wonted.data.decoding import plain_copy, text_files
 from wonted.errors import WontedError
 
 
@@ -70,8 +71,12 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_reads_as_the_clean_table(form, plant, saved, read):
+def test_every_form_reads_as_the_clean_table(form, large, plant, saved, read, monkeypatch):
+    if large:
+        monkeypatch.setattr(text_files.Body, "worth_copying", True)
+        monkeypatch.setattr(plain_copy, "CHUNK_BYTES", 7)
     series = read(saved(FORMS[form](plant)))
     assert series.channels == tuple(plant.columns[1:])
     assert_array_equal(series.values, plant.iloc[:, 1:])
@@ -111,8 +116,75 @@ def test_thousands_are_known_by_the_small_numbers_among_them(saved, read):
     assert_array_equal(read(saved("a;b\n10.840;1\n812;2\n")).values[:, 0], [10_840, 812])
 
 
-def test_a_comma_that_could_mean_two_things_gets_a_note(saved, read):
-    assert "1,234 was read as decimals" in read(saved("a;b\n1,234;5,678\n2,345;6,789\n")).notes[0]
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a;b\n1,234;5,678\n2,345;6,789\n", 1.234),
+        ('a,b\n"1,234",5\n"2,345",6\n', 1234),
+        ("a\tb\n10.844\t1\n12.125\t2\n", 10.844),
+        ("a;b\n10.844;1,5\n12.125;2,5\n", 10_844),
+        ("a;b\n10.844;1,125\n12.125;2,375\n", 10_844),
+        ("a;b;version\n10.844;1,5;1.2\n12.125;2,5;1.2\n", 10_844),
+        ("a;b\n10.844;1\n1.012.125;2\n", 10_844),
+        ("a;b\n" + "10.844;1\n" * 999 + "12.125;2,5\n", 10_844),
+        ("a;b\n" + "10.844;1\n10.840;1\n" * 999 + "812;2\n9.000;2\n", 10_844),
+        ("a\tb\n" + "10.844\t1\n10.840\t1\n" * 999 + "812\t2\n", 10_844),
+        ("a;b\n" + "10.844;1\n" * 999 + "0.987;2\n10.844;1\n", 10.844),
+        ("a;b\n" + "10.844;1\n" * 999 + "12.125;2.5\n", 10.844),
+    ],
+    ids=range(12),
+)
+def test_the_whole_file_shows_what_a_mark_before_three_digits_is(text, first, saved, read):
+    assert read(saved(text)).values[0, 0] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "with_point", "with_comma"),
+    [
+        ("a;b\n10.844;1\n12.125;2\n", 10.844, 10_844),
+        ("a\tb\n10,844\t1\n12,125\t2\n", 10_844, 10.844),
+        ("time\ta\n13.01.2024\t10.844\n14.01.2024\t12.125\n", 10.844, 10_844),
+    ],
+    ids=range(3),
+)
+def test_a_mark_that_nothing_explains_is_asked_for(text, with_point, with_comma, saved, read):
+    with pytest.raises(WontedError, match=r'"a" .* 10.844, .* or thousands\. .*--decimal'):
+        read(saved(text))
+    assert read(saved(text), decimal=".").values[0, 0] == with_point
+    assert read(saved(text), decimal=",").values[0, 0] == with_comma
+
+
+def test_only_a_regional_lesson_settles_the_mark_and_only_for_unclear_files(saved, read):
+    unclear, clean = saved("a;b\n10.844;1\n", "later.csv"), saved("a,b\n10.844,1\n", "clean.csv")
+    taught = read(saved("a;b\n10.844;1,5\n"))
+    assert read(unclear, taught).values[0, 0] == 10_844
+    assert read(clean, taught).values[0, 0] == 10.844
+    assert read(unclear, read(saved("a;b\n10.844;1.5\n"))).values[0, 0] == 10.844
+    assert read(unclear, ignore=("a",)).channels == ("b",)
+    with pytest.raises(WontedError, match="or thousands"):
+        read(unclear, read(saved("a,b\n10844,1.5\n")))
+
+
+def test_a_workbooks_numbers_are_never_thousands(tmp_path, read):
+    pd.DataFrame({"a": [10.844, 12.125], "b": ["1,5", "2,5"]}).to_excel(tmp_path / "a.xlsx")
+    assert_array_equal(read(tmp_path / "a.xlsx").values, [[10.844, 1.5], [12.125, 2.5]])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Rychlosť", "Źródło"]),
+        ("cp1251", ["Давление", "Ќе"]),
+        ("cp1253", ["Πίεση", "Ροή"]),
+        ("cp932", ["温度", "圧力"]),
+        ("gbk", ["温度", "压力"]),
+    ],
+)
+def test_exports_in_any_code_page_match_each_other(encoding, names, plant, saved, read):
+    frame = plant.set_axis(["time", *names, "Current"], axis=1)
+    taught = read(saved(csv(frame[:24]).encode(encoding)))
+    later = read(saved(csv(frame.iloc[24:, ::-1]).encode(encoding)), taught)
+    assert_array_equal(later.values, frame.iloc[24:, 1:])
 
 
 def test_a_moment_without_readings_keeps_its_row_where_there_are_no_times(saved, read):

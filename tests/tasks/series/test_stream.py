@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -197,3 +199,53 @@ def test_an_early_incident_that_a_new_lesson_explains_is_withdrawn():
     detector.learn("pump", frame[400:])
     [event] = detector.stream("pump", stream.snapshot()).close().events
     assert (event.kind, event.id) == ("withdrawn", opened.id)
+
+
+@pytest.mark.parametrize("size", [1, 7, 700])
+def test_a_task_that_resamples_gives_what_check_gives_through_restarts(size):
+    def metered(frame):
+        return frame.assign(kWh=(frame.time - frame.time[0]).dt.total_seconds().cumsum() ** 0.5)
+
+    detector, later, updates = Detector(), metered(troubled())[1:-1], []
+    detector.learn("p", metered(machine(3000, 0)), ignore="speed", off="speed < 0.5", every="3s")
+    stream, rows = detector.stream("p"), later.to_dict("records")
+    for first in range(0, len(rows), size):
+        updates.append(stream.push(rows[first] if size == 1 else later[first : first + size]))
+        if first % 100 == 0:
+            stream = detector.stream("p", stream.snapshot())
+    assert_like_check([*updates, stream.close()], detector.check(later))
+
+
+def test_a_row_sent_again_does_not_count_twice_in_its_span():
+    detector, frame = Detector(), machine(200, 1)
+    detector.learn("p", machine(1000, 0), every="3s")
+    stream = detector.stream("p")
+    stream.push(frame[:101])
+    assert stream.push(frame[90:]).notes == ("Dropped 11 rows that had been pushed before.",)
+    with pytest.raises(WontedError, match="rows need times"):
+        stream.push(frame.drop(columns="time"))
+    assert_allclose(stream.close().scores, detector.check(frame).scores, atol=1e-4)
+
+
+def test_a_task_taught_on_tags_says_why_it_cannot_stream():
+    detector = Detector()
+    detector.learn("p", machine(400, 0).melt("time"), pivot="variable")
+    with pytest.raises(WontedError, match=r"--pivot.*a column for each tag"):
+        detector.stream("p")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda _: b"x",
+        lambda snapshot: replace(snapshot, state="{"),
+        lambda snapshot: replace(snapshot, state="{}"),
+        lambda snapshot: replace(snapshot, seen=snapshot.seen[:-1]),
+        lambda snapshot: replace(snapshot, unseen=b"x"),
+    ],
+)
+def test_a_bad_snapshot_is_refused(detector, damage):
+    stream = detector.stream("pump")
+    stream.push(machine(50, 1))
+    with pytest.raises(WontedError, match="not a whole snapshot"):
+        detector.stream("pump", damage(stream.snapshot()))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import locale
 import math
 import re
 from collections import Counter
@@ -20,7 +21,9 @@ Content: TypeAlias = Path | bytes
 """A file, or what was unpacked from one."""
 
 # A table has too few letters to tell its language, so the first of these that fits is taken.
-NARROW = ["utf_8", "cp1252", "cp932"]
+# On Windows the computer's own code page comes early, as that is what its spreadsheets write.
+OWN = [page for page in [locale.getencoding()] if page.startswith("cp")]
+NARROW = ["utf_8", *OWN, "cp1252", "cp932", "cp1250", "cp1251"]
 WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # By preference: a comma may also be a decimal mark.
 SEPARATORS = "\t;|,"
@@ -35,9 +38,9 @@ class Dialect:
     encoding: str
     separator: str
 
-    def lines(self, content: Content) -> io.TextIOWrapper:
+    def lines(self, content: Content, newline: str | None = None) -> io.TextIOWrapper:
         encoding = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
-        return io.TextIOWrapper(opened(content), encoding, errors="replace")
+        return io.TextIOWrapper(opened(content), encoding, "replace", newline)
 
     def top(self, content: Content) -> list[str]:
         """The first lines."""
@@ -65,15 +68,17 @@ def find_dialect(content: Content, source: str) -> Dialect:
     if len(sample) == SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # it may end within a character
     wide = 8 * sample.count(0) > len(sample)  # digits in UTF-16 are half noughts
-    matches = from_bytes(sample, cp_isolation=WIDE if wide else NARROW, threshold=math.inf)
-    match = min(matches, key=lambda match: wide or NARROW.index(match.encoding), default=None)
-    if match is None:
+    wanted = WIDE if wide else NARROW
+    matches = from_bytes(sample, cp_isolation=wanted, threshold=math.inf)
+    fitting = [encoding for match in matches for encoding in match.could_be_from_charset]
+    encoding = min(fitting, key=lambda encoding: wide or wanted.index(encoding), default=None)
+    if encoding is None:
         raise WontedError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252."
+            f"{source} is not text in UTF-8, UTF-16 or a Windows code page."
             ' Save it as "CSV UTF-8", Excel or Parquet.'
         )
-    lines = Dialect(match.encoding, SPACES).top(content)
-    return Dialect(match.encoding, _separator([line for line in lines if line.strip()]))
+    lines = Dialect(encoding, SPACES).top(content)
+    return Dialect(encoding, _separator([line for line in lines if line.strip()]))
 
 
 def _separator(lines: list[str]) -> str:

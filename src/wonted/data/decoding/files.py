@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from wonted.data import limits
+from wonted.data.cells import EITHER
 from wonted.data.decoding.dialect import Content, Dialect, find_dialect
 from wonted.data.decoding.frames import from_arrow, from_memory
 from wonted.data.decoding.text_files import read_text
@@ -127,7 +128,11 @@ def _read_workbook(path: Path, source: str) -> Table:
 
 
 def _cell_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    text = str(cell).removesuffix(".0")
+    # Beside cells of text with decimal commas, 10.844 would pass for thousands.
+    return f"{text}0" if EITHER.fullmatch(text.lstrip("-")) else text
 
 
 READERS: dict[str, Callable[[Path, str], Table]] = {

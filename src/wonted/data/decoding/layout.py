@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from wonted.data.cells import is_missing, is_number
@@ -41,6 +42,7 @@ class Layout:
         return "number" in expected and "text" not in expected
 
 
+@lru_cache(4096)  # the top of a file is looked at several times over
 def kind_of(cell: str) -> str:
     if is_missing(cell):
         return "empty"

@@ -5,20 +5,21 @@ import io
 import os
 import re
 import warnings
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.errors import DtypeWarning, ParserError, ParserWarning
 
-from wonted.data.cells import MISSING, decimal_mark
+from wonted.data.cells import MISSING, either_way, telling_sample, to_text
 from wonted.data.decoding.dialect import SAMPLE_BYTES, SPACES, Content, Dialect, opened
 from wonted.data.decoding.frames import from_frame
 from wonted.data.decoding.layout import Layout, Row, find_layout
+from wonted.data.decoding.marks import shown_mark, unclear_number, usual_mark
+from wonted.data.decoding.plain_copy import plain_copy
 from wonted.data.decoding.stray_rows import without_strays
 from wonted.data.limits import check_shape
 from wonted.data.table import Table
@@ -26,6 +27,8 @@ from wonted.errors import WontedError
 
 # How many cells are asked for the decimal mark.
 VOTING_CELLS = 400
+# A smaller file is parsed in a moment anyway.
+COPIED_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,16 @@ class Body:
     spaced: bool
     """Whether spaces follow separators. Looking for them makes parsing a quarter slower."""
 
+    @property
+    def worth_copying(self) -> bool:
+        """Whether a `plain_copy` would be parsed so much faster that it pays to write one."""
+        if isinstance(self.content, bytes):
+            return len(self.content) > COPIED_BYTES
+        return self.content.stat().st_size > COPIED_BYTES and (
+            self.dialect.encoding != "utf_8"
+            or "\n" in self.dialect.top(self.content)[: self.layout.first]
+        )
+
 
 def read_text(content: Content, source: str, dialect: Dialect) -> Table:
     top = dialect.top(content)
@@ -56,30 +69,49 @@ def read_text(content: Content, source: str, dialect: Dialect) -> Table:
         for place, kind in enumerate(layout.kinds)
         if kind == "number"
     }
-    decimal, notes = _decimal(list(numbers.values()), dialect, source)
-    # Machine 007 keeps its noughts.
-    padded = [n for n, cells in numbers.items() if any(re.fullmatch(r"0\d+", c) for c in cells)]
+    usual = usual_mark(dialect.separator, voters[0] if voters else [])
+    shown = shown_mark(numbers.values(), usual)
+    as_text = tuple(
+        place
+        for place, cells in numbers.items()
+        # Machine 007 keeps its noughts, and 10.844 waits for what the rest of the file shows.
+        if any(re.fullmatch(r"0\d+", cell) for cell in cells)
+        or (not shown and dialect.separator != "," and any(map(either_way, cells)))
+    )
     spaced = any(f"{dialect.separator} " in line for line in top[layout.first :])
-    body = Body(content, source, dialect, layout, decimal, tuple(padded), spaced)
+    body = Body(content, source, dialect, layout, shown or usual, as_text, spaced)
+    frame, unclear = _read_body(body), dict[int, str]()
+    if not shown:
+        shown, unclear = _mark_further_down(frame, body)
 
-    frame, strays = without_strays(_without_cut_cell(_read_body(body), body), layout, source)
+    frame, strays = without_strays(_without_cut_cell(frame, body), layout, source)
     if layout.names:
         frame.columns = pd.Index(layout.names)
     table = from_frame(frame, source)
-    return replace(table, decimal=decimal, notes=notes + strays + table.notes)
+    return replace(
+        table,
+        decimal=shown or usual,
+        regional=shown is not None and "," in (shown, usual),
+        unclear={table.names[place]: cell for place, cell in unclear.items()},
+        notes=strays + table.notes,
+    )
 
 
-def _decimal(columns: list[Row], dialect: Dialect, source: str) -> tuple[str, tuple[str, ...]]:
-    """The decimal mark, and a note if the numbers could be read another way."""
-    votes = Counter(filter(None, map(decimal_mark, columns)))
-    if votes:
-        return max(votes, key=votes.__getitem__), ()
-    cells = list(chain.from_iterable(columns))
-    comma = next((cell for cell in cells if "," in cell), None)
-    if comma is None:
-        return "," if dialect.separator == ";" and not any("." in c for c in cells) else ".", ()
-    decimal, meaning = (".", "thousands") if dialect.separator == "," else (",", "decimals")
-    return decimal, (f"In {source}, the comma in numbers such as {comma} was read as {meaning}.",)
+def _mark_further_down(frame: pd.DataFrame, body: Body) -> tuple[str | None, dict[int, str]]:
+    """The decimal mark that whole columns show or, failing that, their unclear numbers."""
+    usual, texts = body.decimal, dict[int, Row]()
+    for place in (place for place, kind in enumerate(body.layout.kinds) if kind == "number"):
+        if frame[place].dtype.kind not in "biuf":
+            texts[place] = telling_sample(to_text(frame[place]))
+        elif frame[place].dtype.kind == "f" and (frame[place] % 1 > 0).any():
+            return usual, {}
+    shown = shown_mark(texts.values(), usual)
+    if shown or any(usual in c and either_way(c) for cells in texts.values() for c in cells):
+        return shown, {}
+    unclear = {
+        n: unclear_number(cells, body.dialect.separator, usual) for n, cells in texts.items()
+    }
+    return None, {place: cell for place, cell in unclear.items() if cell}
 
 
 def _read_body(body: Body) -> pd.DataFrame:
@@ -100,8 +132,12 @@ def _read_body(body: Body) -> pd.DataFrame:
 
 def _parse(body: Body) -> pd.DataFrame:
     # pandas is twice as fast on strict UTF-8.
-    if body.dialect.encoding == "utf_8":
-        with suppress(UnicodeDecodeError):
+    with suppress(UnicodeDecodeError, OSError):  # a stray byte, or no room for a copy
+        if body.worth_copying:
+            with plain_copy(body.content, body.dialect, body.layout.first) as copy:
+                layout = replace(body.layout, first=0)
+                return _parse_as(replace(body, content=copy, layout=layout), "utf_8", "strict")
+        if body.dialect.encoding == "utf_8":
             return _parse_as(body, "utf_8", "strict")
     return _parse_as(body, body.dialect.encoding, "replace")
 

@@ -30,7 +30,10 @@ class Inbox:
         self._monitor, self._task, self._warn = monitor, task, warn
         self._waiting: queue.Queue[Message | None] = queue.Queue(MOST_WAITING)
         self._last_said = ""
-        self._only_task = names[0] if len(names := monitor.detector.tasks()) == 1 else None
+        self.usual_task = task or (
+            names[0] if len(names := monitor.detector.tasks()) == 1 else None
+        )
+        """That of a message which names none."""
         self.taken = self.refused = 0
 
     def put(self, message: Message | None) -> None:
@@ -74,7 +77,7 @@ class Inbox:
             del rows["task"]
         else:
             named = None
-        if task := self._task or named or message.task or self._only_task:
+        if task := self._task or named or message.task or self.usual_task:
             return task, as_source(rows)
         raise WontedError('It names no task. Give --task, or a "task" in each row.')
 

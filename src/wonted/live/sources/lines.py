@@ -1,21 +1,20 @@
 """CSV or JSON Lines, a line at a time."""
 
 import csv
-import re
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
-from wonted.data.cells import is_number
+from wonted.data.cells import is_number, with_point
 from wonted.data.decoding.dialect import SEPARATORS
+from wonted.data.decoding.marks import shown_mark, unclear_error, unclear_number, usual_mark
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.rows import ROWS, Cell, Rows, parse
 from wonted.live.sources.inbox import Inbox, Message
 
 LONGEST_LINE = 2**20
-DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
 def watch_lines(
@@ -27,10 +26,12 @@ def watch_lines(
 ) -> None:
     """Each run is a stream of its own, which ends with the text."""
     inbox = Inbox(monitor, task, warn)
+    known = inbox.usual_task and monitor.detector.task(inbox.usual_task)
+    decimal = known.settings.reading.get("decimal") if known else None
 
     def receive() -> None:
         try:
-            for message in messages(text):
+            for message in messages(text, decimal):
                 inbox.put(message)
         finally:
             inbox.put(None)
@@ -44,15 +45,15 @@ def watch_lines(
         raise WontedError(f"{inbox.refused:,} of {total:,} lines were not judged.")
 
 
-def messages(text: TextIO) -> Iterator[Message]:
-    """The first line tells the format."""
+def messages(text: TextIO, decimal: str | None = None) -> Iterator[Message]:
+    """The first line tells the format. `decimal` is the task's, for numbers that don't show it."""
     read: Callable[[str], Rows] | None = None
     for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
         if not line.strip():
             continue
         try:
             if read is None:
-                read, is_header = _reader(line)
+                read, is_header = _reader(line, decimal)
                 if is_header:
                     continue
             yield Message(f"line {number:,}", read(line))
@@ -60,25 +61,29 @@ def messages(text: TextIO) -> Iterator[Message]:
             yield Message(f"line {number:,}", error)
 
 
-def _reader(first: str) -> tuple[Callable[[str], Rows], bool]:
+def _reader(first: str, decimal: str | None) -> tuple[Callable[[str], Rows], bool]:
     if first.lstrip().startswith(("{", "[")):
         return partial(parse, ROWS), False
     separator = next((mark for mark in SEPARATORS if mark in first), "\t")
     names = _cells(first, separator)
     headless = any(map(is_number, names))
+    shown: str | None = None
 
     def read(line: str) -> Rows:
-        cells: list[Cell] = [_with_point(cell) for cell in _cells(line, separator)]
+        nonlocal shown
+        cells = _cells(line, separator)
         if len(cells) != len(names):
             raise WontedError(f"It has {len(cells)} cells, and the first line has {len(names)}.")
-        return [cells] if headless else dict(zip(names, cells, strict=True))
+        usual = usual_mark(separator, cells)
+        shown = shown or shown_mark(([cell] for cell in cells), usual)
+        unclear = None if shown else unclear_number(cells, separator, usual)
+        if unclear and decimal is None:
+            raise unclear_error("It", unclear, "Teach the task with --replace and --decimal.")
+        mark = shown or (unclear and decimal) or usual
+        row: list[Cell] = [with_point(cell, mark) for cell in cells]
+        return [row] if headless else dict(zip(names, row, strict=True))
 
     return read, not headless
-
-
-def _with_point(cell: str) -> str:
-    """One row cannot show which mark is the decimal one, so a lone comma is taken to be."""
-    return cell.replace(",", ".") if DECIMAL_COMMA.fullmatch(cell) else cell
 
 
 def _cells(line: str, separator: str) -> list[str]:

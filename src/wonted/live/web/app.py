@@ -1,7 +1,6 @@
 """The application that `wonted serve` runs."""
 
 import asyncio
-import sqlite3
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from wonted import report
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.web import incident_routes, task_routes
+from wonted.live.web import incident_routes, task_routes, views
 from wonted.live.web.guard import Guard
 from wonted.live.web.metrics import StoreCollector
 from wonted.live.web.task_routes import Running
@@ -73,10 +72,9 @@ def docs(request: Request) -> HTMLResponse:
     return HTMLResponse(template.render(request.app.openapi()))
 
 
-def _refuse(_: Request, error: Exception) -> JSONResponse:
-    cause = str(error).encode(errors="replace").decode()
-    store_failed = isinstance(error.__cause__, sqlite3.Error)  # so the request is worth repeating
-    return JSONResponse({"detail": cause}, 503 if store_failed else 422)
+def _refuse(request: Request, error: Exception) -> JSONResponse:
+    cause = views.cause(error, request.app.state.monitor.detector.store)
+    return JSONResponse({"detail": cause}, views.status(error))
 
 
 @asynccontextmanager

@@ -55,7 +55,7 @@ class Body:
             try:
                 yield _source([_save(Path(folder), *file) for file in self.files], hidden), hidden
             except WontedError as error:
-                raise WontedError(str(error).replace(hidden, "")) from None
+                raise WontedError(str(error).replace(hidden, "")) from error.__cause__
 
 
 async def _read(request: Request) -> AsyncIterator[Body]:

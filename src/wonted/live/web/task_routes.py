@@ -34,6 +34,7 @@ class Teaching(BaseModel):
     ignore: list[str] = Field(default_factory=list)
     time: str | None = None
     day_first: bool | None = None
+    decimal: str | None = None
     by: str | None = None
     pivot: str | None = None
     every: str | None = None
@@ -73,11 +74,12 @@ def check(
     monitor: Running,
     task: str | None = None,
     day_first: bool | None = None,
+    decimal: str | None = None,
     keep: bool = True,
 ) -> Answer:
     """Judge rows or photos against a task, or the one that fits. `keep` stores the incidents."""
     with body.opened() as (source, hidden):
-        result = monitor.detector.check(source, task, day_first=day_first)
+        result = monitor.detector.check(source, task, day_first=day_first, decimal=decimal)
         found = list(found_in(result, hidden))
     if keep and found:
         monitor.report(found)
@@ -98,13 +100,26 @@ def push(task: str, body: Sent, monitor: Running) -> Answer:
 
 @router.post("/rows", openapi_extra=describing({JSON: ROWS_BY_TASK.json_schema()}))
 def push_many(body: Sent, monitor: Running) -> Answer:
-    """Add rows to many streams: an object of rows by task. A refused push has an `error`."""
+    """Add rows to many streams: an object of rows by task. A refused push has an `error`.
+
+    If all are refused, so is the request, with each one's cause in `errors`.
+    """
     pushes = {task: as_source(rows) for task, rows in parse(ROWS_BY_TASK, body.json).items()}
-    answers = {
-        task: views.pushed(answer) if isinstance(answer, Pushed) else {"error": str(answer)}
-        for task, answer in zip(pushes, monitor.push(pushes.items()), strict=True)
-    }
-    return Answer(answers)
+    answers = dict(zip(pushes, monitor.push(pushes.items()), strict=True))
+    refused = {task: error for task, error in answers.items() if isinstance(error, WontedError)}
+    errors = {task: views.cause(error, monitor.detector.store) for task, error in refused.items()}
+    if refused and len(refused) == len(answers):
+        first = next(iter(errors))
+        detail = f'No push was taken. That to "{first}" was refused: {errors[first]}'
+        return Answer(
+            {"detail": detail, "errors": errors}, max(map(views.status, refused.values()))
+        )
+    return Answer(
+        {
+            task: views.pushed(answer) if isinstance(answer, Pushed) else {"error": errors[task]}
+            for task, answer in answers.items()
+        }
+    )
 
 
 @router.post("/tasks/{task:path}/close")

@@ -1,5 +1,6 @@
 """Tasks, incidents and results as JSON values."""
 
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
@@ -26,6 +27,17 @@ class Answer(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return to_json(content, inf_nan_mode="null")
+
+
+def cause(error: Exception, store: Store) -> str:
+    """An error's message, without the place where the server keeps its store."""
+    message = str(error).encode(errors="replace").decode()
+    return message if store.path is None else message.replace(str(store.path), "The store")
+
+
+def status(error: Exception) -> int:
+    """A request that failed because of the store is worth repeating."""
+    return 503 if isinstance(error.__cause__, sqlite3.Error) else 422
 
 
 def tasks(store: Store, names: Iterable[str]) -> list[Json]:

@@ -8,7 +8,7 @@ import math
 import random
 import time
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -24,13 +24,14 @@ from wonted.errors import WontedError
 from wonted.methods.protocol import Following
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer
-from wonted.tasks.series.result import SeriesResult
 from wonted.tasks.series.streaming import snapshots
-from wonted.tasks.series.streaming.backlog import Backlog, part
-from wonted.tasks.series.streaming.events import Event, announce
+from wonted.tasks.series.streaming.backlog import Backlog
+from wonted.tasks.series.streaming.events import announce
 from wonted.tasks.series.streaming.pushes import PushReader
 from wonted.tasks.series.streaming.snapshots import Snapshot
+from wonted.tasks.series.streaming.spans import SpanBacklog
 from wonted.tasks.series.streaming.surprise import STEPS, Surprise
+from wonted.tasks.series.streaming.updates import Look, Update
 from wonted.tasks.series.task import SeriesTask
 
 # A look costs about as much as checking a thousand rows, so it waits for this many or this long.
@@ -41,47 +42,34 @@ GLANCE_ROWS = 4
 ALERT_ROWS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Look:
-    """How things stood when a stream scored its backlog."""
-
-    rows: Series
-    new_rows: int
-    """How many of them no earlier look had seen."""
-    early_scores: Floats
-    """Of those after the final ones."""
-    open_incidents: dict[str, SeriesIncident]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Update(SeriesResult):
-    """The rows whose scores one call made final, and the incidents that they end."""
-
-    events: tuple[Event, ...] = ()
-    look: Look | None = None
-
-
 class Stream:
     """Rows count from the first one taken. The task stays as it was when the stream began."""
 
     def __init__(self, task: SeriesTask, taught: Floats, snapshot: Snapshot | None = None) -> None:
-        if task.reading.every is not None or task.reading.pivot is not None:
+        if task.reading.pivot is not None:
             raise WontedError(
-                f'Task "{task.name}" resamples its input, which a stream cannot do.'
-                " Teach a task on rows as they will be pushed, or use check."
+                f'Task "{task.name}" was taught with --pivot, and a stream takes only whole rows.'
+                " Check each export, or drop it in a folder for watch. To stream, teach a task"
+                " on a table with a column for each tag."
             )
         if isinstance(task.scorer, Following):
             task = replace(task, scorer=task.scorer.following())
         self._task, self._tracker, self._surprise = task, task.tracker(), Surprise.of(taught)
-        self._reader, self._backlog = PushReader(task.reading), Backlog(task.reading)
+        self._reader, self._backlog = PushReader(task.reading), self._new_backlog()
         self._open: dict[str, SeriesIncident] = {}
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
-        self._final = self._seen = self._glanced = self._alert_until = 0
+        self._final = self._glanced = self._alert_until = 0
         self._look_by, self.closed = -math.inf, False
         self._nothing = replace(self.look(), look=None)
         self._look_by = -math.inf
         if snapshot is not None:
-            self._resume(snapshot)
+            try:
+                self._resume(snapshot)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise WontedError(
+                    "This is not a whole snapshot of a stream. Give what Stream.snapshot"
+                    " returned, or none to start afresh."
+                ) from error
 
     @property
     def delay(self) -> int:
@@ -104,7 +92,7 @@ class Stream:
             raise WontedError("This stream is closed. Start another with Detector.stream.")
         push = self._reader.read(rows)
         notes = push.notes + self._backlog.add(push)
-        due = self.rows - self._seen >= LOOK_ROWS or time.monotonic() >= self._look_by
+        due = self._backlog.waiting >= LOOK_ROWS or time.monotonic() >= self._look_by
         update = self.look() if self._alert() or due else self._nothing
         return replace(update, notes=notes + update.notes) if notes else update
 
@@ -115,15 +103,16 @@ class Stream:
         scored = self._task.judge(cut)
         final = max(self._final, self.rows - (0 if self.closed else self._task.context.after))
         due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
-        done, rest = scored.part(due, part(rows, due)), scored.part(early, part(rows, early))
+        done, rest = scored.part(due, rows.part(due)), scored.part(early, rows.part(early))
 
         explainer = Explainer(self._task, done.series, list)
         result = assemble([Share.of(self._task, done, self._tracker, explainer, self.closed)])
         ended = [finding.incident for finding in result.parts[0].findings]
         events, self._open = announce(self._open, ended, self._expected(rest), final)
         early_scores = np.fmax.reduce(rest.channel_scores, axis=1)
-        look = Look(rows, self.rows - self._seen, early_scores, self.open_incidents)
-        self._final, self._seen = final, self.rows
+        look = Look(rows, self.rows - self._backlog.seen, early_scores, self.open_incidents)
+        self._final = final
+        self._backlog.mark_seen()
         # Unevenly, so that streams which began together do not all look at once.
         self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
         self._trim(cut)
@@ -133,36 +122,41 @@ class Stream:
     def close(self) -> Update:
         """End the stream: score the remaining rows and end every incident."""
         self.closed = True
+        self._backlog.finish()
         return self.look()
 
     def unseen(self) -> bytes:
         """The only part of a snapshot that changes between looks."""
-        return self._backlog.since(self._seen).tobytes()
+        return self._backlog.unseen()
 
     def snapshot(self) -> Snapshot:
         """What `Detector.stream` takes in order to go on from here."""
-        backlog, unseen = self._backlog, self.unseen()
+        backlog, seen = self._backlog.state()
         state = {
-            "channels": self._task.reading.channels,
-            "backlog": (backlog.first, backlog.timed, backlog.zone),
-            "place": (self._final, self._seen, self._alert_until, self._edges),
+            "rows are": self._rows_are(),
+            "backlog": backlog,
+            "place": (self._final, self._backlog.seen, self._alert_until, self._edges),
             "open": self._open,
-            "tracker": snapshots.tracker_state(self._tracker),
+            "tracker": self._tracker.state(),
         }
-        seen = bytes(backlog.content[: len(backlog.content) - len(unseen)])
-        return Snapshot(snapshots.encode(state), seen, unseen)
+        return Snapshot(snapshots.encode(state), seen, self.unseen())
 
     def _resume(self, snapshot: Snapshot) -> None:
-        state, reading = snapshots.decode(snapshot.state), self._task.reading
+        state = snapshots.decode(snapshot.state)
         self._open = state["open"]
-        if tuple(state["channels"]) != reading.channels:  # its rows are of no use to this task
-            self._backlog.first = self._final = self._seen = state["place"][1]
+        final, self._glanced, alert_until, edges = state["place"]
+        if state["rows are"] != self._rows_are():  # they are of no use to the task as it is now
+            self._backlog, self._final = self._new_backlog(self._glanced), self._glanced
             return
-        self._backlog = Backlog(reading, *state["backlog"])
-        self._backlog.content += snapshot.seen + snapshot.unseen
-        self._final, self._seen, self._alert_until, self._edges = state["place"]
-        self._glanced = self._seen
-        snapshots.restore_tracker(self._tracker, state["tracker"])
+        self._final, self._alert_until, self._edges = final, alert_until, edges
+        self._backlog.restore(state["backlog"], snapshot.seen, snapshot.unseen)
+        self._tracker.restore(state["tracker"])
+
+    def _rows_are(self) -> list[str | None]:
+        return [self._task.reading.every, *(self._task.reading.channels or ())]
+
+    def _new_backlog(self, first: int = 0) -> Backlog:
+        return (SpanBacklog if self._task.reading.every else Backlog)(self._task.reading, first)
 
     def _alert(self) -> bool:
         """Whether the newest rows follow a surprise."""
@@ -173,7 +167,7 @@ class Stream:
         recent = self._backlog.since(max(glanced, rows - LOOK_ROWS) - STEPS - 1)
         if (surprised := self._surprise(recent["values"])).any():
             # A channel that is alarming already has nothing urgent to add.
-            going = (i for i in self._open.values() if i.stop_row >= self._seen)
+            going = (i for i in self._open.values() if i.stop_row >= self._backlog.seen)
             alarming = {channel for incident in going for channel in incident.channels}
             if not alarming.issuperset(compress(self._task.reading.channels or (), surprised)):
                 self._alert_until = rows + ALERT_ROWS

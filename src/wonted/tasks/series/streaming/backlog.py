@@ -1,12 +1,13 @@
 """The rows that a stream still needs, and what becomes of late and repeated ones."""
 
 import struct
-from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from wonted.data.clock_changes import elapsed
 from wonted.data.grid import time_index
 from wonted.data.reading import Reading
 from wonted.data.series import Series
@@ -26,27 +27,55 @@ class TimingError(WontedError):
     """The rows are not timed as the stream's first one was."""
 
 
-@dataclass
 class Backlog:
-    """Consecutive rows, from number `first` to the newest."""
+    """Consecutive rows, from number `first` on. The last look saw those before `seen`."""
 
-    reading: Reading
-    first: int = 0
-    timed: bool | None = None
-    zone: str | None = None
-    content: bytearray = field(default_factory=bytearray)
-
-    def __post_init__(self) -> None:
-        self.row_type, self._late = row_type(self.reading), 0
+    def __init__(self, reading: Reading, first: int = 0) -> None:
+        self.reading, self.first, self.seen = reading, first, first
+        self.timed: bool | None = None
+        self.zone: str | None = None
+        self.content, self.row_type, self._late = bytearray(), row_type(reading), 0
 
     @property
     def stop(self) -> int:
         """The number that the next row will get."""
         return self.first + len(self.content) // self.row_type.itemsize
 
+    @property
+    def waiting(self) -> int:
+        """How many rows were added since the last look."""
+        return self.stop - self.seen
+
+    def mark_seen(self) -> None:
+        self.seen = self.stop
+
+    def finish(self) -> None:
+        """No more rows will be added."""
+
+    def unseen(self) -> bytes:
+        """What was added since the last look."""
+        return self.since(self.seen).tobytes()
+
+    def state(self) -> tuple[list[Any], bytes]:
+        """As at the last look: JSON values, and rows."""
+        size = (self.seen - self.first) * self.row_type.itemsize
+        return [self.first, self.seen, self.timed, self.zone], bytes(self.content[:size])
+
+    def restore(self, state: list[Any], rows: bytes, unseen: bytes) -> None:
+        self.first, self.seen, self.timed, self.zone = state
+        self.content = bytearray(rows + unseen)
+        if (
+            len(rows) != (self.seen - self.first) * self.row_type.itemsize
+            or len(unseen) % self.row_type.itemsize
+        ):
+            raise ValueError("its rows are cut short")
+
     def since(self, row: int) -> NDArray[np.void]:
         offset = max(row - self.first, 0) * self.row_type.itemsize
         return np.frombuffer(self.content[offset:], self.row_type)
+
+    def time_of(self, row: int) -> int:
+        return TIME.unpack_from(self.content, (row - self.first) * self.row_type.itemsize)[0]
 
     def drop_before(self, row: int) -> None:
         del self.content[: (row - self.first) * self.row_type.itemsize]
@@ -73,7 +102,7 @@ class Backlog:
         starts = np.zeros(1, int)
         index: pd.Index = pd.RangeIndex(self.first, self.stop)
         if times is not None:
-            starts = np.flatnonzero(breaks(times, reading.step, reading.gap))
+            starts = np.flatnonzero(breaks(times, self.zone is not None, reading.step, reading.gap))
             index = time_index(times, self.zone, reading.time)
         return Series(
             values=rows["values"].copy(),
@@ -85,11 +114,18 @@ class Backlog:
             times=times,
             zone=self.zone,
             source="the stream",
+            stopped=rows["stopped"],
             reading=reading,
         )
 
     def _newest(self) -> int:
         return TIME.unpack_from(self.content, -self.row_type.itemsize)[0]
+
+    def _summer_ends(self, time: int) -> bool:
+        """Whether a row at this earlier time is simply the next, on a clock that was put back."""
+        if self.zone is not None or self.reading.step is None:
+            return False
+        return bool(elapsed(np.array([self._newest(), time]), self.reading.step * 1e9)[0] > 0)
 
     def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
         kept = self.since(self.first)
@@ -101,7 +137,7 @@ class Backlog:
         repeated, late = int(older.sum()) if resent else 0, 0
         notes = []
         for row in rows[repeated:]:
-            behind = row["time"] < self._newest()
+            behind = row["time"] < self._newest() and not self._summer_ends(row["time"])
             if row.tobytes() in held:
                 repeated += 1
             elif behind and self._late < MOST_LATE:
@@ -122,17 +158,3 @@ def _timing(timed: bool, zone: str | None) -> str:
     if not timed:
         return "without times"
     return "with times in no zone" if zone is None else "with times in a zone"
-
-
-def part(series: Series, rows: slice) -> Series:
-    """Those rows. The first is among `starts` only if it began a segment in the whole."""
-    starts = series.starts[(rows.start <= series.starts) & (series.starts < rows.stop)]
-    return replace(
-        series,
-        values=series.values[rows],
-        starts=starts - rows.start,
-        off=series.off[rows],
-        positions=series.positions[rows],
-        index=series.index[rows],
-        times=None if series.times is None else series.times[rows],
-    )

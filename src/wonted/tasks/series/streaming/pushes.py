@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from numbers import Real
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from wonted.data.columns import Columns, locate
 from wonted.data.instants import units_per_second
 from wonted.data.read import load_tables, to_series
 from wonted.data.reading import Reading
+from wonted.data.series import Series
 from wonted.data.stops import COMPARISONS, parse_condition
 
 NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,11 +37,23 @@ class Push(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def packed(series: Series) -> bytes:
+    """Its rows, as a stream keeps them."""
+    rows = np.zeros(len(series), row_type(series.reading))
+    rows["values"] = series.values
+    if series.times is not None:
+        rows["time"] = series.times.view(np.int64)
+    if series.stopped is not None:
+        rows["stopped"] = series.stopped
+    return rows.tobytes()
+
+
 class PushReader:
     """Reads as `check` does, and takes a short cut once that has given the same row."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._type = reading, row_type(reading)
+        # Spans are gathered afterwards, from rows at any rate.
+        self._reading = replace(reading, every=None, step=None) if reading.every else reading
         self._pack = struct.Struct(f"<q?{len(reading.channels or ())}d").pack
         self._known: tuple[set[Any], Columns, str | None] | None = None
 
@@ -51,18 +65,13 @@ class PushReader:
 
         tables = load_tables(source if row is None else [row])
         series, _ = to_series(tables, self._reading)
-        rows = np.zeros(len(series), self._type)
-        rows["values"] = series.values
-        if series.times is not None:
-            rows["time"] = series.times.view(np.int64)
-        if series.stopped is not None:
-            rows["stopped"] = series.stopped
+        rows = packed(series)
         if row is not None:
             columns = locate(tables[0], self._reading)
             quick = self._quickly(row, columns, series.zone)
-            if quick and quick.rows == rows.tobytes():
+            if quick and quick.rows == rows:
                 self._known = set(row), columns, series.zone
-        return Push(rows.tobytes(), series.times is not None, series.zone, series.notes)
+        return Push(rows, series.times is not None, series.zone, series.notes)
 
     def _one_row(self, source: Any) -> Mapping[Any, Any] | None:
         """The cells by name, if `source` is a single row."""

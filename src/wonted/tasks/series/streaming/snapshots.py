@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wonted.alarms.evidence import Evidence
-from wonted.alarms.grouping import Group, Grouper
 from wonted.alarms.incident import SeriesIncident
-from wonted.alarms.tracking import Tracker
 
 RECORDS: dict[str, Any] = {record.__name__: record for record in (Evidence, SeriesIncident)}
 
@@ -46,25 +44,3 @@ def decode(text: str) -> dict[str, Any]:
         return np.array(fields["$array"]) if "$array" in fields else fields
 
     return json.loads(text, object_hook=revive)
-
-
-def tracker_state(tracker: Tracker) -> list[dict[str, Any]]:
-    return [_grouper_state(grouper) for grouper in (tracker._alarms, tracker._outages)]
-
-
-def restore_tracker(tracker: Tracker, state: list[dict[str, Any]]) -> None:
-    for grouper, saved in zip((tracker._alarms, tracker._outages), state, strict=True):
-        groups = [Group(start, dict(sums), dict(ends)) for start, sums, ends in saved["open"]]
-        grouper.open, grouper.rows_seen = groups, saved["rows"]
-        grouper._bursts = {c: (groups[place], scores) for c, place, scores in saved["bursts"]}
-        grouper._newest = groups[-1] if saved["newest is open"] else None
-
-
-def _grouper_state(grouper: Grouper[Evidence]) -> dict[str, Any]:
-    groups = grouper.open
-    return {
-        "rows": grouper.rows_seen,
-        "open": [(group.start, [*group.sums.items()], [*group.ends.items()]) for group in groups],
-        "bursts": [(c, groups.index(own), scores) for c, (own, scores) in grouper._bursts.items()],
-        "newest is open": grouper._newest in groups,
-    }
