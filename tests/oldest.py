@@ -6,19 +6,12 @@ import pytest
 
 EXTRAS = "torch|transformers|fastapi|uvicorn|paho|prometheus_client|distributed|playwright"
 MISSING = re.compile(rf"No module named '({EXTRAS})'|needs ({EXTRAS}), which is not installed")
-# Before 3.1, pandas reads only the first 17 digits of a number, and may round the last one wrongly.
-BIT_FOR_BIT = {
-    "test_a_saved_table_comes_back_exactly",
-    "test_the_header_that_pandas_gives_an_array_is_no_row",
-}
 # A fleet turns the error into one machine's failure, so the test's own does not name the extra.
 NEEDS_TORCH = {"test_arcade_lessons_run_in_order"}
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.originalname in BIT_FOR_BIT:
-            item.add_marker(pytest.mark.xfail(reason="needs pandas 3.1", raises=AssertionError))
         if item.originalname in NEEDS_TORCH:
             item.add_marker(pytest.mark.skip(reason="needs torch"))
 

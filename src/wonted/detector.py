@@ -67,8 +67,9 @@ class Detector:
         """Teach a task one lesson of normal examples.
 
         `options` say which rows to use (`rows`, `start`, `end`, `exclude`) and how to read them
-        (`ignore`, `time`, `day_first`, `by`, `pivot`, `every`, `off`; `mask`, `tiles`); the rest
-        go to the method. All but the first four stay with the task. `replace` starts it afresh.
+        (`ignore`, `time`, `day_first`, `decimal`, `by`, `pivot`, `every`, `off`; `mask`, `tiles`);
+        the rest go to the method. All but the first four stay with the task. `replace` starts it
+        afresh.
         """
         check_name(task)
         kind = kind_of(normal)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.signals import FAULT, faulty, machine
+from wonted import Detector
 from wonted.cli import main
 
 
@@ -124,3 +125,16 @@ def test_a_command_imports_only_what_it_needs(wonted, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "wonted", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert not unwanted & {line.split()[-1] for line in log.splitlines()}
+
+
+def test_an_unclear_decimal_mark_is_asked_for_and_stays_with_the_task(wonted):
+    counts = (10_000 + 100 * machine().Flow).round().astype(int)
+    lines = (f"{count:,};{row % 7}".replace(",", ".") for row, count in enumerate(counts))
+    Path("counts.csv").write_text("\n".join(["count;batch", *lines]))
+    status, _, errors = wonted("learn", "line", "counts.csv")
+    assert status == 2
+    assert "--decimal" in errors
+    assert wonted("learn", "line", "counts.csv", "--decimal", ",")[0] == 0
+    plain = {"count": counts.tolist(), "batch": [row % 7 for row in range(len(counts))]}
+    assert not Detector("wonted.db").check(plain).incidents
+    assert wonted("check", "counts.csv", "--fail-on-alarm")[0] == 0

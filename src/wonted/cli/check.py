@@ -83,6 +83,7 @@ def check(
     start: options.From = None,
     end: options.To = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     scores: Scores = None,
     report: Report = None,
     heat_maps: HeatMaps = None,
@@ -96,7 +97,13 @@ def check(
     outputs = Outputs(scores, report, heat_maps, as_json, fail_on_alarm)
     outputs.refuse_to_overwrite(store, *inputs)
     result = Detector(store).check(
-        inputs, task, rows=options.row_range(rows), start=start, end=end, day_first=day_first
+        inputs,
+        task,
+        rows=options.row_range(rows),
+        start=start,
+        end=end,
+        day_first=day_first,
+        decimal=decimal,
     )
     outputs.deliver(result)
 
@@ -109,6 +116,7 @@ def scan(
     ignore: options.Ignore = None,
     time: options.Time = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     by: options.By = None,
     pivot: options.Pivot = None,
     every: options.Every = None,
@@ -137,6 +145,7 @@ def scan(
         ignore=ignore,
         time=time,
         day_first=day_first,
+        decimal=decimal,
         by=by,
         pivot=pivot,
         every=every,

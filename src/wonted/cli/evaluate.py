@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wonted.cli import options
-from wonted.cli.output import count, say, say_table, warn
+from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
+from wonted.phrases import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +62,7 @@ def evaluate(
     ignore: options.Ignore = None,
     time: options.Time = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     pivot: options.Pivot = None,
     every: options.Every = None,
     off: options.Off = None,
@@ -87,6 +89,7 @@ def evaluate(
         ignore=ignore,
         time=time,
         day_first=day_first,
+        decimal=decimal,
         pivot=pivot,
         every=every,
         off=off,
@@ -98,7 +101,7 @@ def evaluate(
     for file, name, error in measured.failures.itertuples(index=False):
         warn(f"{file}, {name}: {error}")
     if failed := measured.failures["file"].nunique():
-        raise WontedError(f"{count(failed, 'input')} could not be measured by every method.")
+        raise WontedError(f"{counted(failed, 'input')} could not be measured by every method.")
 
 
 def _say_summary(summary: pd.DataFrame) -> None:
@@ -110,12 +113,12 @@ def _say_summary(summary: pd.DataFrame) -> None:
         [method, *(_cell(figure, figures.to_dict()) for figure in shown)]
         for method, figures in summary.astype(float).iterrows()
     ]
-    inputs = count(int(summary["files"].iloc[0]), "folder" if photos else "table")
+    inputs = counted(int(summary["files"].iloc[0]), "folder" if photos else "table")
     say(f"Measured on {inputs}{'' if photos else ', with no point adjustment'}.")
     say_table(["Method", *(SHOWN[figure][0] for figure in shown)], rows)
     for method, figures in summary.dropna(subset="unjudged_rows").iterrows():  # all but controls
         if missing := int(figures["unjudged_rows"]):
-            unjudged = count(missing, "photo" if photos else "row")
+            unjudged = counted(missing, "photo" if photos else "row")
             say(f"{method} did not judge {unjudged}, which count as no alarm.")
         if photos:
             _say_trade_off(str(method), figures)

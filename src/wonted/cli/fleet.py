@@ -12,8 +12,9 @@ import typer
 
 from wonted.cli import options
 from wonted.cli.check import ALARM, FailOnAlarm
-from wonted.cli.output import count, say, say_table, warn
+from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
+from wonted.phrases import counted
 from wonted.progress import track
 
 if TYPE_CHECKING:
@@ -41,9 +42,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print every machine's outcom
 def learn(
     folder: Folder,
     task_from: TaskFrom = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="nearest (default), dcdetector or arcade.")
-    ] = None,
+    method: options.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start each task afresh.")] = False,
     rows: options.Rows = None,
     start: options.From = None,
@@ -51,6 +50,7 @@ def learn(
     ignore: options.Ignore = None,
     time: options.Time = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     pivot: options.Pivot = None,
     every: options.Every = None,
     off: options.Off = None,
@@ -60,7 +60,8 @@ def learn(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Teach each machine's task one lesson of its files."""
-    chosen = {"rows": options.row_range(rows), "start": start, "end": end, "day_first": day_first}
+    chosen: dict[str, Any] = {"rows": options.row_range(rows), "start": start, "end": end}
+    chosen |= {"day_first": day_first, "decimal": decimal}
     reading = {"ignore": ignore, "time": time, "pivot": pivot, "every": every, "off": off}
     settings = {"method": method, "replace": replace, **chosen, **reading}
     outcomes = _run("learn", settings, store, folder, task_from, workers, scheduler)
@@ -70,7 +71,7 @@ def learn(
         taught = sum(o.state == "done" and o.summary["taught"] > 0 for o in outcomes)
         known = sum(o.state != "failed" for o in outcomes) - taught
         had = f"; {known:,} had the lesson already" if known else ""
-        say(f"Taught {count(taught, 'task')}{had}.")
+        say(f"Taught {counted(taught, 'task')}{had}.")
     _list_failures(outcomes)
 
 
@@ -82,6 +83,7 @@ def check(
     start: options.From = None,
     end: options.To = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -89,7 +91,8 @@ def check(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Check each machine's files against its task, and rank the machines."""
-    chosen = {"rows": options.row_range(rows), "start": start, "end": end, "day_first": day_first}
+    chosen: dict[str, Any] = {"rows": options.row_range(rows), "start": start, "end": end}
+    chosen |= {"day_first": day_first, "decimal": decimal}
     outcomes = _run("check", chosen, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)
@@ -144,7 +147,7 @@ def _say_ranking(outcomes: list[Outcome]) -> None:
     ]
     skipped = sum(outcome.state == "skipped" for outcome in outcomes)
     earlier = f" ({skipped:,} unchanged since an earlier run)" if skipped else ""
-    say(f"Checked {count(len(outcomes), 'machine')}{earlier}: {len(rows):,} with incidents.")
+    say(f"Checked {counted(len(outcomes), 'machine')}{earlier}: {len(rows):,} with incidents.")
     if unjudged := [o.task for o in outcomes if o.summary["peak"] is None]:
         say(f"Nothing could be judged for: {', '.join(unjudged)}.")
     if rows:
@@ -160,6 +163,6 @@ def _list_failures(outcomes: list[Outcome]) -> None:
         warn(f"{outcome.task}: {outcome.summary['error']}")
     if failed:
         raise WontedError(
-            f"{len(failed):,} of {count(len(outcomes), 'machine')} failed."
+            f"{len(failed):,} of {counted(len(outcomes), 'machine')} failed."
             " Put that right and run again; what is done is skipped."
         )

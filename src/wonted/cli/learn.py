@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from wonted.cli import options
-from wonted.cli.output import EXAMPLE_NOUNS, count, say
+from wonted.cli.output import EXAMPLE_NOUNS, say
 from wonted.errors import WontedError
+from wonted.phrases import counted
 
 
 def _for(methods: str, text: str, metavar: str = "N") -> Any:
@@ -17,9 +18,7 @@ def _for(methods: str, text: str, metavar: str = "N") -> Any:
 def learn(
     task: options.TaskName,
     inputs: options.Inputs,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="nearest (default), dcdetector or arcade.")
-    ] = None,
+    method: options.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start the task afresh.")] = False,
     rows: options.Rows = None,
     start: options.From = None,
@@ -30,6 +29,7 @@ def learn(
     ignore: options.Ignore = None,
     time: options.Time = None,
     day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
     by: options.By = None,
     pivot: options.Pivot = None,
     every: options.Every = None,
@@ -67,6 +67,7 @@ def learn(
         ignore=ignore,
         time=time,
         day_first=day_first,
+        decimal=decimal,
         by=by,
         pivot=pivot,
         every=every,
@@ -87,7 +88,7 @@ def learn(
     )
     for name, lesson in receipt.lessons.items():
         if lesson is not None:
-            examples = count(lesson.count, EXAMPLE_NOUNS[detector.task(name).settings.kind])
+            examples = counted(lesson.count, EXAMPLE_NOUNS[detector.task(name).settings.kind])
             say(f'Taught "{name}" lesson {lesson.number}: {examples} from {lesson.source}.')
         for note in receipt.notes[name]:
             say(note if lesson is None else f"  {note}")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wonted.cli import options
-from wonted.cli.output import EXAMPLE_NOUNS, count, say, say_table
+from wonted.cli.output import EXAMPLE_NOUNS, say, say_table
 from wonted.errors import WontedError
+from wonted.phrases import counted
 
 if TYPE_CHECKING:
     from wonted.detector import Detector
@@ -49,7 +50,7 @@ def undo(
     """Take back a lesson."""
     detector = _open(store)
     undone = detector.undo(task, lesson)
-    left = count(len(detector.lessons(task)), "lesson") if task in detector.tasks() else None
+    left = counted(len(detector.lessons(task)), "lesson") if task in detector.tasks() else None
     now = f"It now has {left}." if left else "That was its only one, so the task is gone."
     say(f'Took back lesson {undone.number} of "{task}" ({undone.source}). {now}')
 
@@ -85,7 +86,7 @@ def export_tasks(
 ) -> None:
     """Copy tasks, with their lessons, to another store."""
     copied = _open(store).copy_to(_open(file), names or (), replace=replace)
-    say(f"Exported {count(len(copied), 'task')} to {file}.")
+    say(f"Exported {counted(len(copied), 'task')} to {file}.")
 
 
 def import_tasks(
@@ -96,7 +97,7 @@ def import_tasks(
 ) -> None:
     """Copy tasks, with their lessons, from another store."""
     copied = _open(file).copy_to(_open(store), names or (), replace=replace)
-    say(f"Imported {count(len(copied), 'task')} from {file}.")
+    say(f"Imported {counted(len(copied), 'task')} from {file}.")
 
 
 def _open(store: Path) -> "Detector":
@@ -120,12 +121,12 @@ def _describe(task: "Task") -> None:
 
 
 def _examples(task: "Task") -> str:
-    return count(sum(lesson.count for lesson in task.lessons), EXAMPLE_NOUNS[task.settings.kind])
+    return counted(sum(lesson.count for lesson in task.lessons), EXAMPLE_NOUNS[task.settings.kind])
 
 
 def _shown(option: str, value: object) -> str:
     from wonted.store.records import as_typed
 
     if isinstance(value, bytes):
-        return f"a stored file of {count(len(value), 'byte')}"
+        return f"a stored file of {counted(len(value), 'byte')}"
     return as_typed(option, value)

@@ -22,6 +22,9 @@ TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's name."
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Tables, photos, or folders of them.")
 ]
+Method = Annotated[
+    str | None, _option("--method", "NAME", "nearest (default), dcdetector or arcade.")
+]
 
 Rows = Annotated[str | None, _option("--rows", "A:B", "Use rows A up to, not including, B.")]
 From = Annotated[str | None, _option("--from", "TIME", "Use rows from this time on.")]
@@ -29,6 +32,9 @@ To = Annotated[str | None, _option("--to", "TIME", "Use rows before this time.")
 DayFirst = Annotated[
     bool | None,
     typer.Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False),
+]
+Decimal = Annotated[
+    str | None, _option("--decimal", ".|,", "How to read 10.844, if nothing tells.")
 ]
 
 Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "Leave out a column.")]

@@ -25,9 +25,5 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _harmless(text: str) -> str:
     return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

@@ -3,7 +3,8 @@
 import math
 
 from wonted.alarms.incident import ImageIncident, Incident, SeriesIncident
-from wonted.cli.output import count, say, say_table
+from wonted.cli.output import say, say_table
+from wonted.phrases import counted
 from wonted.result import Result
 
 MOST_LISTED = 20
@@ -13,17 +14,17 @@ TASKS_NAMED = 3
 def say_result(result: Result) -> None:
     noun = "photo" if hasattr(result, "heat_maps") else "row"
     names = [f'"{name}"' for name in result.tasks.remove_unused_categories().categories]
-    tasks = ", ".join(names) if len(names) <= TASKS_NAMED else count(len(names), "task")
-    examples = count(len(result.scores), noun)
+    tasks = ", ".join(names) if len(names) <= TASKS_NAMED else counted(len(names), "task")
+    examples = counted(len(result.scores), noun)
     done = f"Checked {examples} against {tasks}" if names else f"Judged {examples}"
     statuses = result.status_counts()
     judged = statuses.pop("judged", 0)
-    found = count(len(result.incidents), "incident") if result.incidents else "no incidents"
+    found = counted(len(result.incidents), "incident") if result.incidents else "no incidents"
     say(f"{done}: {found if judged or result.incidents else 'nothing could be judged'}.")
     if statuses:
         say(
             "Not judged: "
-            + ", ".join(f"{count(n, noun)} ({why})" for why, n in statuses.items())
+            + ", ".join(f"{counted(n, noun)} ({why})" for why, n in statuses.items())
             + "."
         )
     if not result.incidents:

@@ -17,10 +17,11 @@ from wonted.data.long_tables import MACHINE_WORDS, refuse_long
 from wonted.data.reading import Reading
 from wonted.data.series import Series
 from wonted.data.stops import stopped_rows
-from wonted.data.table import Table, counted, words
+from wonted.data.table import Table, words
 from wonted.data.time_axis import steps_back, time_order
 from wonted.data.time_column import read_times
 from wonted.errors import WontedError
+from wonted.phrases import counted
 
 # Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
 BLOCK_CELLS = 2**19

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from wonted.data.reading import Reading
 from wonted.data.roles import reason_to_leave_out
-from wonted.data.table import Table, key, listed, matching, suggestion
+from wonted.data.table import Table, key, matching, suggestion
 from wonted.data.time_column import clock_beside, find_time, holds_times
 from wonted.errors import WontedError
+from wonted.phrases import listed
 
 
 @dataclass(frozen=True)

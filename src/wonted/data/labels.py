@@ -16,9 +16,10 @@ from wonted.data.instants import UNIX_SECONDS
 from wonted.data.roles import best_label, is_label
 from wonted.data.selection import on_clock_of
 from wonted.data.series import Series
-from wonted.data.table import Table, listed, matching, words
+from wonted.data.table import Table, matching, words
 from wonted.data.time_column import holds_times, read_times
 from wonted.errors import WontedError
+from wonted.phrases import listed
 
 START_WORDS = {"start", "from", "begin", "began", "started", "starttime"}
 END_WORDS = {"end", "stop", "to", "until", "finish", "ended", "endtime"}

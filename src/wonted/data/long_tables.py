@@ -6,8 +6,9 @@ import numpy as np
 
 from wonted.data.decoding.sources import groups
 from wonted.data.instants import Times
-from wonted.data.table import Table, listed, words
+from wonted.data.table import Table, words
 from wonted.errors import WontedError
+from wonted.phrases import listed
 
 TAG_WORDS = {"tag", "tagname", "sensor", "signal", "metric", "variable", "parameter", "point"}
 TAG_WORDS |= {"channel", "item", "field", "measurement", "name"}

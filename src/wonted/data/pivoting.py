@@ -23,10 +23,11 @@ from wonted.data.limits import check_shape
 from wonted.data.reading import Reading
 from wonted.data.roles import reason_to_leave_out
 from wonted.data.stops import parse_condition
-from wonted.data.table import Table, counted, key, listed, matching, words
+from wonted.data.table import Table, key, matching, words
 from wonted.data.time_axis import as_logged
 from wonted.data.time_column import clock_beside, read_times
 from wonted.errors import WontedError
+from wonted.phrases import counted, listed
 
 VALUE_WORDS = {"value", "val", "wert", "reading"}
 

@@ -12,9 +12,8 @@ import pandas as pd
 
 from wonted.arrays import Ints
 from wonted.errors import WontedError
+from wonted.phrases import listed
 
-# How many names a message lists before it counts the rest.
-LISTED = 12
 INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+|#")
 
@@ -103,13 +102,3 @@ def suggestion(wanted: str, names: Iterable[str]) -> str:
     by_key = {key(name): name for name in names}
     near = [f'"{by_key[close]}"' for close in get_close_matches(key(wanted), by_key)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
-
-
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    rest = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
-    return ", ".join(names[:LISTED]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

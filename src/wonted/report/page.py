@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wonted.data.table import counted
+from wonted.phrases import counted
 
 
 def render(template: str, **context: object) -> str:

@@ -8,8 +8,8 @@ import pandas as pd
 from wonted.arrays import Ints
 from wonted.data.cells import to_numbers
 from wonted.data.decoding.layout import Layout, Row, kind_of
-from wonted.data.table import counted
 from wonted.data.time_column import is_time_name
+from wonted.phrases import counted
 
 # Totals and remarks are looked for in this many rows at the foot.
 FOOT_ROWS = 12

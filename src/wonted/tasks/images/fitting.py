@@ -10,10 +10,10 @@ from PIL import Image
 from wonted.alarms import few_shot
 from wonted.arrays import Arrays, Floats
 from wonted.data.images import Pixels
-from wonted.data.table import listed
 from wonted.methods.embedding import Embedder
 from wonted.methods.image_protocol import ImageMethod, evenly
 from wonted.methods.protocol import Learned, Shared
+from wonted.phrases import listed
 from wonted.tasks.images.lessons import taught_pictures
 from wonted.tasks.images.likeness import MOST_EXEMPLARS, remember, signature, whole_embedder
 from wonted.tasks.images.specimens import Specimen, as_lesson, by_photo, distinct, specimen

@@ -10,7 +10,7 @@ from wonted.alarms.checks.protocol import Cause
 from wonted.alarms.evidence import Scored
 from wonted.alarms.tracking import Tracker
 from wonted.arrays import Floats
-from wonted.data.table import counted
+from wonted.phrases import counted
 from wonted.result import Status
 from wonted.tasks.series.explaining import Explainer
 from wonted.tasks.series.result import Judged, SeriesResult

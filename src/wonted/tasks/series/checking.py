@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from wonted.data.read import load_tables
-from wonted.data.table import listed
 from wonted.errors import WontedError
+from wonted.phrases import listed
 from wonted.tasks.protocol import Shelf
 from wonted.tasks.series.assembly import Share, assemble
 from wonted.tasks.series.explaining import Explainer

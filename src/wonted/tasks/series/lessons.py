@@ -16,8 +16,9 @@ from wonted.store.records import Material, Settings
 from wonted.tasks.series.notes import reading_notes
 
 READING_OPTIONS = frozenset({"ignore", "time", "by", "pivot", "every", "off"})
-# `day_first` belongs to one input: the next export may come from another country's computer.
-SELECTION_OPTIONS = frozenset({"rows", "start", "end", "exclude", "day_first"})
+# These belong to one input: the next export may come from another country's computer.
+REGIONAL_OPTIONS = frozenset({"day_first", "decimal"})
+SELECTION_OPTIONS = frozenset({"rows", "start", "end", "exclude"}) | REGIONAL_OPTIONS
 
 # As float64 and with their times, this many fit SQLite's limit of 1 GB for one value.
 MOST_LESSON_CELLS = 100_000_000
@@ -28,8 +29,7 @@ def read_series(
 ) -> tuple[Series, Reading]:
     """The chosen rows of `source`, and `reading` with whatever it left open settled."""
     chosen = dict(options)
-    if "day_first" in chosen:
-        reading = replace(reading, day_first=chosen.pop("day_first"))
+    reading = replace(reading, **{key: chosen.pop(key) for key in REGIONAL_OPTIONS & chosen.keys()})
     if isinstance(rows := chosen.get("rows"), tuple | list):
         chosen["rows"] = slice(*rows)
     elif isinstance(rows, range):

@@ -8,8 +8,8 @@ from wonted.arrays import Bools, Ints
 from wonted.data.profile import ChannelKind, Profile
 from wonted.data.reading import Reading
 from wonted.data.series import Series
-from wonted.data.table import counted, listed
 from wonted.data.time_axis import span_name
+from wonted.phrases import counted, listed
 
 # The length of lesson at which the rate of false incidents is measured.
 FIRM_ROWS = 1000

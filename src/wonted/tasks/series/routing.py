@@ -12,8 +12,8 @@ from wonted.data.profile import ChannelKind, Profile, Stretch
 from wonted.data.read import Table, has_channels, load_tables, split_by
 from wonted.data.reading import Reading
 from wonted.data.stretches import stretch_of
-from wonted.data.table import listed
 from wonted.errors import WontedError
+from wonted.phrases import listed
 from wonted.tasks.protocol import Shelf
 from wonted.tasks.series.lessons import read_series, reading_of
 

@@ -12,9 +12,9 @@ from wonted.data.grid import time_index
 from wonted.data.reading import Reading
 from wonted.data.series import Series
 from wonted.data.stops import with_restart
-from wonted.data.table import counted
 from wonted.data.time_axis import breaks
 from wonted.errors import WontedError
+from wonted.phrases import counted
 from wonted.tasks.series.streaming.pushes import Push, row_type
 
 # More late rows on end than this mean that a clock was put back, or that one row came from the
