@@ -11,7 +11,7 @@ from wonted.arrays import Floats
 
 # The threshold lies this many times as far above the median as this quantile does...
 TAIL = 0.98
-STRETCH = 2.4
+STRETCH = 3
 # ...and always clear of the highest held-out score.
 CLEARANCE = 1.1
 # Each channel is one more chance of a false alarm, and tails fall about exponentially, so the

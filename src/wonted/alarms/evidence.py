@@ -25,6 +25,13 @@ class Scored:
     outage: Bools
     """The cells of a hole that is long enough to be an incident."""
 
+    def row_scores(self) -> Floats:
+        """The highest channel's, plus what each other channel has over the threshold."""
+        scores = np.fmax.reduce(self.channel_scores, axis=1).astype(np.float64)
+        alarms = scores > 1
+        scores[alarms] = 1 + np.fmax(self.channel_scores[alarms] - 1, 0).sum(1, dtype=np.float64)
+        return scores
+
     def part(self, rows: slice, series: Series) -> "Scored":
         """Those rows, of which `series` is the share."""
         before = self.signal[max(rows.start - 1, 0) :][:1]
@@ -44,7 +51,7 @@ class Evidence:
     """Rows of the input."""
     peak: float
     blame: float
-    """The sum of its scores."""
+    """The sum of what its scores have over the threshold."""
     causes: Ints
     """How many rows each cause accounts for."""
     low: float
@@ -74,7 +81,7 @@ class Evidence:
             start_row=int(series.positions[rows].min()),
             stop_row=int(series.positions[rows].max()) + 1,
             peak=float(scores.max()),
-            blame=float(scores.sum(dtype=np.float64)),
+            blame=float((scores - 1).sum(dtype=np.float64)),
             causes=np.bincount(causes, minlength=len(Cause)),
             low=steady.min(),
             high=steady.max(),

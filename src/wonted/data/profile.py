@@ -28,6 +28,9 @@ ROUNDING = 1e-6
 FARTHEST = 1e6
 # Keeps squares within float64.
 LARGEST = 1e150
+# A switch cycles if it changed this often, and nine times in ten then stayed for this many rows.
+FEWEST_SPELLS = 16
+SHORTEST_SPELL = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Profile:
     """
 
     kind: Ints
+    cycles: Bools
+    """Whether it is an on/off channel with a rhythm, as a thermostat's is."""
     total: Bools
     memory: Ints
     """The rows that make a wandering channel's recent level; 0 for other channels."""
@@ -84,7 +89,15 @@ class Profile:
             else:
                 memory[c], trend[c] = drift_of(columns)
         unknown = dict.fromkeys(("centre", "scale", "slack", "low", "high", "jitter"), zeros)
-        draft = cls(zeros.astype(int), total, memory, trend, step=np.array(step), **unknown)
+        draft = cls(
+            zeros.astype(int),
+            zeros.astype(bool),
+            total,
+            memory,
+            trend,
+            step=np.array(step),
+            **unknown,
+        )
 
         own = np.concatenate([np.where(s.present, draft.steady(s), np.nan) for s in first])
         low, high = np.nanmin(own, axis=0), np.nanmax(own, axis=0)
@@ -102,15 +115,22 @@ class Profile:
         jitter = np.sqrt(np.nansum(steps**2, axis=0) / np.maximum((steps == steps).sum(axis=0), 1))
         for shown in map(draft.steady, later):
             low, high = np.fmin(low, shown.min(axis=0)), np.fmax(high, shown.max(axis=0))
-        return cls(kind, total, memory, trend, centre, scale, slack, low, high, jitter, draft.step)
+        cycles = np.array(
+            [k == ChannelKind.ON_OFF and _cycles(own[:, c]) for c, k in enumerate(kind)]
+        )
+        return cls(
+            kind, cycles, total, memory, trend, centre, scale, slack, low, high, jitter, draft.step
+        )
 
     @property
     def measured(self) -> Ints:
-        """The channels for a method to judge: the measurements, or a task's only channel.
+        """The channels for a method to judge: measurements, cycles, or a task's only channel.
 
         Flags and commands follow no pattern, and beside other channels they would drown them.
         """
-        return np.flatnonzero((self.kind == ChannelKind.MEASUREMENT) | (len(self.kind) == 1))
+        return np.flatnonzero(
+            (self.kind == ChannelKind.MEASUREMENT) | self.cycles | (len(self.kind) == 1)
+        )
 
     @property
     def reach(self) -> int:
@@ -138,6 +158,12 @@ class Profile:
         if (constant := self.kind == ChannelKind.CONSTANT).any():
             signal[constant & (np.abs(signal) <= self.slack)] = 0
         return signal
+
+
+def _cycles(switch: Floats) -> bool:
+    known = switch[~np.isnan(switch)]
+    spells = np.diff(np.flatnonzero(np.diff(known > known.mean())))
+    return len(spells) >= FEWEST_SPELLS and np.quantile(spells, 0.1) >= SHORTEST_SPELL
 
 
 def _last_place(value: float) -> float:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from wonted.arrays import unnest
 from wonted.methods.nearest import evidence, series, spikes, windows
-from wonted.methods.nearest.search import nearest_distances
+from wonted.methods.nearest.search import References
 from wonted.methods.nearest.series import Nearest
 from wonted.methods.nearest.views import FLAT, describe
 from wonted.methods.protocol import Lesson
@@ -22,31 +23,44 @@ def plain_views(window):
     def pooled(values):
         return values.reshape(points, -1).mean(axis=1) / np.sqrt(points)
 
+    def rms(values):
+        return np.sqrt(np.mean(values**2))
+
+    size, bends = len(window), np.diff(window, 2)
+    lags = int(size**0.25), int(size**0.5), min(int(size**0.75), size // 2)
+    texture = [window.std(), jitter, sizes.mean(), rms(bends), np.abs(bends).mean()]
+    texture += [rms(window[lag:] - window[:-lag]) for lag in lags]
     shape = pooled((window - window.mean()) / (window.std() + FLAT))
-    return np.array(level), shape, pooled(steps / (jitter + FLAT))
+    return np.array(level), np.array(texture), shape, pooled(steps / (jitter + FLAT))
 
 
-def plain_distances(queries, rows, references, reference_rows, radii, apart):
+def plain_distances(queries, rows, references, reference_rows, radii, looseness, apart):
     distances = np.linalg.norm(queries[:, None].astype(float) - references, axis=2)
-    distances = np.sqrt(np.maximum(distances**2 - radii**2, 0))
+    distances = np.sqrt(np.maximum(distances**2 - radii**2, 0)) / looseness
     distances[np.abs(rows[:, None] - reference_rows) < apart] = np.inf
     return np.sort(distances)[:, :3].mean(axis=1)
 
 
-def plain_evidence(state, channel, index, size):
+def plain_evidence(state, channel, size):
     """Each row's weighted, damped excess at one size."""
+    learned = {name: array[0] for name, array in unnest(str(size), state).items()}
 
     def views(signal, starts):
-        level, *others = zip(*(plain_views(signal[s : s + size]) for s in starts), strict=True)
-        return [np.array(level) * state["gain"][0, index], *map(np.array, others)]
+        each = (plain_views(signal[s : s + size]) for s in starts)
+        level, texture, *shapes = map(np.array, zip(*each, strict=True))
+        texture = np.log(texture + learned["floor"]) @ learned["whitening"]
+        return [level * learned["gain"], texture, *shapes]
 
     last = len(channel) - size
     starts = np.array(sorted({*range(0, last, size // 4), last}))
     references = state[f"references/{size}"]
-    pairs = zip(views(channel, starts), views(state["taught"][0], references), strict=True)
-    distances = np.array([plain_distances(q, starts, r, references, 0, 0) for q, r in pairs])
-    mean, spread = state["usual"][0, index]
-    excess = (distances.T - mean) / spread
+    known, looseness = views(state["taught"][0], references), [1, 1, *learned["looseness"]]
+    distances = [
+        plain_distances(queries, starts, points, references, 0, loose, 0)
+        for queries, points, loose in zip(views(channel, starts), known, looseness, strict=True)
+    ]
+    mean, spread = learned["usual"]
+    excess = (np.transpose(distances) - mean) / spread - 0.75
     by_row = [excess[(starts <= r) & (r < starts + size)].mean(0) for r in range(len(channel))]
     total = np.maximum(by_row, 0) @ evidence.VIEW_WEIGHTS
     return evidence.DAMPED_FROM * (np.sqrt(1 + 2 * total / evidence.DAMPED_FROM) - 1)
@@ -58,14 +72,15 @@ def around(reduce, values, reach):
 
 def plain_scores(state, channel):
     sizes = state["sizes"].tolist()
-    each = [plain_evidence(state, channel, *pair) for pair in enumerate(sizes)]
+    each = [plain_evidence(state, channel, size) for size in sizes]
     errors = np.zeros(len(channel))
     for row in range(3, len(channel) - 3):
         errors[row] = abs(channel[row - 3 : row + 4] @ state["predictors"][0])
     spike = np.minimum(2 * np.maximum(errors - 1, 0), 2 * each[0])
-    lasting = around(max, around(min, around(max, each[0], 6), 125), 125)
-    scores = around(max, spike + np.mean(each, axis=0), 6) + 15 * lasting / (lasting + 6)
-    fine = around(max, spike + np.mean(each[:3], axis=0), 6)
+    lasting = around(max, around(min, around(max, each[0], 3), 75), 75)
+    scores = around(max, spike + np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
+    scores = np.minimum(around(max, scores, 40), 1.2 * scores)
+    fine = around(max, spike + np.mean(each[:3], axis=0), 3)
 
     own = np.clip(fine - np.minimum(0.15 * around(max, fine, sizes[-1]) - 1, 6) + 1, 0, 1)
     quiet = np.array([score if score < 3 else 6 - 9 / score for score in scores])
@@ -98,8 +113,9 @@ def test_search_matches_brute_force(count, features, apart):
     queries, references = (random.normal(size=(n, features)).astype("f") for n in (count, 300))
     references[:3] = queries[0]
     radii = np.float32(np.arange(300) % 7 == 6)
-    given = queries, np.arange(count), references, 3 * np.arange(300), radii, apart
-    assert_allclose(nearest_distances(*given), plain_distances(*given), rtol=1e-5)
+    known = References.at(references, 3 * np.arange(300), radii, random.uniform(0.5, 2, 300))
+    plain = plain_distances(queries, np.arange(count), *known, apart)
+    assert_allclose(known.distances(queries, np.arange(count), apart), plain, rtol=1e-5)
 
 
 def test_scores_match_the_plain_form():

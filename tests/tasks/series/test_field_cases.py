@@ -325,3 +325,36 @@ def test_an_export_that_is_coarser_than_the_resampled_lesson_is_noted():
     detector, _ = taught_on(machine(ROWS), None, every="5s")
     assert detector.check(machine(ROWS, 1)).notes == ()
     assert "means of rows 1 s apart" in detector.check(machine(ROWS, 1)[::5]).notes[0]
+
+
+def switch(spells, rows=ROWS):
+    return np.repeat(np.arange(len(spells)) % 2, spells)[:rows]
+
+
+def test_a_thermostat_that_changes_its_rhythm_is_blamed(random):
+    frame = machine(ROWS).assign(Heater=switch(random.integers(28, 33, 300)))
+    assert incidents(frame) == []
+    hurried = changed(frame, "Heater", switch(np.full(20, 14), 200))
+    assert only_incident(hurried).channels == ("Heater",)
+
+
+def test_changes_of_mode_in_the_first_lesson_are_no_glitches(random):
+    values = 60 * switch(np.tile([180, 108], 21)) + random.normal(0, 0.01, ROWS)
+    detector, notes = taught_on(values, 604)
+    assert "Suspect" not in notes
+    assert detector.check(values).incidents == []
+
+
+def test_noise_that_turns_smooth_at_the_same_spread_alarms(random):
+    values = random.normal(size=ROWS)
+    smooth = np.convolve(random.normal(size=203), np.ones(4) / 2, "valid")
+    values[LATER] = smooth
+    only_incident(values)
+
+
+def test_channels_that_alarm_together_raise_the_score():
+    detector, _ = taught_on(machine())
+    result = detector.check(changed(faulty(), "Flow", 50, FAULT))
+    row, channels = result.scores[660], result.channel_scores.iloc[660]
+    assert row == pytest.approx(channels.Pressure + channels.Flow - 1)
+    assert (result.alarms == (result.channel_scores.max(axis=1) >= 1)).all()

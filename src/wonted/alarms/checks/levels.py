@@ -61,7 +61,9 @@ class Levels:
             if self.zero[column]:
                 scores[new, column] = JUST
                 continue
-            size = tempered(moved[:, column] / (ON_OFF_SLACK if self.other[column] else 1))
+            distance = moved[:, column] / (ON_OFF_SLACK if self.other[column] else 1)
+            # A move is news as it happens, more than the value at which it comes to rest.
+            size = tempered(distance) + np.log10(1 + np.abs(np.diff(distance, prepend=distance[0])))
             held = highest(np.where(new, np.maximum(size, JUST), 0), HELD_ROWS, HELD_ROWS)
             scores[:, column] = np.maximum(held, NEARBY * (1 - _rows_to(new) / NEARBY_ROWS))
         return scores

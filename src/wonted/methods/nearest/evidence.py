@@ -12,8 +12,10 @@ from numba import njit
 
 from wonted.arrays import Floats, Ints, highest, lowest
 
-# Level, shape and steps. Level distances vary least on normal rows, so they need the least weight.
-VIEW_WEIGHTS = np.array([0.5, 1.2, 1.2], np.float32)
+# Level, texture, shape and steps. The first two have long tails on normal rows, so they weigh less.
+VIEW_WEIGHTS = np.array([0.5, 0.3, 1.2, 1.2], np.float32)
+# An excess counts from here, or chance in the many views and sizes would add up.
+DEAD_BAND = 0.75
 # Evidence past this grows as its square root, so that one window size cannot outvote the rest.
 DAMPED_FROM = 100.0
 SPIKE_WEIGHT = 2
@@ -21,11 +23,14 @@ SPIKE_WEIGHT = 2
 # later lesson has shown to be normal counts for nothing.
 SPIKE_BACKING = 2
 # A score holds for this many rows either side, so that it does not flicker within a fault.
-HELD_ROWS = 6
+HELD_ROWS = 3
+# Further out, a row that is within this factor of a nearby peak shares it: they are one event.
+SHARED_ROWS = 40
+SHARED_RATIO = 1.2
 
 # Chance makes short excursions and a fault lasts: evidence that holds for this many rows either
 # side adds up to LASTING_MOST, and half of that when it is LASTING_HALF.
-LASTING_ROWS = 125
+LASTING_ROWS = 75
 LASTING_MOST = 15
 LASTING_HALF = 6
 
@@ -49,7 +54,8 @@ class Curve:
 
 def reach(sizes: Sequence[int]) -> int:
     """The rows either side of a row that its score depends on."""
-    return HELD_ROWS + max(2 * LASTING_ROWS + sizes[0], sizes[-1] + sizes[:FINE_SIZES][-1])
+    own = SHARED_ROWS + max(2 * LASTING_ROWS + sizes[0], sizes[-1])
+    return HELD_ROWS + max(own, sizes[-1] + sizes[:FINE_SIZES][-1])
 
 
 def row_scores(
@@ -66,7 +72,8 @@ def row_scores(
     lasting = highest(steady, LASTING_ROWS, LASTING_ROWS)
     scores = _held(spikes + sum(evidence) / np.float32(len(sizes)))
     fine = _held(spikes + sum(evidence[:FINE_SIZES]) / np.float32(FINE_SIZES))
-    return scores + LASTING_MOST * lasting / (lasting + LASTING_HALF), fine
+    scores += LASTING_MOST * lasting / (lasting + LASTING_HALF)
+    return np.minimum(highest(scores, SHARED_ROWS, SHARED_ROWS), SHARED_RATIO * scores), fine
 
 
 def with_sharp_edges(scores: Floats, fine: Floats, longest: int) -> Floats:
@@ -87,7 +94,7 @@ def _held(values: Floats) -> Floats:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _by_row(excess: Floats, starts: Ints, size: int, rows: int, weights: Floats) -> Floats:
-    """Each row's mean excess over the windows that cover it: at least 0, summed over views."""
+    """Each row's mean excess over the windows that cover it, past DEAD_BAND, summed over views."""
     views, windows = excess.shape
     evidence = np.zeros(rows, np.float32)
     # Rows [row, stop) are covered by exactly the windows [first, last).
@@ -103,8 +110,7 @@ def _by_row(excess: Floats, starts: Ints, size: int, rows: int, weights: Floats)
             summed = 0.0
             for window in range(first, last):
                 summed += excess[view, window]
-            total += weights[view] * max(summed, 0.0)
-        total /= max(last - first, 1)
+            total += weights[view] * max(summed / max(last - first, 1) - DEAD_BAND, 0.0)
         damped = 2 * total / (1 + np.sqrt(1 + 2 * total / DAMPED_FROM))
         for covered in range(row, stop):
             evidence[covered] = damped

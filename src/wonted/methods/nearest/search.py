@@ -5,6 +5,8 @@ first-level cache. It subtracts before it squares, so a distance near zero keeps
 does not depend on what else is in the batch, as it would in a float32 matrix product.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -18,20 +20,43 @@ LANES = 256
 FAR = np.float32(1e30)
 
 
+class References(NamedTuple):
+    """The windows that others are compared with, in one view."""
+
+    points: Floats
+    """[references, features]."""
+    rows: Ints
+    """Where each starts."""
+    radii: Floats
+    """A reference is a ball, and the distance to it is along a tangent: 0 from inside."""
+    looseness: Floats
+    """What the distance to each is divided by."""
+
+    @classmethod
+    def at(
+        cls, points: Floats, rows: Ints, radii: Floats | float = 0, looseness: Floats | float = 1
+    ) -> "References":
+        each = (np.full(len(points), value, np.float32) for value in (radii, looseness))
+        return cls(points, rows, *each)
+
+    def distances(self, queries: Floats, rows: Ints, apart: int) -> Floats:
+        """The mean distance from each query [n, features] to its three nearest references.
+
+        One that starts fewer than `apart` rows from the query's row is passed over.
+        """
+        return _distances(queries, rows, *self, apart)
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def nearest_distances(
+def _distances(
     queries: Floats,
     query_rows: Ints,
     references: Floats,
     reference_rows: Ints,
     radii: Floats,
+    looseness: Floats,
     apart: int,
 ) -> Floats:
-    """The mean distance from each query [n, features] to its three nearest references.
-
-    A reference is a ball, and the distance to it is along a tangent: 0 from inside. It is passed
-    over when it starts fewer than `apart` rows from the query.
-    """
     count, features = queries.shape
     distances = np.empty(count, np.float32)
     block = np.empty((features, LANES), np.float32)
@@ -52,7 +77,7 @@ def nearest_distances(
                     squares[lane] += FAR * (abs(rows[lane] - reference_rows[which]) < apart)
             for part in range(0, features, UNROLL):
                 _add_squares(squares, block[part:], references[which, part:], lanes)
-            _keep_smallest(best, squares, lanes)
+            _keep_smallest(best, squares, np.float32(1) / looseness[which] ** 2, lanes)
         for lane in range(lanes):
             total = np.float32(0)
             for neighbour in range(NEIGHBOURS):
@@ -75,9 +100,9 @@ def _add_squares(squares: Floats, block: Floats, reference: Floats, lanes: int) 
 
 
 @njit(inline="always")
-def _keep_smallest(best: Floats, squares: Floats, lanes: int) -> None:
+def _keep_smallest(best: Floats, squares: Floats, weight: float, lanes: int) -> None:
     for lane in range(lanes):
-        one, two, three, new = best[0, lane], best[1, lane], best[2, lane], squares[lane]
+        one, two, three, new = best[0, lane], best[1, lane], best[2, lane], weight * squares[lane]
         best[0, lane] = min(one, new)
         best[1, lane] = min(two, max(one, new))
         best[2, lane] = min(three, max(two, new))

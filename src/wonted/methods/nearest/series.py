@@ -1,4 +1,4 @@
-"""`nearest` for series: each channel alone, at several window sizes, through three views.
+"""`nearest` for series: each channel alone, at several window sizes, through four views.
 
 The level and shape views, and adding a spike term to their mean over sizes, follow DualRefKNN.
 """
@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats, Ints
+from wonted.arrays import Arrays, Floats, Ints, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.nearest import evidence, spikes, windows
 from wonted.methods.nearest.evidence import Curve
@@ -36,7 +36,7 @@ THREADED_CELLS = 20_000
 class Nearest:
     """A row scores the distance from the windows around it to the nearest taught windows."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     trusted: ClassVar[float] = 1.0
     """The share of the first lesson that is taken to be normal."""
 
@@ -74,15 +74,15 @@ class Nearest:
         state: Arrays = {
             "taught": taught,
             "sizes": np.array(sizes),
-            "firsts": np.array([len(references[size]) for size in sizes]),
             "predictors": np.array(predictors),
-            "gain": np.array([[scale.gain for scale, _ in learned] for learned in scales]),
-            "usual": np.array([[scale.usual for scale, _ in learned] for learned in scales]),
         }
         for index, size in enumerate(sizes):
-            strangeness = partial(_strangeness, [learned[index][0] for learned in scales])
+            channels = [learned[index][0] for learned in scales]
+            strangeness = partial(_strangeness, channels)
             more = [windows.later_references(x, size, len(later), strangeness) for x in later]
             state[f"references/{size}"] = np.concatenate([references[size], *more])
+            each = [scale.learned for scale in channels]
+            state |= nest(str(size), {name: np.array([x[name] for x in each]) for name in each[0]})
         by_segment = np.split(np.column_stack(held_out), first[1:, 0])
         return Learned(state, {lessons[0].task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
 
@@ -94,16 +94,7 @@ class NearestScorer:
     def __init__(self, state: Arrays) -> None:
         self._sizes: list[int] = state["sizes"].tolist()
         self._predictors = state["predictors"]
-        firsts = state["firsts"].tolist()
-        self._scales = [
-            {
-                size: Scale(taught, size, state[f"references/{size}"], firsts[i], gain[i], usual[i])
-                for i, size in enumerate(self._sizes)
-            }
-            for taught, gain, usual in zip(
-                state["taught"], state["gain"], state["usual"], strict=True
-            )
-        ]
+        self._scales = {size: _restored(state, size) for size in self._sizes}
         reach = evidence.reach(self._sizes)
         self.context = Context(reach, reach, self._sizes[-1] // windows.STRIDES_PER_WINDOW)
         self._recall: Recall | None = None
@@ -129,9 +120,18 @@ class NearestScorer:
 
     def _search(self, channels: Floats, grids: Grids) -> Curves:
         def curve(channel: int, size: int) -> Curve:
-            return self._scales[channel][size].curve(channels[channel], grids[size])
+            return self._scales[size][channel].curve(channels[channel], grids[size])
 
         return _table(curve, range(len(channels)), list(grids), channels.size)
+
+
+def _restored(state: Arrays, size: int) -> list[Scale]:
+    """Each channel's scale of one size."""
+    starts, learned = state[f"references/{size}"], unnest(str(size), state)
+    return [
+        Scale.restored(taught, size, starts, {name: x[channel] for name, x in learned.items()})
+        for channel, taught in enumerate(state["taught"])
+    ]
 
 
 def _strangeness(channels: Sequence[Scale], starts: Ints, more: Ints) -> Floats:

@@ -1,28 +1,46 @@
-"""The three views of a window: its level, its shape, and the shape of its steps."""
+"""The four views of a window: its level, its texture, its shape, and the shape of its steps."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from wonted.arrays import Floats, Ints
 
-LEVEL_FEATURES = 8
+LEVEL_FEATURES = TEXTURE_FEATURES = 8
 EXTREMES = [2, 3, 4, 7]  # the minimum, the maximum, the range and the largest step
 SHAPE_FEATURES = 32
 # In units of the channel's taught spread. A window flatter than this has no shape to magnify.
-FLAT = 1e-3
+FLAT = np.float32(1e-3)
+
+
+class Views(NamedTuple):
+    """Each is [windows, features]."""
+
+    level: Floats
+    """The mean, spread, minimum, maximum and range, and the root mean square, mean and maximum
+    of the absolute steps."""
+    texture: Floats
+    """How much it moves at each pace: the spread, the root mean square and mean of the absolute
+    steps and of their changes, and the root mean square difference at three longer lags."""
+    shape: Floats
+    """The z-normalised window, averaged down to at most 32 values."""
+    steps: Floats
+    """The same for the differences between neighbouring rows."""
+
+
+def describe(channel: Floats, starts: Ints, size: int) -> Views:
+    """The views of the windows of `size` rows that begin at `starts`."""
+    return Views(*_describe(channel, starts, size))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def describe(channel: Floats, starts: Ints, size: int) -> tuple[Floats, Floats, Floats]:
-    """Each view [windows, features] of the windows of `size` rows that begin at `starts`.
-
-    Level: the mean, spread, minimum, maximum and range, and the root mean square, mean and
-    maximum of the absolute steps. Shape: the z-normalised window, averaged down to at most 32
-    values. Steps: the same for the differences between neighbouring rows.
-    """
+def _describe(channel: Floats, starts: Ints, size: int) -> tuple[Floats, Floats, Floats, Floats]:
     points = min(size, SHAPE_FEATURES)
     pool = size // points
+    paces = int(size**0.25), int(size**0.5), min(int(size**0.75), size // 2)
     level = np.empty((len(starts), LEVEL_FEATURES), np.float32)
+    texture = np.empty((len(starts), TEXTURE_FEATURES), np.float32)
     shape = np.empty((len(starts), points), np.float32)
     steps = np.empty((len(starts), points), np.float32)
     for index, start in enumerate(starts):
@@ -47,9 +65,24 @@ def describe(channel: Floats, starts: Ints, size: int) -> tuple[Floats, Floats, 
         level[index, 5], level[index, 6] = jitter, travel / np.float32(size - 1)
         level[index, 7] = leap
 
+        squares, travel = np.float32(0), np.float32(0)
+        for row in range(size - 2):
+            bend = abs(window[row + 2] - 2 * window[row + 1] + window[row])
+            squares, travel = squares + bend * bend, travel + bend
+        texture[index, 0], texture[index, 1], texture[index, 2] = spread, jitter, level[index, 6]
+        texture[index, 3] = np.sqrt(squares / np.float32(size - 2))
+        texture[index, 4] = travel / np.float32(size - 2)
+        for k in range(3):
+            lag = paces[k]
+            later = window[lag:]
+            squares = np.float32(0)
+            for row in range(size - lag):
+                squares += (later[row] - window[row]) ** 2
+            texture[index, 5 + k] = np.sqrt(squares / np.float32(size - lag))
+
         unit = np.float32(1 / (pool * np.sqrt(points)))
-        shape_gain = unit / (spread + np.float32(FLAT))
-        steps_gain = unit / (jitter + np.float32(FLAT))
+        shape_gain = unit / (spread + FLAT)
+        steps_gain = unit / (jitter + FLAT)
         previous = window[0]
         for point in range(points):
             pooled = latest = np.float32(0)
@@ -59,4 +92,4 @@ def describe(channel: Floats, starts: Ints, size: int) -> tuple[Floats, Floats, 
             shape[index, point] = pooled * shape_gain
             steps[index, point] = (latest - previous) * steps_gain
             previous = latest
-    return level, shape, steps
+    return level, texture, shape, steps

@@ -7,7 +7,7 @@ from wonted.tasks.series.routing import share_out
 from wonted.tasks.series.scanning import scan
 from wonted.tasks.series.task import load
 
-VERSION = 1
+VERSION = 2
 
 __all__ = [
     "READING_OPTIONS",

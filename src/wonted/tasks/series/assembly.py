@@ -35,12 +35,11 @@ class Share:
         explainer: Explainer,
         last: bool = True,
     ) -> "Share":
-        scores = np.fmax.reduce(scored.channel_scores, axis=1).astype(np.float64)
         judged = Judged(
             task.name,
             task.settings.method,
             scored.series,
-            scores,
+            scored.row_scores(),
             tracker.feed(scored, last),
             explainer.nearest_taught,
             explainer.illustrate,

@@ -57,8 +57,10 @@ def screen(lesson: Series, prepared: Prepared, repeats: bool = False) -> Screene
     if lessons := prepared.lessons(""):
         scores = by_row(Wary().learn(lessons[:1]).held_out[""], prepared.spans, len(lesson))
         limits = np.maximum(STANDS_OUT * np.nanquantile(scores, Wary.trusted, axis=0), LEAST)
-        for channel, ratio in zip(prepared.profile.measured, (scores / limits).T, strict=True):
-            found += [(*stretch, channel) for stretch in _suspects(np.nan_to_num(ratio), repeats)]
+        ratios = np.nan_to_num(scores / limits).T
+        signals = by_row(lessons[0].examples, prepared.spans, len(lesson)).T
+        for channel, ratio, signal in zip(prepared.profile.measured, ratios, signals, strict=True):
+            found += [(*stretch, channel) for stretch in _suspects(ratio, signal, repeats)]
 
     culprit, room = np.full(len(lesson), -1), MOST_SHARE * len(lesson)
     for _, start, stop, channel in sorted(found, reverse=True):
@@ -80,7 +82,7 @@ def by_row(segments: Sequence[Floats], spans: Ints, rows: int) -> Floats:
     return scores
 
 
-def _suspects(ratio: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
+def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
     """The peak, start and stop of each suspect stretch, from one channel's ratio to its limit."""
     if ratio.max() < 1:
         return
@@ -99,7 +101,12 @@ def _suspects(ratio: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
     elif len(stretches) <= MOST_GLITCHES and min(stretches)[0] > GLITCH * rest:
         pauses = np.diff([start for _, start, _ in stretches])
         if pauses.std() > REGULAR * pauses.mean():
-            yield from stretches
+            yield from (s for s in stretches if not _is_step(signal[s[1] : s[2]]))
+
+
+def _is_step(signal: Floats) -> bool:
+    """A glitch ends where it began. Steps that recur are a machine's changes of mode."""
+    return bool(abs(signal[-1] - signal[0]) > np.ptp(signal) / 2)
 
 
 def _rare_levels(

@@ -109,7 +109,7 @@ class Stream:
         result = assemble([Share.of(self._task, done, self._tracker, explainer, self.closed)])
         ended = [finding.incident for finding in result.parts[0].findings]
         events, self._open = announce(self._open, ended, self._expected(rest), final)
-        early_scores = np.fmax.reduce(rest.channel_scores, axis=1)
+        early_scores = rest.row_scores()
         look = Look(rows, self.rows - self._backlog.seen, early_scores, self.open_incidents)
         self._final = final
         self._backlog.mark_seen()
