@@ -84,7 +84,7 @@ _ALL = [
         "cifar",
         Design("blocks", (32, 32, 3), "H", "published", filters=32),
         Schedule(
-            5000, 2, 5, queries=15, meta_rate=2e-3, validate_every=500, validation_sequences=60
+            20_000, 2, 5, queries=15, meta_rate=2e-3, validate_every=2000, validation_sequences=200
         ),
         Schedule(200, 2, 5, queries=15, meta_rate=3e-4, warm_up=0, validation_sequences=40),
         _CIFAR,

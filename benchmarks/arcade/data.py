@@ -39,7 +39,8 @@ def load(name: str, data: Path, runs: Path) -> Splits:
             return replace(splits, training=replace(splits.training, turn=False, shift=0))
         case "cifar":
             training, validation, test = (Classes(_cifar(data, part)) for part in SPLITS)
-            return Splits(replace(training, shift=3), validation, test)
+            mirrored = np.concatenate([training.examples, np.flip(training.examples, 3)], axis=1)
+            return Splits(Classes(mirrored, shift=3), validation, test)
         case "cifar-dinov2":
             return Splits(*(Classes(_class_tokens(data, part, runs)) for part in SPLITS))
         case _:

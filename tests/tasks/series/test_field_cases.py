@@ -358,3 +358,9 @@ def test_channels_that_alarm_together_raise_the_score():
     row, channels = result.scores[660], result.channel_scores.iloc[660]
     assert row == pytest.approx(channels.Pressure + channels.Flow - 1)
     assert (result.alarms == (result.channel_scores.max(axis=1) >= 1)).all()
+
+
+@pytest.mark.parametrize("spells", [(28, 33), (10, 60)])
+def test_a_switch_whose_spells_vary_by_chance_seldom_alarms(spells):
+    switches = (switch(np.random.default_rng(n).integers(*spells, 999), 11_000) for n in range(10))
+    assert sum(len(incidents(values, 1000)) for values in switches) < 10

@@ -14,6 +14,9 @@ from wonted.methods.nearest.views import FLAT, Views, describe
 from wonted.methods.nearest.windows import STRIDES_PER_WINDOW
 
 QUANTUM_ROWS = 4096
+# A switch or a small count makes few distinct windows, so held-out ones match exactly, and then an
+# edge that comes a row late would be a surprise. These are the views' least spreads at a step of 1.
+COARSE_SPREADS = np.array([0.06, 0.4, 0.03, 0.03])
 # Distances that hardly varied count as if their spread were this share of their mean.
 DISTANCE_FLOOR = 0.06
 # A held-out window may match nothing within this share of the lesson. New data lies further from
@@ -51,12 +54,13 @@ class Scale:
         Only the `trusted` share of their distances, the smallest, sets what is usual.
         """
         views = describe(taught, starts, size)
-        metric = Metric.learn(views, _quantum(taught[: starts[-1] + size]))
+        quantum = _quantum(taught[: starts[-1] + size])
+        metric = Metric.learn(views, quantum)
         apart = max(size, int(HELD_OUT_SHARE * np.ptp(starts)))
         looseness = np.array([_looseness(v, starts, apart) for v in (views.shape, views.steps)])
         draft = cls(taught, size, starts, metric, looseness, usual=np.empty(0))
         distances = draft._distances(taught, windows, apart)
-        scale = replace(draft, usual=_usual(distances, trusted))
+        scale = replace(draft, usual=_usual(distances, trusted, quantum))
         return scale, scale._standardised(windows, distances)
 
     @classmethod
@@ -125,11 +129,12 @@ def _looseness(view: Floats, starts: Ints, apart: int) -> Floats:
     return ((own + mean / 2) / (1.5 * mean)) ** LOOSENESS_POWER
 
 
-def _usual(distances: Floats, trusted: float) -> Floats:
+def _usual(distances: Floats, trusted: float, quantum: float) -> Floats:
     """The spread is that of a row's mean over the windows that cover it, as that is scored."""
     if trusted < 1:
         distances = np.minimum(distances, np.quantile(distances, trusted, axis=1, keepdims=True))
     covering = min(STRIDES_PER_WINDOW, distances.shape[1])
     by_row = sliding_window_view(distances, covering, axis=1).mean(axis=2)
     mean = distances.mean(axis=1)
-    return np.array([mean, by_row.std(axis=1) + DISTANCE_FLOOR * mean + FLAT], np.float32)
+    spread = by_row.std(axis=1) + DISTANCE_FLOOR * mean + FLAT
+    return np.array([mean, np.maximum(spread, min(quantum, 1) ** 2 * COARSE_SPREADS)], np.float32)
