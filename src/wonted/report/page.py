@@ -2,6 +2,7 @@
 
 import base64
 import math
+from functools import cache
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,6 +12,12 @@ from wonted.phrases import counted
 
 def render(template: str, **context: object) -> str:
     """The page of a template that extends `page.html`."""
+    return _pages().get_template(template).render(**context)
+
+
+@cache
+def _pages() -> Environment:
+    """It keeps the compiled templates, which take longer to compile than to fill."""
     pages = Environment(
         loader=PackageLoader("wonted.report"),
         autoescape=True,
@@ -19,7 +26,8 @@ def render(template: str, **context: object) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(counted=counted, score=_score, thousands="{:,}".format)
-    return pages.get_template(template).render(version=version("wonted"), **context)
+    pages.globals["version"] = version("wonted")
+    return pages
 
 
 def data_uri(picture: bytes, form: str) -> str:

@@ -49,9 +49,11 @@ class Metric:
 @njit(cache=True, nogil=True)
 def _product(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, with the same bits for a row in any batch."""
-    result = np.zeros_like(rows)
+    result = np.empty_like(rows)
     for row in range(len(rows)):
-        for k in range(TEXTURE_FEATURES):
-            for column in range(TEXTURE_FEATURES):
-                result[row, column] += rows[row, k] * matrix[k, column]
+        for column in range(TEXTURE_FEATURES):
+            total = np.float32(0)
+            for k in range(TEXTURE_FEATURES):
+                total += rows[row, k] * matrix[k, column]
+            result[row, column] = total
     return result

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.nearest.evidence import Curve
@@ -134,7 +133,8 @@ def _usual(distances: Floats, trusted: float, quantum: float) -> Floats:
     if trusted < 1:
         distances = np.minimum(distances, np.quantile(distances, trusted, axis=1, keepdims=True))
     covering = min(STRIDES_PER_WINDOW, distances.shape[1])
-    by_row = sliding_window_view(distances, covering, axis=1).mean(axis=2)
+    rows = distances.shape[1] - covering + 1
+    by_row = np.mean([distances[:, k : k + rows] for k in range(covering)], axis=0)
     mean = distances.mean(axis=1)
     spread = by_row.std(axis=1) + DISTANCE_FLOOR * mean + FLAT
     return np.array([mean, np.maximum(spread, min(quantum, 1) ** 2 * COARSE_SPREADS)], np.float32)

@@ -17,6 +17,12 @@ NEIGHBOURS = 3
 UNROLL = 8
 # Queries that meet each reference together: 32 features of each fill 32 KB of cache.
 LANES = 256
+# Lanes in the widest register. A part of one would be worked through singly.
+VECTOR = 16
+# The kernel works in lines of LANES numbers. Each part of the features has a line for the squares
+# summed before it, and one for each feature; the three smallest distances follow the last part.
+# In one array, at fixed offsets, the compiler can see that they do not overlap.
+PART = 1 + UNROLL
 FAR = np.float32(1e30)
 
 
@@ -58,51 +64,62 @@ def _distances(
     apart: int,
 ) -> Floats:
     count, features = queries.shape
+    parts = features // UNROLL
+    last, best = (parts - 1) * PART, parts * PART
     distances = np.empty(count, np.float32)
-    block = np.empty((features, LANES), np.float32)
-    squares = np.empty(LANES, np.float32)
-    best = np.empty((NEIGHBOURS, LANES), np.float32)
+    work = np.zeros((best + NEIGHBOURS) * LANES, np.float32)
     for first in range(0, count, LANES):
-        lanes = min(LANES, count - first)
-        for lane in range(lanes):
-            for feature in range(features):
-                block[feature, lane] = queries[first + lane, feature]
-        rows = query_rows[first : first + lanes]
+        rows = query_rows[first : first + LANES]
+        lanes = -(-len(rows) // VECTOR) * VECTOR
+        for feature in range(features):
+            for lane in range(len(rows)):
+                work[_at(1 + feature + feature // UNROLL, lane)] = queries[first + lane, feature]
         earliest, latest = rows.min() - apart, rows.max() + apart
-        best[:] = FAR
+        work[best * LANES :] = FAR
         for which in range(len(references)):
-            squares[:] = -radii[which] * radii[which]
-            if apart and earliest < reference_rows[which] < latest:
+            near = apart > 0 and earliest < reference_rows[which] < latest
+            if near:
+                for lane in range(len(rows)):
+                    work[lane] = FAR * (abs(rows[lane] - reference_rows[which]) < apart)
+            for part in range(parts - 1):
+                point = _point(references, which, part)
                 for lane in range(lanes):
-                    squares[lane] += FAR * (abs(rows[lane] - reference_rows[which]) < apart)
-            for part in range(0, features, UNROLL):
-                _add_squares(squares, block[part:], references[which, part:], lanes)
-            _keep_smallest(best, squares, np.float32(1) / looseness[which] ** 2, lanes)
-        for lane in range(lanes):
+                    work[_at((part + 1) * PART, lane)] = _summed(work, part * PART, lane, point)
+            point = _point(references, which, parts - 1)
+            inside, weight = radii[which] ** 2, np.float32(1) / looseness[which] ** 2
+            for lane in range(lanes):
+                new = weight * (_summed(work, last, lane, point) - inside)
+                one, two, three = _at(best, lane), _at(best + 1, lane), _at(best + 2, lane)
+                work[three] = min(work[three], max(work[two], new))
+                work[two] = min(work[two], max(work[one], new))
+                work[one] = min(work[one], new)
+            if near:
+                work[:LANES] = 0
+        for lane in range(len(rows)):
             total = np.float32(0)
-            for neighbour in range(NEIGHBOURS):
-                total += np.sqrt(max(best[neighbour, lane], np.float32(0)))
+            for line in range(best, best + NEIGHBOURS):
+                total += np.sqrt(max(work[_at(line, lane)], np.float32(0)))
             distances[first + lane] = total / NEIGHBOURS
     return distances
 
 
 @njit(inline="always")
-def _add_squares(squares: Floats, block: Floats, reference: Floats, lanes: int) -> None:
-    # Read into registers first: the compiler cannot know that `squares` leaves them unchanged.
-    r = reference
-    point = r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]
-    for lane in range(lanes):
-        total = squares[lane]
-        for feature in range(UNROLL):
-            step = block[feature, lane] - point[feature]
-            total += step * step
-        squares[lane] = total
+def _point(references: Floats, which: int, part: int) -> tuple[float, ...]:
+    """Read into registers: the compiler cannot know that writing sums leaves them unchanged."""
+    r = references[which, part * UNROLL :]
+    return r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]
 
 
 @njit(inline="always")
-def _keep_smallest(best: Floats, squares: Floats, weight: float, lanes: int) -> None:
-    for lane in range(lanes):
-        one, two, three, new = best[0, lane], best[1, lane], best[2, lane], weight * squares[lane]
-        best[0, lane] = min(one, new)
-        best[1, lane] = min(two, max(one, new))
-        best[2, lane] = min(three, max(two, new))
+def _summed(work: Floats, line: int, lane: int, point: tuple[float, ...]) -> float:
+    total: float = work[_at(line, lane)]
+    for feature in range(UNROLL):
+        step = work[_at(line + 1 + feature, lane)] - point[feature]
+        total += step * step
+    return total
+
+
+@njit(inline="always")
+def _at(line: int, lane: int) -> np.uint64:
+    """Unsigned, or each access would test for a negative index."""
+    return np.uint64(line * LANES + lane)
