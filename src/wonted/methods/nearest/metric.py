@@ -10,7 +10,7 @@ from wonted.arrays import Floats
 from wonted.methods.nearest.views import EXTREMES, FLAT, TEXTURE_FEATURES, Views
 
 # A level feature that hardly varied counts as if it had this share of the liveliest one's spread.
-LEVEL_FLOOR = 0.2
+LEVEL_FLOOR = 0.1
 # Movement under this share of the taught mean is as good as none.
 TEXTURE_FLOOR = 0.1
 # The least variance of any mix of the texture's logarithms: about 4% either way.

@@ -15,7 +15,7 @@ from wonted.methods.nearest.windows import STRIDES_PER_WINDOW
 QUANTUM_ROWS = 4096
 # A switch or a small count makes few distinct windows, so held-out ones match exactly, and then an
 # edge that comes a row late would be a surprise. These are the views' least spreads at a step of 1.
-COARSE_SPREADS = np.array([0.06, 0.4, 0.03, 0.03])
+COARSE_SPREADS = np.array([0.12, 0.4, 0.03, 0.03])
 # Distances that hardly varied count as if their spread were this share of their mean.
 DISTANCE_FLOOR = 0.06
 # A held-out window may match nothing within this share of the lesson. New data lies further from

@@ -12,7 +12,7 @@ WIDTH = 2 * REACH + 1
 # The limit passes over the few largest taught errors, which may be spikes themselves.
 OUTLIERS = 4
 # On a very smooth channel an error matters only from this share of the taught range.
-SMALLEST_SPIKE = 0.03
+SMALLEST_SPIKE = 0.08
 FITTED_ROWS = 50_000
 
 
