@@ -81,10 +81,11 @@ def test_undo_refuses_to_leave_too_little_to_learn_from(detector):
 
 
 def test_a_threshold_is_a_multiple_of_the_calibrated_one(detector):
-    before = detector.check(faulty()).scores
+    brief = faulty()[:650]  # a score that lasts is also eased
+    before = detector.check(brief).channel_scores
     detector.set("pump", threshold=3)
     detector.set("pump", threshold=2)
-    assert_allclose(detector.check(faulty()).scores, before / 2)
+    assert_allclose(detector.check(brief).channel_scores, before / 2)
 
 
 @pytest.mark.parametrize(

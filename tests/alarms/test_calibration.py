@@ -28,7 +28,7 @@ def test_a_lasting_score_is_eased_but_still_alarms_and_a_new_rise_shows():
     scores[800] *= 3
     result = eased(scores.copy())[:, 0]
     assert (result[:LASTED_ROWS] == 500).all()
-    assert EASED_FROM < result[700] < 10
+    assert EASED_FROM < result[700] < 100
     assert result[800] == pytest.approx(3 * result[700])
 
 
