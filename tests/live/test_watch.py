@@ -28,6 +28,10 @@ TEXTS = {
 }
 
 
+def piped(text, encoding="utf-8"):
+    return io.BufferedReader(io.BytesIO(text.encode(encoding)))
+
+
 def outline(incident):
     return incident.start_row, incident.stop_row, incident.reason
 
@@ -35,16 +39,25 @@ def outline(incident):
 @pytest.mark.parametrize("form", TEXTS)
 def test_lines_give_the_incidents_of_a_check(monitor, faulty, events, form):
     frame = faulty[350:500]
-    watch_lines(io.StringIO(TEXTS[form](frame)), monitor, None, threading.Event(), print)
+    watch_lines(piped(TEXTS[form](frame)), monitor, None, threading.Event(), print)
     assert [event.kind for event in events] == ["opened", "closed"]
     assert outline(events[1].incident) == outline(*monitor.detector.check(frame).incidents)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_pipe_is_decoded_as_a_file_is(monitor, faulty, events, encoding):
+    frame = faulty.add_suffix(" [°C]")
+    monitor.detector.learn("kühler", frame[:350])
+    pipe = piped(TEXTS["CSV"](frame[350:500]), encoding)
+    watch_lines(pipe, monitor, "kühler", threading.Event(), print)
+    assert "[°C]" in events[0].incident.reason
 
 
 def test_a_bad_line_is_named_and_the_rest_is_judged(monitor, faulty, events):
     lines, said = TEXTS["JSON Lines"](faulty).splitlines(keepends=True), []
     lines[5:5] = ['{"sensor 0": 1\n', '{"sensor 0": 1}\n']
     with pytest.raises(WontedError, match="2 of 1,202 lines"):
-        watch_lines(io.StringIO("".join(lines)), monitor, "pump", threading.Event(), said.append)
+        watch_lines(piped("".join(lines)), monitor, "pump", threading.Event(), said.append)
     assert "line 6 was not judged: Invalid JSON" in said[0]
     assert 'line 7 was not judged: the data has no column "sensor 1"' in said[1]
     assert [event.kind for event in events] == ["opened", "closed"]

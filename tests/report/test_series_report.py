@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wonted import Detector
 from wonted.alarms.incident import SeriesIncident
 from wonted.alarms.tracking import Finding
 from wonted.arrays import runs
 from wonted.data.series import Series
 from wonted.errors import WontedError
+from wonted.report.charts import channel_charts
 from wonted.report.drawing import GRID, line
 from wonted.result import Status
 from wonted.tasks.series.result import Judged, SeriesResult
@@ -205,3 +207,13 @@ def test_the_page_in_a_browser(page, tmp_path):
     assert page.url.endswith("#incident-2")
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_running_total_is_drawn_by_its_rate():
+    rates = np.random.default_rng(0).normal(10, 0.1, 3000)
+    rates[2000:2100] += 5
+    detector, total = Detector(), pd.DataFrame({"kWh": rates.cumsum()})
+    detector.learn("meter", total[:1000])
+    [part] = detector.check(total).parts
+    here, _ = channel_charts(part, part.findings[0], "kWh")
+    assert all(9 <= float(tick.label) <= 16 for tick in here.up)

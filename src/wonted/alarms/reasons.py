@@ -28,7 +28,7 @@ def reason(evidence: Evidence, profile: Profile, channel: int, partner: str | No
     if cause is Cause.RELATION:
         return f"no longer moves with {partner}"
     if cause is Cause.TIME_OF_DAY:
-        return "within its taught range, but not at this time of day"
+        return f"{_within(evidence, profile, channel)}, but not at this time of day"
     return _inside(evidence, profile, channel)
 
 
@@ -70,10 +70,26 @@ def _inside(evidence: Evidence, profile: Profile, c: int) -> str:
     if evidence.cause is Cause.NEW_VALUE:
         return "at a value that it never had when taught"
     mean, jitter = evidence.total / evidence.rows, math.sqrt(evidence.travel / evidence.rows)
-    if jitter > ROUGHER * profile.jitter[c]:
-        return "within its taught range, but changes more abruptly"
-    if abs(mean) > OFF_CENTRE:
-        return f"within its taught range, but stays {'high' if mean > 0 else 'low'} in it"
-    if jitter < profile.jitter[c] / ROUGHER:
-        return "within its taught range, but steadier than taught"
-    return "within its taught range, but in a pattern that was not taught"
+    if profile.kind[c] == ChannelKind.ON_OFF and not profile.total[c]:
+        return _switching((jitter / profile.jitter[c]) ** 2)
+    rougher, steadier = jitter > ROUGHER * profile.jitter[c], jitter < profile.jitter[c] / ROUGHER
+    if rougher:
+        return f"{_within(evidence, profile, c)}, but changes more abruptly"
+    if abs(mean) > OFF_CENTRE and not profile.memory[c]:
+        return f"{_within(evidence, profile, c)}, but stays {'high' if mean > 0 else 'low'} in it"
+    unusual = "steadier than taught" if steadier else "in a pattern that was not taught"
+    return f"{_within(evidence, profile, c)}, but {unusual}"
+
+
+def _switching(times_as_often: float) -> str:
+    if 1 / ROUGHER <= times_as_often <= ROUGHER:
+        return "switches in a rhythm that was not taught"
+    return f"switches {'more' if times_as_often > 1 else 'less'} often than taught"
+
+
+def _within(evidence: Evidence, profile: Profile, c: int) -> str:
+    if profile.memory[c]:
+        return "wanders no faster than taught"
+    ends = (figures(end, profile.scale[c]) for end in (evidence.low, evidence.high))
+    seen = " to ".join(dict.fromkeys(ends))
+    return f"{f'rises {seen} a row' if profile.total[c] else seen}, within its taught range"

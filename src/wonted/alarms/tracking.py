@@ -1,7 +1,7 @@
 """Turning scored rows into incidents, for a whole file and a stream alike."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,7 +34,7 @@ class Tracker:
         task: str | None,
         channels: Sequence[str],
         profile: Profile,
-        partners: Mapping[int, str],
+        partners: Mapping[int, Sequence[int]],
     ) -> None:
         self._task, self._channels = task, channels
         self._profile, self._partners = profile, partners
@@ -73,13 +73,18 @@ class Tracker:
     def _alarm(self, by_channel: Mapping[int, Evidence]) -> Finding:
         blamed = dict(sorted(by_channel.items(), key=lambda item: (-item[1].blame, item[0])))
         reasons = [
-            f"{self._channels[c]}: {reason(blamed[c], self._profile, c, self._partners.get(c))}"
+            f"{self._channels[c]}: {reason(blamed[c], self._profile, c, self._partner(c, blamed))}"
             for c in list(blamed)[:CHANNELS_IN_A_REASON]
         ]
         why = "; ".join(reasons) + _more(len(blamed), ";")
         stuck = next(iter(blamed.values())).cause is Cause.STUCK
         peak = max(evidence.peak for evidence in blamed.values())
         return self._finding(blamed, "stuck" if stuck else "unusual", peak, why)
+
+    def _partner(self, channel: int, blamed: Container[int]) -> str | None:
+        """One that alarms too is the likeliest to have left the relation."""
+        partners = sorted(self._partners.get(channel, ()), key=lambda c: c not in blamed)
+        return self._channels[partners[0]] if partners else None
 
     def _outage(self, by_channel: Mapping[int, Evidence]) -> Finding:
         blamed = dict(sorted(by_channel.items(), key=lambda item: (-item[1].rows, item[0])))

@@ -62,8 +62,8 @@ def watch(
         if from_broker:
             watch_topic(source, Monitor(detector, "mqtt", told), task, stop, warn)
         elif streamed:
-            text = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
-            watch_lines(text, Monitor(detector, f"pipe {task or ''}", told), task, stop, warn)
+            pipe = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+            watch_lines(pipe, Monitor(detector, f"pipe {task or ''}", told), task, stop, warn)
         else:
             folder = DropFolder(Path(source), Monitor(detector, "folder", told), task, settle, warn)
             folder.watch(stop)

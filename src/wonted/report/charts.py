@@ -54,6 +54,8 @@ def channel_charts(part: Judged, finding: Finding, channel: str) -> tuple[Chart,
     rows = slice(max(start - margin, 0), min(stop + margin, len(part.series)))
     seen = part.series.values[rows, part.series.channels.index(channel)]
     taught = part.nearest_taught(channel, rows)
+    if channel in part.totals:
+        seen, taught = (np.diff(total, prepend=np.nan) for total in (seen, taught))
     scale = ValueScale.around(np.r_[seen, taught])
     here = Chart(
         line(scale.heights(seen), CHANNEL_COLUMNS),

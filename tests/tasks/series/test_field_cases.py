@@ -335,7 +335,7 @@ def test_a_thermostat_that_changes_its_rhythm_is_blamed(random):
     frame = machine(ROWS).assign(Heater=switch(random.integers(28, 33, 300)))
     assert incidents(frame) == []
     hurried = changed(frame, "Heater", switch(np.full(20, 14), 200))
-    assert only_incident(hurried).channels == ("Heater",)
+    assert only_incident(hurried).reason == "Heater: switches more often than taught"
 
 
 def test_changes_of_mode_in_the_first_lesson_are_no_glitches(random):
@@ -364,3 +364,18 @@ def test_channels_that_alarm_together_raise_the_score():
 def test_a_switch_whose_spells_vary_by_chance_seldom_alarms(spells):
     switches = (switch(np.random.default_rng(n).integers(*spells, 999), 11_000) for n in range(10))
     assert sum(len(incidents(values, 1000)) for values in switches) < 10
+
+
+def test_a_scan_finds_a_fault_among_changes_of_mode(random):
+    speeds = np.repeat(random.permutation(np.arange(60) % 3), random.integers(150, 400, 60))
+    values = 600 * speeds + random.normal(0, 3, len(speeds))
+    values[LATER] += random.normal(0, 200, 200)
+    assert overlapping(found := scan(values).incidents, LATER) == found != []
+
+
+def test_a_meter_that_stops_is_named_as_the_partner_that_left(random):
+    load = 2 + np.sin(np.arange(ROWS) / 9)
+    power, current, rate = load + random.normal(0, [[0.01], [0.02], [0.02]], (3, ROWS))
+    rate[LATER] = 0
+    frame = pd.DataFrame({"kW": power, "A": current, "kWh": rate.cumsum()})
+    assert "kW: no longer moves with kWh" in only_incident(frame).reason

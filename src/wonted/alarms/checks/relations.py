@@ -27,6 +27,8 @@ SLACK = 0.2
 MARGIN = 1.75
 # How far beyond a later lesson's errors the limit moves.
 ALLOWANCE = 1.1
+# A channel's partners have at least this share of the greatest weight.
+PARTNER = 0.05
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,11 @@ class Relations:
         errors = self._errors(observed)
         return tempered(np.maximum(errors / self.above, -errors / self.below))
 
-    def partner(self, channel: int) -> int:
-        """The channel that counts most in predicting a watched one."""
+    def partners(self, channel: int) -> list[int]:
+        """The channels that count in predicting a watched one, the strongest first."""
         strength = np.abs(self.weights[:, self.columns.tolist().index(channel)])
         strength[channel] = 0
-        return int(strength.argmax())
+        return [int(c) for c in np.argsort(-strength) if strength[c] >= PARTNER * strength.max()]
 
     def _errors(self, observed: Observed) -> Floats:
         errors = _bounded(observed) @ self.weights - self.offset

@@ -39,8 +39,7 @@ class Dialect:
     separator: str
 
     def lines(self, content: Content, newline: str | None = None) -> io.TextIOWrapper:
-        encoding = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
-        return io.TextIOWrapper(opened(content), encoding, "replace", newline)
+        return decoded(opened(content), self.encoding, newline)
 
     def top(self, content: Content) -> list[str]:
         """The first lines."""
@@ -64,7 +63,17 @@ def opened(content: Content) -> BinaryIO:
 
 def find_dialect(content: Content, source: str) -> Dialect:
     with opened(content) as stream:
-        sample = stream.read(SAMPLE_BYTES)
+        encoding = find_encoding(stream.read(SAMPLE_BYTES), source)
+    lines = Dialect(encoding, SPACES).top(content)
+    return Dialect(encoding, _separator([line for line in lines if line.strip()]))
+
+
+def decoded(stream: BinaryIO, encoding: str, newline: str | None = None) -> io.TextIOWrapper:
+    without_mark = "utf_8_sig" if encoding == "utf_8" else encoding
+    return io.TextIOWrapper(stream, without_mark, "replace", newline)
+
+
+def find_encoding(sample: bytes, source: str) -> str:
     if len(sample) == SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # it may end within a character
     wide = 8 * sample.count(0) > len(sample)  # digits in UTF-16 are half noughts
@@ -77,8 +86,7 @@ def find_dialect(content: Content, source: str) -> Dialect:
             f"{source} is not text in UTF-8, UTF-16 or a Windows code page."
             ' Save it as "CSV UTF-8", Excel or Parquet.'
         )
-    lines = Dialect(encoding, SPACES).top(content)
-    return Dialect(encoding, _separator([line for line in lines if line.strip()]))
+    return encoding
 
 
 def _separator(lines: list[str]) -> str:

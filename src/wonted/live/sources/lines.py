@@ -4,10 +4,11 @@ import csv
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
+from io import BufferedReader
 from typing import TextIO
 
 from wonted.data.cells import is_number, with_point
-from wonted.data.decoding.dialect import SEPARATORS
+from wonted.data.decoding.dialect import SEPARATORS, decoded, find_encoding
 from wonted.data.decoding.marks import shown_mark, unclear_error, unclear_number, usual_mark
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
@@ -18,21 +19,24 @@ LONGEST_LINE = 2**20
 
 
 def watch_lines(
-    text: TextIO,
+    pipe: BufferedReader,
     monitor: Monitor,
     task: str | None,
     stop: threading.Event,
     warn: Callable[[str], None],
 ) -> None:
-    """Each run is a stream of its own, which ends with the text."""
+    """Each run is a stream of its own, which ends with the pipe."""
     inbox = Inbox(monitor, task, warn)
     known = inbox.usual_task and monitor.detector.task(inbox.usual_task)
     decimal = known.settings.reading.get("decimal") if known else None
 
     def receive() -> None:
         try:
+            text = decoded(pipe, find_encoding(pipe.peek(), "The input"))
             for message in messages(text, decimal):
                 inbox.put(message)
+        except WontedError as error:
+            inbox.put(Message("line 1", error))
         finally:
             inbox.put(None)
 

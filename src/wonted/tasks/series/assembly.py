@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ class Share:
             tracker.feed(scored, last),
             explainer.nearest_taught,
             explainer.illustrate,
+            list(compress(scored.series.channels, task.profile.total)),
         )
         return cls(
             judged, scored.channel_scores, int((scored.causes == Cause.RANGE).any(axis=1).sum())

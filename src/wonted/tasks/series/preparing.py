@@ -87,7 +87,10 @@ def _whole_stretches(series: Series, bridged: Ints, needed: int) -> tuple[Ints, 
     missing = np.isnan(series.values).mean(axis=0)
     remedy = "Give a stretch with no gaps and no stops, or resample it with --every."
     if series.off.mean() > 0.5:
-        remedy = f"{series.off.mean():.0%} of them are off or excluded: check --off and --exclude."
+        remedy = (
+            f"{series.off.mean():.0%} of them are off, in the restart after a stop, or excluded:"
+            " check --off and --exclude. A machine that starts every few rows needs no --off."
+        )
     elif len(whole) < len(stretches):
         worst = series.channels[missing.argmax()]
         remedy = f'"{worst}" is missing in {missing.max():.0%} of them: try --ignore "{worst}".'

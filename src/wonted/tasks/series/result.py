@@ -30,6 +30,8 @@ class Judged:
     """For a channel and a row: the method's titled maps, for a taught window and for this one.
 
     Empty unless the method draws any."""
+    totals: Sequence[str] = ()
+    """The channels that are judged by their rate."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

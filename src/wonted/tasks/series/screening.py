@@ -27,6 +27,8 @@ FRINGE_ROWS = 16
 MOST_GLITCHES = 8
 GLITCH = 10
 REGULAR = 0.1
+# With nothing taught, a few steps may be the edges of faults.
+MOST_STEPS = 6
 # A constant's other value is suspect while it covers under this share of a lesson.
 BLIP_SHARE = 0.02
 # What covers more of a lesson than this is no accident.
@@ -94,14 +96,15 @@ def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[fl
     for _, start, stop in stretches:
         suspect[start:stop] = 1
     rest = ratio.max(where=highest(suspect, FRINGE_ROWS, FRINGE_ROWS) == 0, initial=0)
+    no_steps = [s for s in stretches if not _is_step(signal[s[1] : s[2]])]
     if repeats:
-        yield from stretches
+        yield from no_steps if len(stretches) - len(no_steps) > MOST_STEPS else stretches
     elif len(stretches) <= MOST_STRETCHES:
         yield from (stretch for stretch in stretches if stretch[0] > ALONE * rest)
     elif len(stretches) <= MOST_GLITCHES and min(stretches)[0] > GLITCH * rest:
         pauses = np.diff([start for _, start, _ in stretches])
         if pauses.std() > REGULAR * pauses.mean():
-            yield from (s for s in stretches if not _is_step(signal[s[1] : s[2]]))
+            yield from no_steps
 
 
 def _is_step(signal: Floats) -> bool:

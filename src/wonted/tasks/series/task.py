@@ -74,7 +74,7 @@ class SeriesTask:
     def tracker(self) -> Tracker:
         channels = self.reading.channels or ()
         partners = {
-            column: channels[check.partner(column)]
+            column: check.partners(column)
             for check in self.checks
             if isinstance(check, Relations)
             for column in check.columns.tolist()
