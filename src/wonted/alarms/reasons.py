@@ -92,4 +92,7 @@ def _within(evidence: Evidence, profile: Profile, c: int) -> str:
         return "wanders no faster than taught"
     ends = (figures(end, profile.scale[c]) for end in (evidence.low, evidence.high))
     seen = " to ".join(dict.fromkeys(ends))
-    return f"{f'rises {seen} a row' if profile.total[c] else seen}, within its taught range"
+    place = (
+        "within" if profile.low[c] <= evidence.low and evidence.high <= profile.high[c] else "near"
+    )
+    return f"{f'rises {seen} a row' if profile.total[c] else seen}, {place} its taught range"
