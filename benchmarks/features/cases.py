@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,7 +98,11 @@ def open_store(tasks: int) -> Ready:
 
 def learn_command(rows: int) -> Ready:
     file = saved(mill(rows, 0), Path("healthy.csv"))
-    yield command("learn", "mill", file, "--replace"), partial(floors.starting_and_reading, file)
+    stores = (
+        f"{number}.db" for number in count()
+    )  # a lesson that a store has is not learned again
+    floor = partial(floors.starting_and_reading, file)
+    yield lambda: command("learn", "mill", file, "--store", next(stores))(), floor
 
 
 def check_command(rows: int, *options: str) -> Ready:
