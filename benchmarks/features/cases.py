@@ -124,11 +124,25 @@ def learn_photos(photos: int) -> Ready:
     yield lambda: Detector().learn("washer", good), partial(floors.embedding, photos)
 
 
+def new_washers(photos: int, method: str = "nearest") -> Path:
+    Detector("wonted.db").learn("washer", washers(Path("good"), SHOTS, 0), method=method)
+    return washers(Path("new"), photos, SHOTS)
+
+
 def check_photos(photos: int, method: str = "nearest") -> Ready:
-    detector = Detector()
-    detector.learn("washer", washers(Path("good"), SHOTS, 0), method=method)
-    new = washers(Path("new"), photos, SHOTS)
-    yield partial(detector.check, new), partial(floors.embedding, photos)
+    new = new_washers(photos, method)
+    yield partial(Detector("wonted.db").check, new), partial(floors.embedding, photos)
+
+
+def check_photos_command(photos: int) -> Ready:
+    yield command("check", new_washers(photos)), partial(floors.embedding, photos)
+
+
+def check_photos_over_http(photos: int) -> Ready:
+    files = [("files", (file.name, file.read_bytes())) for file in new_washers(photos).iterdir()]
+    with served(Path("wonted.db")) as (client, _):
+        floor = partial(floors.embedding, photos)
+        yield lambda: client.post("/check", files=files).raise_for_status(), floor
 
 
 SEARCH, READ, START = "search", "read", "start and read"
@@ -156,6 +170,8 @@ FEATURES = {
     },
     "learn-photos": Feature("`learn` (photos)", 5, learn_photos, "backbone"),
     "check-photos": Feature("`check` (photos)", 10, check_photos, "backbone"),
+    "photos-command": Feature("`wonted check` (photos)", 10, check_photos_command, "backbone"),
+    "photos-http": Feature("`POST /check` (photos)", 10, check_photos_over_http, "backbone"),
     "check-photos-arcade": Feature(
         "`check`, arcade (photos)", 10, partial(check_photos, method="arcade"), "backbone"
     ),
