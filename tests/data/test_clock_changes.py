@@ -47,8 +47,8 @@ def test_a_change_of_the_clock_changes_no_score(form, minutes):
         frame = plant(*change, step)
         zoned, plain = detector.check(saved(frame)), detector.check(saved(local(frame)))
         assert_allclose(np.sort(plain.scores), np.sort(zoned.scores), atol=1e-4)
-        times = plain.parts[0].series.times
-        assert set(times) == set(local(frame).time.dt.floor(options.get("every", step)).to_numpy())
+        shown = local(frame).time.dt.floor(options.get("every", step)).to_numpy()
+        assert_array_equal(np.unique(plain.parts[0].series.times), np.unique(shown))
 
 
 @pytest.mark.parametrize("change", CHANGES[:2])
