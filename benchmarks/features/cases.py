@@ -98,9 +98,8 @@ def open_store(tasks: int) -> Ready:
 
 def learn_command(rows: int) -> Ready:
     file = saved(mill(rows, 0), Path("healthy.csv"))
-    stores = (
-        f"{number}.db" for number in count()
-    )  # a lesson that a store has is not learned again
+    # A lesson that a store has is not learned again.
+    stores = (f"{number}.db" for number in count())
     floor = partial(floors.starting_and_reading, file)
     yield lambda: command("learn", "mill", file, "--store", next(stores))(), floor
 

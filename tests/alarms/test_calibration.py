@@ -29,6 +29,7 @@ def test_a_lasting_score_is_eased_but_still_alarms_and_a_new_rise_shows():
     result = eased(scores.copy())[:, 0]
     assert (result[:LASTED_ROWS] == 500).all()
     assert EASED_FROM < result[700] < 100
+    assert result[700] == pytest.approx(60.06, abs=0.01)
     assert result[800] == pytest.approx(3 * result[700])
 
 

@@ -72,13 +72,14 @@ def _inside(evidence: Evidence, profile: Profile, c: int) -> str:
     mean, jitter = evidence.total / evidence.rows, math.sqrt(evidence.travel / evidence.rows)
     if profile.kind[c] == ChannelKind.ON_OFF and not profile.total[c]:
         return _switching((jitter / profile.jitter[c]) ** 2)
-    rougher, steadier = jitter > ROUGHER * profile.jitter[c], jitter < profile.jitter[c] / ROUGHER
-    if rougher:
-        return f"{_within(evidence, profile, c)}, but changes more abruptly"
+    within = _within(evidence, profile, c)
+    if jitter > ROUGHER * profile.jitter[c]:
+        return f"{within}, but changes more abruptly"
     if abs(mean) > OFF_CENTRE and not profile.memory[c]:
-        return f"{_within(evidence, profile, c)}, but stays {'high' if mean > 0 else 'low'} in it"
-    unusual = "steadier than taught" if steadier else "in a pattern that was not taught"
-    return f"{_within(evidence, profile, c)}, but {unusual}"
+        return f"{within}, but stays {'high' if mean > 0 else 'low'} in it"
+    if jitter < profile.jitter[c] / ROUGHER:
+        return f"{within}, but steadier than taught"
+    return f"{within}, but in a pattern that was not taught"
 
 
 def _switching(times_as_often: float) -> str:

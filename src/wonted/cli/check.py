@@ -96,15 +96,8 @@ def check(
 
     outputs = Outputs(scores, report, heat_maps, as_json, fail_on_alarm)
     outputs.refuse_to_overwrite(store, *inputs)
-    result = Detector(store).check(
-        inputs,
-        task,
-        rows=options.row_range(rows),
-        start=start,
-        end=end,
-        day_first=day_first,
-        decimal=decimal,
-    )
+    chosen = options.selection(rows, start, end, day_first, decimal)
+    result = Detector(store).check(inputs, task, **chosen)
     outputs.deliver(result)
 
 
@@ -139,13 +132,9 @@ def scan(
     outputs.refuse_to_overwrite(store, *inputs)
     result = detector.scan(
         inputs,
-        rows=options.row_range(rows),
-        start=start,
-        end=end,
+        **options.selection(rows, start, end, day_first, decimal),
         ignore=ignore,
         time=time,
-        day_first=day_first,
-        decimal=decimal,
         by=by,
         pivot=pivot,
         every=every,

@@ -60,8 +60,7 @@ def learn(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Teach each machine's task one lesson of its files."""
-    chosen: dict[str, Any] = {"rows": options.row_range(rows), "start": start, "end": end}
-    chosen |= {"day_first": day_first, "decimal": decimal}
+    chosen = options.selection(rows, start, end, day_first, decimal)
     reading = {"ignore": ignore, "time": time, "pivot": pivot, "every": every, "off": off}
     settings = {"method": method, "replace": replace, **chosen, **reading}
     outcomes = _run("learn", settings, store, folder, task_from, workers, scheduler)
@@ -91,8 +90,7 @@ def check(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Check each machine's files against its task, and rank the machines."""
-    chosen: dict[str, Any] = {"rows": options.row_range(rows), "start": start, "end": end}
-    chosen |= {"day_first": day_first, "decimal": decimal}
+    chosen = options.selection(rows, start, end, day_first, decimal)
     outcomes = _run("check", chosen, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)

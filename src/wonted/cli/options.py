@@ -55,7 +55,19 @@ def check_folder(output: Path) -> None:
         raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
 
 
-def row_range(text: str | None) -> slice | None:
+def selection(
+    rows: str | None,
+    start: str | None,
+    end: str | None,
+    day_first: bool | None,
+    decimal: str | None,
+) -> dict[str, Any]:
+    """The options that belong to one input, as `Detector` takes them."""
+    chosen = {"rows": _row_range(rows), "start": start, "end": end}
+    return {**chosen, "day_first": day_first, "decimal": decimal}
+
+
+def _row_range(text: str | None) -> slice | None:
     """A:B as a slice. Either end may be left out."""
     if text is None:
         return None

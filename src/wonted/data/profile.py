@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -88,16 +89,9 @@ class Profile:
                 trend[c] = np.concatenate([np.diff(x)[np.diff(x) >= 0] for x in columns]).mean()
             else:
                 memory[c], trend[c] = drift_of(columns)
-        unknown = dict.fromkeys(("centre", "scale", "slack", "low", "high", "jitter"), zeros)
-        draft = cls(
-            zeros.astype(int),
-            zeros.astype(bool),
-            total,
-            memory,
-            trend,
-            step=np.array(step),
-            **unknown,
-        )
+        unsettled = "kind", "cycles", "centre", "scale", "slack", "low", "high", "jitter"
+        unknown: dict[str, Any] = dict.fromkeys(unsettled, zeros)
+        draft = cls(total=total, memory=memory, trend=trend, step=np.array(step), **unknown)
 
         own = np.concatenate([np.where(s.present, draft.steady(s), np.nan) for s in first])
         low, high = np.nanmin(own, axis=0), np.nanmax(own, axis=0)

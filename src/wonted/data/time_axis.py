@@ -75,7 +75,7 @@ def time_order(times: Times, zoned: bool) -> Ints | None:
     """The rows from earliest to latest, or None if they stand so already."""
     ticks = _ticks(times)
     # Without a zone, equal times may be the two runs of a repeated hour, sorted into one.
-    if not (ticks[1:] < ticks[:-1] if zoned else ticks[1:] <= ticks[:-1]).any():
+    if not (steps_back(times) if zoned else (ticks[1:] <= ticks[:-1]).any()):
         return None
     rows = as_logged(times)
     times = times[rows] if zoned else SteadyClock.of(ticks[rows]).times.view("M8[ns]")

@@ -8,10 +8,10 @@ import numpy as np
 
 from wonted.alarms.checks.protocol import Cause, Observed, tempered, trailing_mean
 from wonted.arrays import Floats, Ints
+from wonted.data.clock_changes import HOUR
 from wonted.data.profile import ChannelKind, Profile
 
 HOURS = 24
-HOUR = 3600 * 10**9
 # Under a week, a weekend has not been seen.
 FEWEST_DAYS = 7
 # A channel is watched when, at some hour, it keeps to this share of its whole range.

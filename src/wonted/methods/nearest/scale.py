@@ -58,7 +58,7 @@ class Scale:
         apart = max(size, int(HELD_OUT_SHARE * np.ptp(starts)))
         looseness = np.array([_looseness(v, starts, apart) for v in (views.shape, views.steps)])
         draft = cls(taught, size, starts, metric, looseness, usual=np.empty(0))
-        distances = draft._distances(taught, windows, apart)
+        distances = draft._distances(draft._as_references(metric(views)), taught, windows, apart)
         scale = replace(draft, usual=_usual(distances, trusted, quantum))
         return scale, scale._standardised(windows, distances)
 
@@ -72,7 +72,7 @@ class Scale:
         return vars(self.metric) | {"looseness": self.looseness, "usual": self.usual}
 
     def curve(self, channel: Floats, windows: Ints) -> Curve:
-        return self._standardised(windows, self._distances(channel, windows, apart=0))
+        return self._standardised(windows, self._distances(self._references, channel, windows, 0))
 
     def with_references(self, more: Ints) -> "Scale":
         return replace(self, starts=np.concatenate([self.starts, more]))
@@ -81,14 +81,19 @@ class Scale:
         mean, spread = self.usual[:, :, None]
         return Curve(self.size, windows, (distances - mean) / spread)
 
-    def _distances(self, channel: Floats, windows: Ints, apart: int) -> Floats:
+    def _distances(
+        self, references: list[References], channel: Floats, windows: Ints, apart: int
+    ) -> Floats:
         """[views, windows]: to the nearest references that start at least `apart` rows away."""
-        pairs = zip(self._references, self._views(channel, windows), strict=True)
+        pairs = zip(references, self._views(channel, windows), strict=True)
         return np.array([known.distances(view, windows, apart) for known, view in pairs])
 
     @cached_property
     def _references(self) -> list[References]:
-        level, texture, *shapes = self._views(self.taught, self.starts)
+        return self._as_references(self._views(self.taught, self.starts))
+
+    def _as_references(self, views: Views) -> list[References]:
+        level, texture, *shapes = views
         looseness = np.ones((len(shapes), len(self.starts)), np.float32)
         looseness[:, : self._first] = self.looseness
         return [

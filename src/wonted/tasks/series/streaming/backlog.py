@@ -119,7 +119,7 @@ class Backlog:
         )
 
     def _newest(self) -> int:
-        return TIME.unpack_from(self.content, -self.row_type.itemsize)[0]
+        return self.time_of(self.stop - 1)
 
     def _summer_ends(self, time: int) -> bool:
         """Whether a row at this earlier time is simply the next, on a clock that was put back."""
