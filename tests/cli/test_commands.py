@@ -138,3 +138,12 @@ def test_an_unclear_decimal_mark_is_asked_for_and_stays_with_the_task(wonted):
     plain = {"count": counts.tolist(), "batch": [row % 7 for row in range(len(counts))]}
     assert not Detector("wonted.db").check(plain).incidents
     assert wonted("check", "counts.csv", "--fail-on-alarm")[0] == 0
+
+
+def test_a_task_lists_its_options_and_not_what_the_reader_settled(wonted):
+    machine().assign(kWh=machine().Current.cumsum()).to_csv("metered.csv")
+    wonted("learn", "metered", "metered.csv", "--every", "3s")
+    assert Detector("wonted.db").task("metered").settings.reading["totals"]
+    _, output, _ = wonted("tasks", "metered")
+    assert "3s" in output
+    assert "totals" not in output

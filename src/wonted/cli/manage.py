@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from wonted.store.records import Task
 
 # Settled by the first lesson for the reader's own use.
-UNLISTED = {"gap", "source_step", "unused", "flat"}
+UNLISTED = {"gap", "source_step", "unused", "flat", "totals"}
 
 OtherStore = Annotated[Path, typer.Argument(metavar="FILE", help="The other store.")]
 SomeTasks = Annotated[
