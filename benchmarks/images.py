@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.tables import print_table
 from wonted import Detector, scan
-from wonted.data.image_sources import list_images
 from wonted.evaluation import evaluate
 from wonted.evaluation.metrics import auroc
+from wonted.reading.image_sources import list_images
 
 # A folder to scan holds the good test photos, and one defective photo for this many of them.
 GOOD_PER_DEFECTIVE = 5

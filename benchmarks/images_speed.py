@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.images import categories, good_photos
 from benchmarks.tables import print_table
 from wonted import Detector
-from wonted.data.image_sources import list_images
 from wonted.methods.image_protocol import evenly
+from wonted.reading.image_sources import list_images
 
 CATEGORY = "mvtec_bottle"
 SHOTS = 10

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.tables import print_table
-from wonted.data.read import load_tables, to_series
-from wonted.data.reading import Reading
+from wonted.reading.options import Reading
+from wonted.reading.read import load_tables, to_series
 
 CHANNELS, BYTES_PER_ROW, REPEATS = 20, 197, 5
 

@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.images import categories, good_photos
 from benchmarks.tables import print_table
 from wonted import Detector
-from wonted.data.image_sources import list_images
 from wonted.evaluation.metrics import auroc
 from wonted.methods.arcade import Prior
 from wonted.methods.arcade.images import ImageArcade
+from wonted.reading.image_sources import list_images
 
 SHOTS = 10
 

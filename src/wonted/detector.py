@@ -10,9 +10,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
-from wonted.data.limits import check_name
 from wonted.errors import WontedError
 from wonted.methods import Kind
+from wonted.reading.limits import check_name
 from wonted.store.incidents import drop_history
 from wonted.store.records import LessonRecord, Task
 from wonted.store.tables import Store
@@ -24,8 +24,8 @@ from wonted.tasks.teaching import Request, teach
 
 if TYPE_CHECKING:
     from wonted.result import Result
-    from wonted.tasks.series.stream import Stream
-    from wonted.tasks.series.streaming.snapshots import Snapshot
+    from wonted.series.stream import Stream
+    from wonted.series.streaming.snapshots import Snapshot
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,8 +112,8 @@ class Detector:
 
     def stream(self, task: str, snapshot: Snapshot | None = None) -> Stream:
         """Check a series as it arrives: `push` rows, then `close`. Or go on from a snapshot."""
-        from wonted.tasks.series.lessons import series_of
-        from wonted.tasks.series.stream import Stream
+        from wonted.series.lessons import series_of
+        from wonted.series.stream import Stream
 
         if self.task(task).settings.kind != "series":
             raise WontedError(f'Task "{task}" holds images. Give each new photo to check.')
@@ -144,7 +144,7 @@ class Detector:
         def edit(known: Task) -> Task:
             settings = known.settings
             if ignore:
-                from wonted.tasks.series.lessons import without_channels
+                from wonted.series.lessons import without_channels
 
                 settings = without_channels(task, settings, ignore)
             if threshold is not None:

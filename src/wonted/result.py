@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wonted.alarms.incident import Incident
 from wonted.arrays import Bools, Floats, Ints
+from wonted.incident import Incident
 
 
 class Status(IntEnum):

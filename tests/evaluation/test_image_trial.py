@@ -7,7 +7,7 @@ from wonted.demo.parts import defect_place, photograph
 from wonted.errors import WontedError
 from wonted.evaluation import evaluate
 from wonted.evaluation.images import pixel_auroc, trade_off
-from wonted.tasks.images.heat import Heat
+from wonted.images.heat import Heat
 
 
 @pytest.fixture(scope="module")

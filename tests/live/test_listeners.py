@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from wonted import WontedError
-from wonted.alarms.incident import Incident
+from wonted.incident import Incident
 from wonted.live import listeners
-from wonted.tasks.series.streaming.events import Event
+from wonted.series.streaming.events import Event
 
 
 @pytest.mark.parametrize(

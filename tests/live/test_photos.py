@@ -1,6 +1,6 @@
-from wonted.data.images import encode
 from wonted.demo.parts import photographs
 from wonted.live.sources.folder import DropFolder
+from wonted.reading.images import encode
 
 
 def test_photos_are_taught_dropped_shown_and_taught_as_normal(client, monitor, events, tmp_path):

@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 
 from wonted import Detector
-from wonted.alarms.incident import SeriesIncident
-from wonted.alarms.tracking import Finding
 from wonted.arrays import runs
-from wonted.data.series import Series
 from wonted.errors import WontedError
+from wonted.incident import SeriesIncident
+from wonted.reading.series import Series
 from wonted.report.charts import channel_charts
 from wonted.report.drawing import GRID, line
 from wonted.result import Status
-from wonted.tasks.series.result import Judged, SeriesResult
+from wonted.series.result import Judged, SeriesResult
+from wonted.series.tracking import Finding
 
 MARKUP = '<img src=x> $a^{ & "温度"'
 

@@ -69,8 +69,8 @@ def evaluate(
 ) -> None:
     """Measure methods on labelled data, beside random scores. No store is used."""
     from wonted import evaluation
-    from wonted.data.writing import write_table
     from wonted.methods import DEFAULT_METHOD
+    from wonted.reading.writing import write_table
 
     if output is not None:
         _check_output(output, [*inputs, *(normal or []), *([Path(labels)] if labels else [])])
@@ -152,7 +152,7 @@ def _method_option(text: str) -> tuple[str, Any]:
 
 
 def _check_output(output: Path, inputs: Sequence[Path]) -> None:
-    from wonted.data.writing import check_writable
+    from wonted.reading.writing import check_writable
 
     check_writable(output)
     options.check_folder(output)

@@ -2,8 +2,8 @@
 
 import math
 
-from wonted.alarms.incident import ImageIncident, Incident, SeriesIncident
 from wonted.cli.output import say, say_table
+from wonted.incident import ImageIncident, Incident, SeriesIncident
 from wonted.phrases import counted
 from wonted.result import Result
 

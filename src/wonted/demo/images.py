@@ -7,7 +7,7 @@ from typing import cast
 
 from wonted.demo.parts import DEFECTS, PRODUCTS, photograph
 from wonted.detector import Detector
-from wonted.tasks.images.result import ImageResult
+from wonted.images.result import ImageResult
 
 TAUGHT = 10
 CHECKED = (None, None, *DEFECTS)

@@ -8,9 +8,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from wonted.alarms.incident import SeriesIncident
 from wonted.demo.machines import Fault, Machine, machines
 from wonted.detector import Detector
+from wonted.incident import SeriesIncident
 
 
 def run_demo(folder: Path) -> Iterator[str]:

@@ -12,14 +12,14 @@ import pandas as pd
 from PIL import Image
 
 from wonted.arrays import Bools, Floats
-from wonted.data.image_sources import list_images
-from wonted.data.images import UnreadableError, read_photo
 from wonted.detector import Detector
 from wonted.errors import WontedError
 from wonted.evaluation.metrics import AlarmCounts, auroc, average_precision, count_alarms
 from wonted.evaluation.outcome import ALWAYS, RANDOM, Row, alarm_figures
-from wonted.tasks.images.heat import Heat
-from wonted.tasks.images.result import ImageResult
+from wonted.images.heat import Heat
+from wonted.images.result import ImageResult
+from wonted.reading.image_sources import list_images
+from wonted.reading.images import UnreadableError, read_photo
 
 TASK = "evaluation"
 # Values for `set --threshold`, from eager to lax.

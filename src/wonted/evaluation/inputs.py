@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from wonted.data.decoding.files import files_in
 from wonted.errors import WontedError
+from wonted.reading.decoding.files import files_in
 
 
 def image_categories(data: Any) -> dict[str, Path]:

@@ -8,8 +8,6 @@ from typing import Any, cast
 import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
-from wonted.data.read import load_tables, read_labels
-from wonted.data.table import Table, matching
 from wonted.detector import Detector
 from wonted.errors import WontedError
 from wonted.evaluation.metrics import (
@@ -21,7 +19,9 @@ from wonted.evaluation.metrics import (
     vus_pr,
 )
 from wonted.evaluation.outcome import ALWAYS, RANDOM, Row, alarm_figures
-from wonted.tasks.series.result import SeriesResult
+from wonted.reading.read import load_tables, read_labels
+from wonted.reading.table import Table, matching
+from wonted.series.result import SeriesResult
 
 TASK = "evaluation"
 

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from wonted.data.decoding.files import PACKINGS
-from wonted.data.folders import readable_files
 from wonted.errors import WontedError
+from wonted.reading.decoding.files import PACKINGS
+from wonted.reading.folders import readable_files
 
 
 def files_by_task(folder: Path, task_from: str | None) -> dict[str, list[Path]]:

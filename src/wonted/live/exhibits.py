@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from wonted.arrays import Arrays, Floats, Ints
-from wonted.data.decoding.frames import from_frame
-from wonted.data.grid import time_index
-from wonted.data.reading import Reading
-from wonted.data.series import Series
-from wonted.data.stops import parse_condition
-from wonted.data.table import Table, matching
+from wonted.reading.decoding.frames import from_frame
+from wonted.reading.grid import time_index
+from wonted.reading.options import Reading
+from wonted.reading.series import Series
+from wonted.reading.stops import parse_condition
+from wonted.reading.table import Table, matching
 
 if TYPE_CHECKING:
-    from wonted.tasks.images.result import Verdict
+    from wonted.images.result import Verdict
 
 # Enough of the rows on either side to see what is different about those between.
 MARGIN_ROWS = 100
@@ -92,7 +92,7 @@ class Excerpt:
 
 def photo_exhibit(verdict: "Verdict") -> Arrays | None:
     """The photo's file, and a small JPEG of it under its heat map."""
-    from wonted.data.images import encode
+    from wonted.reading.images import encode
 
     if verdict.heat is None:
         return None

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wonted.alarms.incident import Incident, SeriesIncident
 from wonted.arrays import Arrays
 from wonted.detector import Detector, Receipt
 from wonted.errors import WontedError
+from wonted.incident import Incident, SeriesIncident
 from wonted.live.exhibits import Excerpt, photo_exhibit
 from wonted.result import Result
+from wonted.series.lessons import reading_of
+from wonted.series.result import SeriesResult
+from wonted.series.streaming.events import Event
+from wonted.series.streaming.updates import Look
 from wonted.store.codec import digest_of, pack
 from wonted.store.incidents import MOST_EXHIBITS, Entry, IncidentLog
-from wonted.tasks.series.lessons import reading_of
-from wonted.tasks.series.result import SeriesResult
-from wonted.tasks.series.streaming.events import Event
-from wonted.tasks.series.streaming.updates import Look
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def teach_as_normal(detector: Detector, entry: Entry) -> Receipt:
         )
     lesson: Any
     if "photo" in exhibit:
-        from wonted.data.images import read_photo
+        from wonted.reading.images import read_photo
 
         lesson = read_photo(exhibit["photo"].tobytes()).picture
     else:

@@ -14,7 +14,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from wonted.errors import WontedError
 from wonted.live.monitor import Listener
-from wonted.tasks.series.streaming.events import Event
+from wonted.series.streaming.events import Event
 
 # The seconds to wait before each attempt.
 PAUSES = (0, 1, 2, 4, 8)

@@ -10,12 +10,12 @@ from wonted.detector import Detector
 from wonted.errors import WontedError
 from wonted.live.journal import Found
 from wonted.live.streams import Live
+from wonted.series.stream import LOOK_SECONDS
+from wonted.series.streaming.backlog import TimingError
+from wonted.series.streaming.events import Event
+from wonted.series.streaming.updates import Update
 from wonted.store.incidents import IncidentLog
 from wonted.store.streams import StreamLog
-from wonted.tasks.series.stream import LOOK_SECONDS
-from wonted.tasks.series.streaming.backlog import TimingError
-from wonted.tasks.series.streaming.events import Event
-from wonted.tasks.series.streaming.updates import Update
 
 Listener = Callable[[Event], None]
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from wonted.data.decoding.frames import from_memory
 from wonted.errors import WontedError
+from wonted.reading.decoding.frames import from_memory
 
 # The forms exclude one another, so the first that fits will do.
 FIRST_FIT = Field(union_mode="left_to_right")

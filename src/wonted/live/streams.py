@@ -9,12 +9,12 @@ import numpy as np
 from wonted.arrays import Floats
 from wonted.detector import Detector
 from wonted.live.journal import write_look
+from wonted.series.stream import Stream
+from wonted.series.streaming.events import Event
+from wonted.series.streaming.snapshots import Snapshot
+from wonted.series.streaming.updates import Look, Update
 from wonted.store.incidents import IncidentLog
 from wonted.store.streams import StreamLog
-from wonted.tasks.series.stream import Stream
-from wonted.tasks.series.streaming.events import Event
-from wonted.tasks.series.streaming.snapshots import Snapshot
-from wonted.tasks.series.streaming.updates import Look, Update
 
 RECENT_SCORES = 600
 

@@ -9,10 +9,6 @@ import numpy as np
 from PIL import Image
 
 from wonted.arrays import Floats
-from wonted.data.image_sources import holds_images, list_images
-from wonted.data.images import UnreadableError, read_photo
-from wonted.data.read import load_tables, to_series
-from wonted.data.reading import Reading
 from wonted.errors import WontedError
 from wonted.methods.arcade import Classes, Design, Source
 from wonted.methods.arcade.images import BLOCK, embedder_for
@@ -21,6 +17,10 @@ from wonted.methods.arcade.machines import WINDOW, Machines
 from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
 from wonted.methods.arcade.products import Products, embed_product
 from wonted.progress import track
+from wonted.reading.image_sources import holds_images, list_images
+from wonted.reading.images import UnreadableError, read_photo
+from wonted.reading.options import Reading
+from wonted.reading.read import load_tables, to_series
 
 VALIDATION_SHARE = 0.2
 # Pictures up to this side are taken for a research set, and larger ones for photos of products.

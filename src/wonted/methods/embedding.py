@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wonted.data.images import Pixels
 from wonted.errors import WontedError
 from wonted.methods.embedding_network import PATCH, load_network
+from wonted.reading.images import Pixels
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 # Attention grows with the fourth power of the resolution. Past this, tiles are the way to go.

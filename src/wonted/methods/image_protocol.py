@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeVar
 
 from wonted.arrays import Arrays, Floats
-from wonted.data.images import Pixels
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.protocol import Learned, Lesson
+from wonted.reading.images import Pixels
 
 T = TypeVar("T")
 

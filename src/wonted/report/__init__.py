@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wonted.errors import WontedError
 from wonted.result import Result
-from wonted.tasks.series.result import SeriesResult
+from wonted.series.result import SeriesResult
 
 
 def write_report(result: Result, path: str | PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator
 
 from wonted.arrays import Floats
-from wonted.data.series import Series
+from wonted.reading.series import Series
 
 # The least room between labels, as a share of the axis.
 ROOM_ACROSS = 0.13

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from wonted.data.images import encode
+from wonted.images.likeness import most_alike
+from wonted.images.result import ImageResult, Verdict
 from wonted.progress import track
+from wonted.reading.images import encode
 from wonted.report.page import data_uri, render
 from wonted.result import Result
-from wonted.tasks.images.likeness import most_alike
-from wonted.tasks.images.result import ImageResult, Verdict
 
 # These keep the page to a few megabytes, however many photos were checked.
 MOST_ALARM_CARDS = 60

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wonted.alarms.tracking import Finding
 from wonted.arrays import runs
 from wonted.report.axes import THRESHOLD_HEIGHT, Tick, spaced
 from wonted.report.charts import Chart, channel_charts, method_maps, score_chart
 from wonted.report.drawing import GRID
 from wonted.report.page import render
-from wonted.tasks.series.result import Judged, SeriesResult
+from wonted.series.result import Judged, SeriesResult
+from wonted.series.tracking import Finding
 
 # Together these keep a page under 2 MB, and within what a person will read.
 MOST_TASKS_DRAWN = 12

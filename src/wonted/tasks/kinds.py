@@ -11,11 +11,11 @@ from wonted.tasks.protocol import TaskKind
 
 def task_kind(kind: Kind) -> TaskKind:
     with needs_extra("torch", f"Working with {kind}"):
-        return cast(TaskKind, import_module(f"wonted.tasks.{kind}"))
+        return cast(TaskKind, import_module(f"wonted.{kind}"))
 
 
 def kind_of(source: Any) -> Kind:
-    from wonted.data.image_sources import holds_images
+    from wonted.reading.image_sources import holds_images
 
     return "images" if holds_images(source) else "series"
 

@@ -10,11 +10,11 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from wonted.data.folders import readable_files
 from wonted.errors import WontedError
 from wonted.live.journal import found_in, unreadable
 from wonted.live.monitor import Monitor
 from wonted.phrases import counted
+from wonted.reading.folders import readable_files
 from wonted.store.chores import Chores, mark_of
 
 # Polling also works on network shares, where nothing announces a new file.

@@ -7,13 +7,13 @@ from functools import partial
 from io import BufferedReader
 from typing import TextIO
 
-from wonted.data.cells import is_number, with_point
-from wonted.data.decoding.dialect import SEPARATORS, decoded, find_encoding
-from wonted.data.decoding.marks import shown_mark, unclear_error, unclear_number, usual_mark
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.rows import ROWS, Cell, Rows, parse
 from wonted.live.sources.inbox import Inbox, Message
+from wonted.reading.cells import is_number, with_point
+from wonted.reading.decoding.dialect import SEPARATORS, decoded, find_encoding
+from wonted.reading.decoding.marks import shown_mark, unclear_error, unclear_number, usual_mark
 
 LONGEST_LINE = 2**20
 

@@ -14,10 +14,10 @@ from typing import Annotated, Any, BinaryIO
 from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import UploadFile
 
-from wonted.data.image_sources import holds_images
-from wonted.data.read import load_tables
 from wonted.errors import WontedError
 from wonted.live.rows import ROWS, as_source, parse
+from wonted.reading.image_sources import holds_images
+from wonted.reading.read import load_tables
 
 JSON, FORM = "application/json", "multipart/form-data"
 # A photo's format is told from its content, so any photo's suffix will do.

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from wonted.arrays import Arrays, Floats
-from wonted.data.images import Pixels
 from wonted.errors import WontedError
 from wonted.methods import Kind
 from wonted.methods.arcade.memory import FOLDS, Head, Memory
@@ -19,6 +18,7 @@ from wonted.methods.embedding import DEFAULT_BACKBONE, RESOLUTIONS, Embedder, Em
 from wonted.methods.image_protocol import ImageScorer, Tile
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
+from wonted.reading.images import Pixels
 
 # A middle block's patches see small defects; the last block's class token knows what a thing is.
 BLOCK = {"patches": 6, "dinov2": 12}

@@ -14,13 +14,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wonted.arrays import Arrays, Floats
-from wonted.data.images import Pixels
 from wonted.methods.device import scoring_device
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
 from wonted.methods.image_protocol import Tile, evenly
 from wonted.methods.nearest.patch_search import References, covering, quantised
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
+from wonted.reading.images import Pixels
 
 # The middle block sees texture and the last sees parts. A search of each beats one of their sum.
 BLOCK_WEIGHTS = {6: 3 / 7, 9: 3 / 7, 12: 1 / 7}

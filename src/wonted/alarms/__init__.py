@@ -1,1 +1,0 @@
-"""Thresholds, incidents and their reasons, for every method."""

@@ -1,0 +1,126 @@
+"""Photos into a lesson that the store can keep, and out of it again."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from wonted.errors import WontedError
+from wonted.images.view import MOST_TILES, View, parse_view
+from wonted.methods import build_method
+from wonted.methods.device import choose_device
+from wonted.methods.embedding import Embedder
+from wonted.progress import track
+from wonted.reading.image_sources import list_images, name_of
+from wonted.reading.images import Photo, UnreadableError, encode, read_ahead, read_photo
+from wonted.store.records import Material, Settings
+from wonted.tasks.protocol import Shelf
+
+# Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
+MOST_TAUGHT_TILES = 2000
+MOST_LESSON_BYTES = 900_000_000
+# Shrunk this many times, a 20-pixel defect is a third of a patch wide. Tiles are then suggested
+# that shrink it no more than the second figure.
+MUCH_SHRUNK = 4
+LITTLE_SHRUNK = 2.2
+
+
+def share_out(
+    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+) -> tuple[Mapping[str, Any], dict[str, Any]]:
+    """All the photos go to the task that is named."""
+    return {name: source}, dict(options)
+
+
+def read_lesson(
+    source: Any, settings: Settings, selection: Mapping[str, Any]
+) -> tuple[Settings, Material, list[str]]:
+    """Keep each photo without loss, at the size at which a check would decode it."""
+    view = parse_view(settings.reading)
+    settings = replace(settings, reading=asdict(view), options=_settled(settings.options))
+    embedder = build_method(settings.method, "images", settings.options).embedder
+    choose_device(embedder.device)
+    images = list_images(source)
+    if len(images) * view.count > MOST_TAUGHT_TILES:
+        raise _too_many(f"{MOST_TAUGHT_TILES // view.count:,} photos")
+
+    files: list[bytes] = []
+    names, sizes, notes, total = [], [], [], 0
+    photos = zip(
+        track(images, "Reading"), read_ahead(images, view.enough_pixels(embedder)), strict=True
+    )
+    for position, (image, photo) in enumerate(photos):
+        if isinstance(photo, UnreadableError):
+            notes.append(f"{name_of(image, position)} could not be taught: {photo}.")
+            continue
+        files.append(_smallest_file(image, photo))
+        names.append(name_of(image, position))
+        sizes.append(photo.size)
+        if (total := total + len(files[-1])) > MOST_LESSON_BYTES:
+            raise _too_many(f"{MOST_LESSON_BYTES // 10**6} MB")
+    if not files:
+        raise WontedError(" ".join([*notes[:1], "Give at least one photo that can be read."]))
+
+    arrays = {str(index): np.frombuffer(file, np.uint8) for index, file in enumerate(files)}
+    lesson = Material(arrays, len(files), _origin(images), {"names": tuple(names)})
+    return settings, lesson, notes + _view_notes(view, embedder, max(sizes, key=math.prod))
+
+
+def taught_pictures(
+    lesson: Material, view: View, embedder: Embedder
+) -> Iterator[tuple[str, Image.Image]]:
+    """The name and the picture of each photo in a lesson."""
+    for index, name in enumerate(lesson.about["names"]):
+        file = lesson.arrays[str(index)].tobytes()
+        yield name, read_photo(file, view.enough_pixels(embedder)).picture
+
+
+def _settled(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A backbone's folder by its whole path, so that the task works from any other."""
+    if "backbone" not in options:
+        return options
+    folder = Path(str(options["backbone"])).expanduser()
+    return {
+        **options,
+        "backbone": str(folder.resolve() if folder.is_dir() else options["backbone"]),
+    }
+
+
+def _smallest_file(image: Any, photo: Photo) -> bytes:
+    png = encode(photo.picture, compress_level=1)
+    original_is_smaller = isinstance(image, Path) and image.stat().st_size < len(png)
+    return image.read_bytes() if original_is_smaller else png
+
+
+def _origin(images: list[Any]) -> str:
+    if all(isinstance(image, Path) for image in images):
+        return commonpath([image.absolute() for image in images])
+    return "images in memory"
+
+
+def _too_many(limit: str) -> WontedError:
+    return WontedError(
+        f"This lesson passes the limit of {limit}. Teach fewer: 30 to 100 photos that cover the"
+        " good parts' variety are enough."
+    )
+
+
+def _view_notes(view: View, embedder: Embedder, size: tuple[int, int]) -> list[str]:
+    notes = []
+    if view.mask:
+        hidden = view.hidden((100, 100)).mean() / 255
+        notes.append(f"The white part of the mask, {hidden:.0%} of each photo, is ignored.")
+    shrunk = math.sqrt(math.prod(size) / view.count) / embedder.resolution
+    side = max(LITTLE_SHRUNK * embedder.resolution, math.sqrt(math.prod(size) / MOST_TILES))
+    columns, rows = (max(1, int(length / side)) for length in size)
+    if shrunk >= MUCH_SHRUNK and view.count < columns * rows <= MOST_TILES:
+        notes.append(
+            f"Photos of {size[0]}×{size[1]} pixels are shrunk {shrunk:.0f} times, which can hide"
+            f" small defects. To find those, teach with --replace --tiles {columns}x{rows}."
+        )
+    return notes

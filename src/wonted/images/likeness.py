@@ -1,0 +1,74 @@
+"""What a task's photos look like as a whole: to send a new photo to it, and to show beside one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+
+from wonted.arrays import Arrays, Floats
+from wonted.methods.embedding import Embedder, Embedding
+from wonted.methods.embedding_network import BLOCKS
+from wonted.reading.images import encode, read_photo
+
+MOST_EXEMPLARS = 32
+THUMBNAIL = (320, 320)
+SKETCH = (24, 24)
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplar:
+    """One taught photo."""
+
+    name: str
+    thumbnail: bytes
+    """A JPEG."""
+
+    @cached_property
+    def sketch(self) -> Floats:
+        return _sketch(read_photo(self.thumbnail).picture)
+
+
+def thumbnail(picture: Image.Image) -> bytes:
+    small = picture.copy()
+    small.thumbnail(THUMBNAIL)
+    return encode(small, "JPEG", quality=80)
+
+
+def whole_embedder(embedder: Embedder) -> Embedder:
+    """The embedder that gives `signature` what it needs."""
+    return replace(embedder, blocks=(BLOCKS,))
+
+
+def signature(whole: Embedding) -> Floats:
+    """A unit vector for an unmasked, uncut photo: what it shows, and what that is made of."""
+    parts = torch.stack([whole.class_token(BLOCKS), whole.patches(BLOCKS).mean(dim=(0, 1))])
+    return F.normalize(F.normalize(parts).flatten(), dim=0).cpu().numpy()
+
+
+def remember(exemplars: Sequence[Exemplar], signatures: Floats) -> Arrays:
+    """Arrays for the store."""
+    names = json.dumps([exemplar.name for exemplar in exemplars]).encode()
+    files = {"names": names} | {f"thumbnail/{i}": e.thumbnail for i, e in enumerate(exemplars)}
+    arrays = {name: np.frombuffer(file, np.uint8) for name, file in files.items()}
+    return {"signatures": signatures, **arrays}
+
+
+def recall(arrays: Arrays) -> list[Exemplar]:
+    """The exemplars that `remember` was given."""
+    names = json.loads(arrays["names"].tobytes())
+    return [Exemplar(name, arrays[f"thumbnail/{i}"].tobytes()) for i, name in enumerate(names)]
+
+
+def most_alike(exemplars: Sequence[Exemplar], picture: Image.Image) -> Exemplar:
+    """The one that a person can best compare with `picture`: nearest in pose, colour and light."""
+    sketch = _sketch(picture)
+    return min(exemplars, key=lambda exemplar: np.abs(exemplar.sketch - sketch).sum())
+
+
+def _sketch(picture: Image.Image) -> Floats:
+    return np.asarray(picture.resize(SKETCH), np.float32)

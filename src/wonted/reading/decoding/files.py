@@ -1,0 +1,142 @@
+"""Tables from files and folders."""
+
+import csv
+import io
+import os
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wonted.errors import WontedError
+from wonted.reading import limits
+from wonted.reading.cells import EITHER
+from wonted.reading.decoding.dialect import Content, Dialect, find_dialect
+from wonted.reading.decoding.frames import from_arrow, from_memory
+from wonted.reading.decoding.text_files import read_text
+from wonted.reading.table import Table
+
+TEXT = (".csv", ".tsv", ".txt")
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# These would only be misread as text. A file with any other suffix is tried as text.
+UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip", ".xz", ".npz", ".mat"}
+UNSUPPORTED |= {".pkl", ".pickle", ".h5", ".hdf5", ".db", ".sqlite", ".feather"}
+ACCEPTED = "CSV or TSV (also as .gz), Excel, Parquet or .npy"
+CHUNK_BYTES = 2**24
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or a folder's tables at any depth, with day2 before day10."""
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if the name is too long
+        raise WontedError(f"There is no file or folder {path}. Check its spelling.")
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in path.rglob("*")
+        if _suffix(file) in (*TEXT, *READERS)
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+        and not re.match(r"readme|licen[cs]e|notes", file.stem, re.IGNORECASE)
+        and file.is_file()
+    ]
+    if not found:
+        raise WontedError(f"{path} holds no tables. These are read: {ACCEPTED}.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def read_file(path: Path, source: str) -> Table:
+    if _suffix(path) in UNSUPPORTED:
+        raise WontedError(f"{source} is in a format that is not read. Save it as {ACCEPTED}.")
+    try:
+        limits.check_size(source, path.stat().st_size)
+        return READERS.get(path.suffix.lower(), _read_text)(path, source)
+    except WontedError:
+        raise
+    except PermissionError as error:
+        raise WontedError(f"{source} may not be read. Check its permissions.") from error
+    except (OSError, ValueError, EOFError, csv.Error, pa.ArrowException) as error:
+        raise _damaged(source, error) from error
+
+
+def _damaged(source: str, error: Exception) -> WontedError:
+    cause = str(error).partition("\n")[0][:200].rstrip(". ")
+    return WontedError(
+        f"{source} is damaged, or is not what its name says ({cause!r})."
+        f" Save it again as {ACCEPTED}."
+    )
+
+
+def _suffix(path: Path) -> str:
+    unpacked = Path(path.stem) if path.suffix.lower() in PACKINGS else path
+    return unpacked.suffix.lower()
+
+
+def _read_text(path: Path, source: str) -> Table:
+    packing = PACKINGS.get(path.suffix.lower())
+    content: Content = path
+    if packing or not path.is_file():
+        if not (path.is_file() or path.is_fifo()):
+            raise WontedError(f"{source} is a device, not a file. Give a file or a pipe.")
+        whole = io.BytesIO()
+        with pa.input_stream(path.open("rb"), compression=packing) as stream:
+            while whole.write(stream.read(CHUNK_BYTES)):
+                limits.check_size(source, whole.tell())
+        content = whole.getvalue()
+    return read_text(content, source, find_dialect(content, source))
+
+
+def _read_parquet(path: Path, source: str) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        limits.check_shape(source, file.metadata.num_rows, file.metadata.num_columns)
+        return from_arrow(file.read(), source)
+
+
+def _read_npy(path: Path, source: str) -> Table:
+    # Mapped, so that nothing is unpickled and the shape is checked before any memory is taken.
+    table = from_memory(np.asarray(np.lib.format.open_memmap(path, "r")), source)
+    return replace(table, frame=table.frame.copy())
+
+
+def _read_workbook(path: Path, source: str) -> Table:
+    """The largest sheet. It goes through the text reader, which knows titles and totals."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                limits.check_size(source, sum(part.file_size for part in archive.infolist()))
+        with CalamineWorkbook.from_path(path) as book:
+            names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            sheets = map(partial(book.get_sheet_by_name, load_merged_cells=False), names)
+            sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+            rows = sheet.to_python()
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise _damaged(source, error) from error
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(map(_cell_text, row) for row in rows)
+    table = read_text(text.getvalue().encode(), source, Dialect("utf_8", "\t"))
+    note = f'Read only the sheet "{sheet.name}", the largest in {source}.'
+    return replace(table, notes=(note, *table.notes)) if len(names) > 1 else table
+
+
+def _cell_text(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = str(cell).removesuffix(".0")
+    # Beside cells of text with decimal commas, 10.844 would pass for thousands.
+    return f"{text}0" if EITHER.fullmatch(text.lstrip("-")) else text
+
+
+READERS: dict[str, Callable[[Path, str], Table]] = {
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
+    ".npy": _read_npy,
+}

@@ -1,0 +1,126 @@
+"""Resampling to one row in each span of time."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from wonted.arrays import Floats, Ints
+from wonted.errors import WontedError
+from wonted.reading.clock_changes import HOUR, elapsed
+from wonted.reading.instants import Times
+from wonted.reading.options import Reading
+from wonted.reading.series import Series
+from wonted.reading.time_axis import span_seconds
+from wonted.reading.totals import is_total
+
+# On average. With fewer, most spans have one row, and that is all there is to know of them.
+FEWEST_IN_A_SPAN = 1.5
+
+
+def resample(series: Series, every: str, first_lesson: bool = False) -> Series:
+    """The mean of each span that has any rows. These become the input's rows."""
+    if series.times is None:
+        raise WontedError(
+            f"--every needs times, and {series.source} has none. Name their column with --time."
+        )
+    firsts = span_starts(series.times, series.zone, series.reading)
+    columns = dict(zip(series.channels, series.values.T, strict=True))
+    reading, totals = series.reading, series.reading.totals or {}
+    if first_lesson:
+        totals = {n: rise for n, column in columns.items() if (rise := usual_rise(column, firsts))}
+        reading = replace(reading, totals=totals or None)
+    means = [
+        span_values(column, series.times, firsts, every, totals.get(name))
+        for name, column in columns.items()
+    ]
+    times = bin_times(bin_numbers(series.times[firsts], every), every)
+    stopped = None if series.stopped is None else np.logical_or.reduceat(series.stopped, firsts)
+    return replace(
+        series,
+        values=np.column_stack(means),
+        starts=np.unique(np.searchsorted(firsts, series.starts, side="right") - 1),
+        off=np.zeros(len(firsts), bool),
+        stopped=stopped,
+        positions=np.arange(len(firsts)),
+        index=time_index(times, series.zone, reading.time),
+        times=times,
+        reading=reading,
+    )
+
+
+def span_starts(times: Times, zone: str | None, reading: Reading) -> Ints:
+    """The first row in each span of the reading's `every`."""
+    bins = bin_numbers(times, reading.every or "")
+    new = np.diff(bins, prepend=bins[0] - 1) != 0
+    if zone is None and within_hours(reading.every):  # an hour that the clock repeats is two
+        ticks = times.view(np.int64)
+        new[1:] |= elapsed(ticks, (reading.source_step or 0) * 1e9) > np.diff(ticks)
+    return np.flatnonzero(new)
+
+
+def usual_rise(values: Floats, firsts: Ints) -> float | None:
+    """From span to span, if the values are a running total with several rows in a span."""
+    means = _means(values, firsts)
+    means = means[np.isfinite(means)]
+    if np.isfinite(values).sum() < FEWEST_IN_A_SPAN * len(means) or not is_total([means]):
+        return None
+    return float(np.median(np.diff(means)[np.diff(means) > 0]))
+
+
+def span_values(
+    values: Floats, times: Times, firsts: Ints, every: str | None, rise: float | None
+) -> Floats:
+    """Each span's mean or, for a running total with this usual `rise`, its value halfway through.
+
+    An export seldom fills its first and last span, and a total's mean there would be a false rate.
+    """
+    means = _means(values, firsts)
+    if rise is None or every is None:
+        return means
+    places = np.where(np.isfinite(values), times.view(np.int64) % _nanoseconds(every), np.nan)
+    places /= _nanoseconds(every)
+    gain, width = (
+        np.fmax.reduceat(x, firsts) - np.fmin.reduceat(x, firsts) for x in (values, places)
+    )
+    # One row shows no slope, and a counter or a clock that was put back shows a false one.
+    back = np.r_[False, (np.diff(values) < 0) | (times[1:] <= times[:-1])]
+    back[firsts] = False
+    shown = (width > 0) & ~np.logical_or.reduceat(back, firsts)
+    slope = np.divide(gain, width, out=np.full(len(firsts), rise), where=shown)
+    return means + slope * (0.5 - _means(places, firsts))
+
+
+def within_hours(every: str | None) -> bool:
+    """Whether spans stay as they are when the clock is moved by an hour."""
+    return every is None or HOUR % _nanoseconds(every) == 0
+
+
+def bin_numbers(times: Times, every: str) -> Ints:
+    """Spans count from 1970, so that every file of a task falls on the same grid."""
+    return times.view(np.int64) // _nanoseconds(every)
+
+
+def bin_times(bins: Ints, every: str) -> Times:
+    return (bins * _nanoseconds(every)).view("M8[ns]")
+
+
+def time_index(times: Times, zone: str | None, name: str | None) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(times, name=name)
+    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+
+
+def _means(values: Floats, firsts: Ints) -> Floats:
+    """The mean of the known values from each of `firsts` to the next; NaN if there are none."""
+    known = np.isfinite(values)
+    # Measured from a value of the span, so that equal values average to exactly themselves.
+    lowest = np.fmin.reduceat(np.where(known, values, np.nan), firsts)
+    excess = np.where(known, values - np.repeat(lowest, np.diff(firsts, append=len(values))), 0)
+    counts = np.add.reduceat(known, firsts, dtype=np.int64)
+    return lowest + np.add.reduceat(excess, firsts) / np.maximum(counts, 1)
+
+
+@lru_cache
+def _nanoseconds(every: str) -> int:
+    return round(span_seconds(every) * 1e9)

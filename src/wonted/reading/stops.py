@@ -1,0 +1,92 @@
+"""When a machine is stopped, or only just restarted."""
+
+import math
+import operator
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from wonted.arrays import Bools
+from wonted.errors import WontedError
+from wonted.reading.cells import is_missing, to_numbers, to_text
+from wonted.reading.table import Table, matching
+
+# A restart lasts an hour or this many rows, whichever is less, and at least two rows.
+RESTART_ROWS, RESTART_SECONDS = 30, 3600
+COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+CONDITION = re.compile(rf"(\"[^\"]+\"|[^<>=!]+) *({'|'.join(COMPARISONS)})([^<>=!]+)")
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    sign: str
+    value: float | str
+
+
+@lru_cache
+def parse_condition(text: str) -> Condition:
+    """Take apart one comparison, such as "Current < 0.5" or "State == stopped"."""
+    if found := CONDITION.fullmatch(text.strip()):
+        column, sign, value = (part.strip().strip("\"'`") for part in found.groups())
+        number = float(to_numbers(pd.Series([value]))[0])
+        if column and not math.isnan(number):
+            return Condition(column, sign, number)
+        if column and value and sign in ("=", "==", "!="):
+            return Condition(column, sign, value.casefold())
+    raise WontedError(
+        f"--off cannot use {text!r}. Give one comparison of a column with a value,"
+        ' such as "Current < 0.5" or "State == idle".'
+    )
+
+
+def stopped_rows(table: Table, off: str, channels: Mapping[str, str]) -> Bools:
+    """Where the comparison holds. An empty cell does not stop a machine.
+
+    `channels` gives the table's own name for each of the task's.
+    """
+    condition = parse_condition(off)
+    channel = None if table.named else matching(condition.column, channels)
+    name = channels[channel] if channel else table.name_of(condition.column, f'for --off "{off}"')
+    column, compare = table.frame[name], COMPARISONS[condition.sign]
+    if isinstance(condition.value, float):
+        numbers = to_numbers(column, table.decimal)
+        return compare(numbers, condition.value) & np.isfinite(numbers)
+    if column.dtype.kind in "biuf" and column.notna().any():
+        raise WontedError(
+            f'--off compares "{name}" with {condition.value!r}, but that column holds numbers.'
+            " Compare it with one number."
+        )
+    states = to_text(column).fill_null("").dictionary_encode()
+    holds = [
+        compare(state.casefold(), condition.value)
+        and (not is_missing(state) or compare is operator.eq)
+        for state in states.dictionary.to_pylist()
+    ]
+    return np.array(holds, bool)[np.asarray(states.indices)]
+
+
+def restart_rows(step: float | None) -> int:
+    """How many rows after a stop are still off, at this many seconds to a row."""
+    return (
+        RESTART_ROWS if step is None else min(RESTART_ROWS, max(2, round(RESTART_SECONDS / step)))
+    )
+
+
+def with_restart(stopped: Bools, step: float | None) -> Bools:
+    """The stopped rows, and the restart after each stop."""
+    rows = np.arange(len(stopped))
+    last_stop = np.maximum.accumulate(np.where(stopped, rows, -RESTART_ROWS - 1))
+    return rows - last_stop <= restart_rows(step)

@@ -1,0 +1,42 @@
+"""Running totals, such as energy, bytes or hours, which are judged by their rate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wonted.arrays import Floats, Ints
+from wonted.reading.clock_changes import BACK, FORWARD, HOUR, elapsed, may_change
+
+# Fewer rises than this could be a setting that was turned up a few times.
+FEWEST_RISES = 20
+# A total falls only when its counter is reset or wraps, and then by far more than it ever rises.
+RISES_PER_RESET = 200
+RESET_FALL = 20
+
+
+def is_total(segments: Sequence[Floats]) -> bool:
+    steps = np.concatenate([np.diff(segment) for segment in segments])
+    rises, falls = steps[steps > 0], -steps[steps < 0]
+    if len(rises) < max(FEWEST_RISES, RISES_PER_RESET * len(falls)):
+        return False
+    # A sawtooth also rises and resets, but again and again.
+    return len(falls) <= 1 and bool((falls > RESET_FALL * np.median(rises)).all())
+
+
+def rates(total: Floats, times: Ints | None, step: float, usual: float) -> Floats:
+    """The rise per usual step. Where a reset hides it, the `usual` one."""
+    rise = np.diff(total)
+    if times is not None and step:
+        # A dropped row is no faster rate.
+        rise /= np.maximum(np.round(elapsed(times, step) / step), 1)
+        if step > HOUR:  # such rows may keep to the clock, and hide the hour that it was moved
+            rise = _despite_summer_time(rise, times, round(step), usual)
+    rise[rise < -RESET_FALL * usual] = usual
+    return np.concatenate([rise[:1] if len(rise) else [usual], rise])
+
+
+def _despite_summer_time(rise: Floats, times: Ints, step: int, usual: float) -> Floats:
+    """Each rise, as much nearer to the usual one as a change of the clock could account for."""
+    short, long = (may_change(times[:-1], times[1:] + step, move) for move in (FORWARD, BACK))
+    slack = usual * HOUR / step
+    return np.clip(usual, rise - long * slack, rise + short * slack)

@@ -1,0 +1,119 @@
+"""Which task an input belongs to."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from wonted.arrays import unnest
+from wonted.errors import WontedError
+from wonted.phrases import listed
+from wonted.reading.options import Reading
+from wonted.reading.read import Table, has_channels, load_tables, split_by
+from wonted.series.lessons import read_series, reading_of
+from wonted.series.profile import ChannelKind, Profile, Stretch
+from wonted.series.stretches import stretch_of
+from wonted.tasks.protocol import Shelf
+
+# Enough to rank tasks by, however long the input is.
+RANKED_ROWS = 5000
+FAMILY_OPTIONS = ("by", "pivot", "every", "off")
+
+
+def share_out(
+    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+) -> tuple[Mapping[str, list[Table]], dict[str, Any]]:
+    """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""
+    inputs = inputs_by_task(load_tables(source), name, shelf, options.get("by"))
+    sister = next(iter(shelf.family(name).values()), None)
+    family = sister.reading if sister and sister.reading.get("by") else {}
+    inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
+    return inputs, {**inherited, **options}
+
+
+def inputs_by_task(
+    tables: list[Table], name: str, shelf: Shelf, by: str | None = None
+) -> Mapping[str, list[Table]]:
+    """The rows for the named task or, where the name is a family's, for each machine's task.
+
+    A family is the tasks NAME/MACHINE that were, or are now to be, split from one table `by` a
+    column. The last slash in a name always parts the family from the machine.
+    """
+    known = shelf.family(name)
+    stored = next((settings.reading.get("by") for settings in known.values()), None)
+    member = stored is not None and name in known
+    by = by or stored
+    if by is None or (member and not has_channels(tables, Reading(channels=(by,)))):
+        return {name: tables}
+    family = name.rpartition("/")[0] if member else name
+    parts = split_by(tables, by).items()
+    machines = {f"{family}/{machine.replace('/', '%2F')}": part for machine, part in parts}
+    if not member:
+        return machines
+    if name not in machines:
+        raise WontedError(f'{tables[0].source} has no rows for "{name}" in column "{by}".')
+    return {name: machines[name]}
+
+
+def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The one task, or family of tasks, with the tables' channels, and notes on the choice."""
+    readings = {name: reading_of(settings.reading) for name, settings in shelf.settings().items()}
+    source = tables[0].source
+    if not readings:
+        raise WontedError(
+            f"There is no series task to check {source} against. Teach one with learn,"
+            " name another store, or use scan to see what stands out within the data."
+        )
+    fitting = {name: r for name, r in readings.items() if has_channels(tables, r)}
+    if not fitting and len(readings) > 1:
+        raise WontedError(
+            f"No task has the channels of {source}. Name one with --task to see what is missing:"
+            f" {listed(list(readings))}."
+        )
+    fitting = fitting or readings  # the only task's reader says best what is missing
+    families = {_family(name, reading) for name, reading in fitting.items()}
+    if len(families) == 1:
+        return families.pop(), []
+
+    ranked = _closest_first(fitting, tables, shelf, selection)
+    # Tasks that share one network share what is normal, so any of them will do.
+    group = shelf.task(ranked[0]).group
+    if group is not None and all(shelf.task(name).group == group for name in ranked):
+        return ranked[0], [
+            f'Checked against "{ranked[0]}", the closest of {len(ranked):,} tasks that share a'
+            " network. Name the task if a fault could make the machine look like its sister."
+        ]
+    raise WontedError(
+        f"{source} has the channels of {len(ranked):,} tasks, and a faulty machine can look like"
+        f" its healthy sister. Name one with --task. Closest first: {listed(ranked)}."
+    )
+
+
+def _family(name: str, reading: Reading) -> str:
+    return name.rpartition("/")[0] if reading.by else name
+
+
+def _closest_first(
+    readings: Mapping[str, Reading], tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]
+) -> list[str]:
+    """By how far the input's mean and spread lie from each task's, in that task's spreads."""
+
+    @cache
+    def sample(reading: Reading) -> Stretch | None:
+        try:
+            series, _ = read_series(tables, reading, selection)
+        except WontedError:
+            return None
+        return stretch_of(series, 0, min(len(series), RANKED_ROWS))
+
+    def distance(name: str) -> float:
+        if (stretch := sample(readings[name])) is None:
+            return math.inf
+        profile = Profile(**unnest("Profile", shelf.calibration(name)))
+        signal = profile.signal(stretch)
+        spread = np.log(signal.std(axis=0) + 0.01)[profile.kind == ChannelKind.MEASUREMENT]
+        return float(np.abs(signal.mean(axis=0)).sum() + np.abs(spread).sum()) / signal.shape[1]
+
+    return sorted(readings, key=distance)

@@ -1,0 +1,160 @@
+"""The rows that a stream still needs, and what becomes of late and repeated ones."""
+
+import struct
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wonted.errors import WontedError
+from wonted.phrases import counted
+from wonted.reading.clock_changes import elapsed
+from wonted.reading.grid import time_index
+from wonted.reading.options import Reading
+from wonted.reading.series import Series
+from wonted.reading.stops import with_restart
+from wonted.reading.time_axis import breaks
+from wonted.series.streaming.pushes import Push, row_type
+
+# More late rows on end than this mean that a clock was put back, or that one row came from the
+# future. Dropping them all would leave the machine unwatched.
+MOST_LATE = 8
+TIME = struct.Struct("<q")
+
+
+class TimingError(WontedError):
+    """The rows are not timed as the stream's first one was."""
+
+
+class Backlog:
+    """Consecutive rows, from number `first` on. The last look saw those before `seen`."""
+
+    def __init__(self, reading: Reading, first: int = 0) -> None:
+        self.reading, self.first, self.seen = reading, first, first
+        self.timed: bool | None = None
+        self.zone: str | None = None
+        self.content, self.row_type, self._late = bytearray(), row_type(reading), 0
+
+    @property
+    def stop(self) -> int:
+        """The number that the next row will get."""
+        return self.first + len(self.content) // self.row_type.itemsize
+
+    @property
+    def waiting(self) -> int:
+        """How many rows were added since the last look."""
+        return self.stop - self.seen
+
+    def mark_seen(self) -> None:
+        self.seen = self.stop
+
+    def finish(self) -> None:
+        """No more rows will be added."""
+
+    def unseen(self) -> bytes:
+        """What was added since the last look."""
+        return self.since(self.seen).tobytes()
+
+    def state(self) -> tuple[list[Any], bytes]:
+        """As at the last look: JSON values, and rows."""
+        size = (self.seen - self.first) * self.row_type.itemsize
+        return [self.first, self.seen, self.timed, self.zone], bytes(self.content[:size])
+
+    def restore(self, state: list[Any], rows: bytes, unseen: bytes) -> None:
+        self.first, self.seen, self.timed, self.zone = state
+        self.content = bytearray(rows + unseen)
+        if (
+            len(rows) != (self.seen - self.first) * self.row_type.itemsize
+            or len(unseen) % self.row_type.itemsize
+        ):
+            raise ValueError("its rows are cut short")
+
+    def since(self, row: int) -> NDArray[np.void]:
+        offset = max(row - self.first, 0) * self.row_type.itemsize
+        return np.frombuffer(self.content[offset:], self.row_type)
+
+    def time_of(self, row: int) -> int:
+        return TIME.unpack_from(self.content, (row - self.first) * self.row_type.itemsize)[0]
+
+    def drop_before(self, row: int) -> None:
+        del self.content[: (row - self.first) * self.row_type.itemsize]
+        self.first = row
+
+    def add(self, push: Push) -> tuple[str, ...]:
+        """Take the rows that come next, and return notes on any others."""
+        if self.timed is None:
+            self.timed, self.zone = push.timed, push.zone
+        if (push.timed, push.zone is None) != (self.timed, self.zone is None):
+            raise TimingError(
+                f"This stream began with rows {_timing(self.timed, self.zone)}, and these are"
+                f" {_timing(push.timed, push.zone)}. Send all alike, or close the stream first."
+            )
+        if self.timed and self.content and TIME.unpack_from(push.rows)[0] <= self._newest():
+            return self._add_singly(np.frombuffer(push.rows, self.row_type))
+        self.content += push.rows
+        self._late = 0
+        return ()
+
+    def series(self) -> Series:
+        rows, reading = self.since(self.first), self.reading
+        times = rows["time"].astype("M8[ns]") if self.timed else None
+        starts = np.zeros(1, int)
+        index: pd.Index = pd.RangeIndex(self.first, self.stop)
+        if times is not None:
+            starts = np.flatnonzero(breaks(times, self.zone is not None, reading.step, reading.gap))
+            index = time_index(times, self.zone, reading.time)
+        return Series(
+            values=rows["values"].copy(),
+            channels=reading.channels or (),
+            starts=starts,
+            off=with_restart(rows["stopped"], reading.step),
+            positions=np.arange(self.first, self.stop),
+            index=index,
+            times=times,
+            zone=self.zone,
+            source="the stream",
+            stopped=rows["stopped"],
+            reading=reading,
+        )
+
+    def _newest(self) -> int:
+        return self.time_of(self.stop - 1)
+
+    def _summer_ends(self, time: int) -> bool:
+        """Whether a row at this earlier time is simply the next, on a clock that was put back."""
+        if self.zone is not None or self.reading.step is None:
+            return False
+        return bool(elapsed(np.array([self._newest(), time]), self.reading.step * 1e9)[0] > 0)
+
+    def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
+        kept = self.since(self.first)
+        held = set(kept.view(f"V{self.row_type.itemsize}").tolist())
+        # A block that is sent again can reach back past the rows held, and is no clock put back.
+        older, newer = rows["time"] < kept["time"].min(), rows["time"] > self._newest()
+        overlap = rows[~older & ~newer]
+        resent = len(overlap) > 0 and all(row.tobytes() in held for row in overlap)
+        repeated, late = int(older.sum()) if resent else 0, 0
+        notes = []
+        for row in rows[repeated:]:
+            behind = row["time"] < self._newest() and not self._summer_ends(row["time"])
+            if row.tobytes() in held:
+                repeated += 1
+            elif behind and self._late < MOST_LATE:
+                self._late, late = self._late + 1, late + 1
+            else:
+                if behind:
+                    notes.append(f"The clock went back, so row {self.stop:,} starts a new segment.")
+                self.content += row.tobytes()
+                self._late = 0
+        if repeated:
+            notes.append(f"Dropped {counted(repeated, 'row')} that had been pushed before.")
+        if late:
+            notes.append(f"Dropped {counted(late, 'row')} that came after a later one.")
+        return tuple(notes)
+
+
+def _timing(timed: bool, zone: str | None) -> str:
+    if not timed:
+        return "without times"
+    return "with times in no zone" if zone is None else "with times in a zone"
