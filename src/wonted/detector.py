@@ -10,9 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
-from wonted.errors import WontedError
+from wonted.errors import WontedError, check_name
 from wonted.methods import Kind
-from wonted.reading.limits import check_name
 from wonted.store.incidents import drop_history
 from wonted.store.records import LessonRecord, Task
 from wonted.store.tables import Store

@@ -1,7 +1,10 @@
-"""The one exception that bad input raises."""
+"""The one exception that bad input raises, and the refusals that every layer shares."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+LONGEST_NAME = 256
 
 
 class WontedError(ValueError):
@@ -18,3 +21,16 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
             f"{feature} needs {error.name}, which is not installed."
             f" In wonted's folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def check_name(name: object, what: str = "task") -> None:
+    """Refuse a name that cannot be stored, or shown on one line. Any other text will do."""
+    if not isinstance(name, str) or not name.strip():
+        raise WontedError(f'A {what} needs a name in text, such as "pump-7", not {name!r}.')
+    if len(name) > LONGEST_NAME:
+        raise WontedError(
+            f"The {what} name {name[:40]!r}... has {len(name):,} characters."
+            f" Shorten it to {LONGEST_NAME} or fewer."
+        )
+    if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name):
+        raise WontedError(f"The {what} name {name!r} holds a control character. Take it out.")

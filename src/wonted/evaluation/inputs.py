@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wonted.errors import WontedError
-from wonted.reading.decoding.files import files_in
+from wonted.reading.files import files_in
 
 
 def image_categories(data: Any) -> dict[str, Path]:

@@ -5,8 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from wonted.errors import WontedError
-from wonted.reading.decoding.files import PACKINGS
-from wonted.reading.folders import readable_files
+from wonted.reading.files import PACKINGS, readable_files
 
 
 def files_by_task(folder: Path, task_from: str | None) -> dict[str, list[Path]]:

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wonted.detector import Detector
-from wonted.errors import WontedError
+from wonted.errors import WontedError, check_name
 from wonted.fleet.jobs import Job, Summary, Verb, work
 from wonted.fleet.workers import Finished
 from wonted.methods import DEFAULT_METHOD, build_method
 from wonted.methods.protocol import Shared
-from wonted.reading.limits import check_name
 from wonted.store.chores import Chores, mark_of
 from wonted.store.parcel import Parcel
 from wonted.store.records import Task

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wonted.arrays import Arrays, Floats, Ints
-from wonted.reading.decoding.frames import from_frame
-from wonted.reading.grid import time_index
 from wonted.reading.options import Reading
-from wonted.reading.series import Series
+from wonted.reading.series import Series, time_index
 from wonted.reading.stops import parse_condition
-from wonted.reading.table import Table, matching
+from wonted.reading.table import Table, from_frame, matching
 
 if TYPE_CHECKING:
     from wonted.images.result import Verdict

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import Field, TypeAdapter, ValidationError
 
 from wonted.errors import WontedError
-from wonted.reading.decoding.frames import from_memory
+from wonted.reading.table import from_memory
 
 # The forms exclude one another, so the first that fits will do.
 FIRST_FIT = Field(union_mode="left_to_right")

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wonted.arrays import Floats
+from wonted.errors import WontedError
 
 Column: TypeAlias = "pd.Series[Any]"
 
@@ -167,3 +168,36 @@ def _decorated(cell: str) -> re.Match[str] | None:
         return None
     typed = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
     return DECORATED.fullmatch(typed)
+
+
+OTHER_MARK = {".": ",", ",": "."}
+DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d\d){1,2}\b")
+
+
+def usual_mark(separator: str, row: list[str]) -> str:
+    """Semicolons and dates such as 31.01.2024 come from the countries of the decimal comma."""
+    regional = separator == ";" or (separator != "," and any(map(DOTTED_DATE.match, row)))
+    return "," if regional else "."
+
+
+def shown_mark(columns: Iterable[list[str]], usual: str) -> str | None:
+    """The mark of most columns that show one."""
+    votes = Counter(filter(None, map(decimal_mark, columns)))
+    return max(votes, key=lambda mark: (votes[mark], mark == usual), default=None)
+
+
+def unclear_number(cells: list[str], separator: str, usual: str) -> str | None:
+    """A cell whose unusual mark may be a decimal one, or may group thousands.
+
+    Between commas there is none: a quoted "1,234" is how spreadsheets write thousands there.
+    """
+    unclear = (cell for cell in cells if OTHER_MARK[usual] in cell and either_way(cell))
+    return None if separator == "," else next(unclear, None)
+
+
+def unclear_error(where: str, cell: str, remedy: str) -> WontedError:
+    mark = "point" if "." in cell else "comma"
+    return WontedError(
+        f"{where} has numbers such as {cell}, and nothing shows whether the {mark} marks decimals"
+        f" or thousands. {remedy}"
+    )

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from wonted.arrays import Floats
 from wonted.errors import WontedError
 from wonted.phrases import listed
+from wonted.reading.cells import holds_numbers, to_numbers
 from wonted.reading.options import Reading
-from wonted.reading.roles import reason_to_leave_out
-from wonted.reading.table import Table, key, matching, suggestion
-from wonted.reading.time_column import clock_beside, find_time, holds_times
+from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, words
+from wonted.reading.times import REGULAR, Times, clock_beside, find_time, holds_times
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def first_time(table: Table, reading: Reading) -> str | None:
     """The time column of a first lesson."""
     if reading.time is not None:
         return table.name_of(reading.time, "to take the time from")
-    return find_time(table, _present(table, reading.ignore))
+    return find_time(table, _present(table, (*reading.ignore, *reading.keep)))
 
 
 def later_time(table: Table, reading: Reading, channels: Collection[str] = ()) -> str | None:
@@ -50,10 +53,15 @@ def later_time(table: Table, reading: Reading, channels: Collection[str] = ()) -
 def settle(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
     """Decide every column's role. Also gives the reason for each that is left out."""
     ignore = tuple(table.name_of(name, "to ignore") for name in reading.ignore)
+    keep = {table.name_of(name, "to keep as a channel") for name in reading.keep}
     time = first_time(table, reading)
     timing = {time, time and clock_beside(table, time)}
     reasons = {
-        name: "ignored" if name in ignore else reason_to_leave_out(table, name)
+        name: "ignored"
+        if name in ignore
+        else None
+        if name in keep
+        else reason_to_leave_out(table, name)
         for name in table.names
         if name not in timing
     }
@@ -137,3 +145,124 @@ def _missing(table: Table, missing: list[str], extra: list[str]) -> WontedError:
         f"{suggestion(missing[0], extra)} Its columns are: {listed(table.names)}. Rename or add"
         f' it or, if the sensor is gone for good, run: wonted set TASK --ignore "{missing[0]}"'
     )
+
+
+# The first is the best column of labels, where a table has several.
+LABEL_WORDS = (
+    *("label", "labels", "anomaly", "anomalies", "anomalous", "outlier", "attack", "abnormal"),
+    *("truth", "groundtruth", "isanomaly", "changepoint"),
+)
+# These also name measurements: a target temperature, a fault current.
+MAYBE_LABEL_WORDS = ("fault", "faulty", "failure", "class", "target")
+LABEL_FILLERS = {"is", "has", "flag", "ground", "true", "gt", "type", "code", "normal", "machine"}
+ID_WORDS = {"id", "uuid", "guid", "serial", "unnamed"}
+COUNTER_WORDS = {"index", "idx", "row", "no", "nr", "num", "number", "seq", "sequence", "sample"}
+COUNTER_WORDS |= {"record", "line", "n", "#"}
+# A total that rises by one in each row, as the hours run do in an hourly log, is still a total.
+TOTAL_WORDS = {"total", "hours", "hrs", "energy", "kwh", "wh", "bytes", "runtime", "uptime"}
+CALENDAR = {"year", "month", "day", "hour", "minute", "second", "weekday"}
+# In fewer rows, a measurement may count up by chance.
+FEWEST_TO_COUNT = 8
+
+
+def reason_to_leave_out(table: Table, name: str) -> str | None:
+    """Why a column is no channel, in a few words; None if it is one."""
+    column, alone = table.frame[name], len(table.names) == 1
+    if not alone and is_label(table, name):
+        return "labels"
+    if column.dtype.kind == "m":
+        return "elapsed time"
+    if not holds_numbers(column, table.decimal):
+        return "dates" if holds_times(table, name) else "text"
+    if alone:
+        return None
+    if holds_times(table, name):
+        return "dates"
+    if name in table.frame.index.names:
+        return "part of the index"
+    if name.lower() in CALENDAR and {"month", "day"} <= {other.lower() for other in table.names}:
+        return "part of the date"
+    numbers = to_numbers(column, table.decimal)
+    whole = (numbers[:FEWEST_TO_COUNT].round() == numbers[:FEWEST_TO_COUNT]).any()
+    if is_time_name(name) and _runs_on(numbers, strictly=name.lower() == "t"):
+        return "elapsed time"
+    return _reason_by_count(numbers, words(name), table.named or name == "0") if whole else None
+
+
+def is_label(table: Table, name: str) -> bool:
+    parts = set(words(name))
+    if not parts & {*LABEL_WORDS, *MAYBE_LABEL_WORDS}:
+        return False
+    if parts <= {*LABEL_WORDS, *LABEL_FILLERS}:
+        return True
+    # "fault", or "label 2": labels if they hold nothing but yes and no, or words.
+    numbers = to_numbers(table.frame[name], table.decimal)
+    known = numbers[np.isfinite(numbers)]
+    named_so = bool(parts & set(LABEL_WORDS)) or parts <= {*MAYBE_LABEL_WORDS, *LABEL_FILLERS}
+    return named_so and bool(np.isin(known, (0, 1)).all())
+
+
+def best_label(names: Collection[str]) -> str:
+    """Of several columns of labels, the one that marks whole faults."""
+    order = (*LABEL_WORDS[:-1], *MAYBE_LABEL_WORDS, LABEL_WORDS[-1])
+    return next(name for word in order for name in names if word in words(name))
+
+
+def _reason_by_count(numbers: Floats, parts: list[str], may_count: bool) -> str | None:
+    known = numbers[np.isfinite(numbers)]
+    if (known != known.round()).any() or TOTAL_WORDS & set(parts):
+        return None
+    if ID_WORDS & {*parts[:1], *parts[-1:]}:
+        return "a row counter" if "unnamed" in parts else "an ID"
+    if len(known) < FEWEST_TO_COUNT or not may_count:
+        return None
+    # Sorted, because rows may be out of order; unsorted, because a counter may start again.
+    steps = np.diff(np.sort(known))
+    by_ones = steps.all() and np.mean(steps == 1) >= REGULAR
+    again = np.mean(np.diff(known) == 1) >= REGULAR and np.diff(known).all()
+    named_so = bool(COUNTER_WORDS & set(parts[-1:]))
+    return "a row counter" if by_ones or (named_so and (steps.all() or again)) else None
+
+
+def _runs_on(numbers: Floats, strictly: bool) -> bool:
+    """Whether it only rises or only falls. T may be a temperature, so that must do so evenly."""
+    steps = np.diff(numbers[np.isfinite(numbers)])
+    if not steps.any():
+        return False
+    if strictly:
+        return bool(np.mean(np.isclose(steps, np.median(steps)) & (steps != 0)) >= REGULAR)
+    return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= REGULAR)
+
+
+TAG_WORDS = {"tag", "tagname", "sensor", "signal", "metric", "variable", "parameter", "point"}
+TAG_WORDS |= {"channel", "item", "field", "measurement", "name"}
+MACHINE_WORDS = {"machine", "device", "asset", "host", "unit", "equipment", "station", "instance"}
+# Rows to look at, and the share of them that repeat a time or change tag in a long table.
+FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
+
+
+def refuse_long(table: Table, times: Times, others: list[str], channels: Collection[str]) -> None:
+    """Refuse to take several tags or machines for one series. `others` may name them."""
+    if len(times) < FEWEST_ROWS or not others:
+        return
+    rows = np.argsort(times, kind="stable")[:LOOKED_AT]
+    repeats = np.diff(times[rows]) == np.timedelta64(0)
+    for name in others:
+        parts = set(words(name))
+        named = name not in channels and parts & (TAG_WORDS | MACHINE_WORDS)
+        if repeats.mean() < OFTEN and not named:
+            continue
+        codes, labels = groups(table.take(rows), name)
+        changes = np.diff(codes) != 0
+        # Rows of one time must differ in this column, and tags must take turns.
+        parted = not repeats.any() or changes[repeats].mean() > 1 - OFTEN
+        if 1 < len(labels) <= len(rows) / 4 and changes.mean() >= OFTEN and parted:
+            by, pivot = f'--by "{name}"', f'--pivot "{name}" --every 1min'
+            if parts & MACHINE_WORDS or not (len(channels) == 1 or parts & TAG_WORDS):
+                advice = f"Teach it with {by} for one task per machine (or, for tags, {pivot})."
+            else:
+                advice = f"Teach it with {pivot} for one task over all tags (or {by} for one each)."
+            raise WontedError(
+                f'{table.source} holds several series in turn, named in "{name}": {listed(labels)}.'
+                f' {advice} If it is one series, give --ignore "{name}".'
+            )

@@ -4,15 +4,15 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
 from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
-from wonted.reading.clock_changes import HOUR, elapsed
-from wonted.reading.instants import Times
+from wonted.reading.angles import full_turn, looks_like_angle
 from wonted.reading.options import Reading
-from wonted.reading.series import Series
-from wonted.reading.time_axis import span_seconds
+from wonted.reading.series import Series, time_index
+from wonted.reading.table import key
+from wonted.reading.time_axis import HOUR, elapsed, span_seconds
+from wonted.reading.times import Times
 from wonted.reading.totals import is_total
 
 # On average. With fewer, most spans have one row, and that is all there is to know of them.
@@ -30,9 +30,13 @@ def resample(series: Series, every: str, first_lesson: bool = False) -> Series:
     reading, totals = series.reading, series.reading.totals or {}
     if first_lesson:
         totals = {n: rise for n, column in columns.items() if (rise := usual_rise(column, firsts))}
-        reading = replace(reading, totals=totals or None)
+        directions = tuple(n for n, column in columns.items() if looks_like_angle(n, column))
+        reading = replace(reading, totals=totals or None, directions=directions)
+    angles = {key(name) for name in (*reading.angles, *reading.directions)}
     means = [
-        span_values(column, series.times, firsts, every, totals.get(name))
+        _circular_means(column, firsts, full_turn(name))
+        if key(name) in angles
+        else span_values(column, series.times, firsts, every, totals.get(name))
         for name, column in columns.items()
     ]
     times = bin_times(bin_numbers(series.times[firsts], every), every)
@@ -106,19 +110,26 @@ def bin_times(bins: Ints, every: str) -> Times:
     return (bins * _nanoseconds(every)).view("M8[ns]")
 
 
-def time_index(times: Times, zone: str | None, name: str | None) -> pd.DatetimeIndex:
-    index = pd.DatetimeIndex(times, name=name)
-    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
-
-
 def _means(values: Floats, firsts: Ints) -> Floats:
     """The mean of the known values from each of `firsts` to the next; NaN if there are none."""
     known = np.isfinite(values)
-    # Measured from a value of the span, so that equal values average to exactly themselves.
     lowest = np.fmin.reduceat(np.where(known, values, np.nan), firsts)
-    excess = np.where(known, values - np.repeat(lowest, np.diff(firsts, append=len(values))), 0)
-    counts = np.add.reduceat(known, firsts, dtype=np.int64)
-    return lowest + np.add.reduceat(excess, firsts) / np.maximum(counts, 1)
+    sizes, counts = np.diff(firsts, append=len(values)), np.add.reduceat(known, firsts, dtype=int)
+    # Measured from a value of the span, so that equal values average to exactly themselves;
+    # halved, and divided before they are added, so that no float is too large.
+    excess = np.where(known, values / 2 - np.repeat(lowest / 2, sizes), 0)
+    half = np.add.reduceat(excess / np.repeat(np.maximum(counts, 1), sizes), firsts)
+    return lowest + half + half
+
+
+def _circular_means(angles: Floats, firsts: Ints, turn: float) -> Floats:
+    """As `_means`, but 359 and 1 average to 0. A value that is no angle stays in plain sight."""
+    low, high = (extreme.reduceat(angles, firsts) for extreme in (np.fmin, np.fmax))
+    crosses = (high / 2 - low / 2 > turn / 4) & (low >= -turn / 2) & (high <= turn)
+    radians = angles / turn * (2 * np.pi)
+    sines, cosines = (_means(part(radians), firsts) for part in (np.sin, np.cos))
+    means = np.arctan2(sines, cosines) / (2 * np.pi) * turn
+    return np.where(crosses, np.where(low < 0, means, means % turn), _means(angles, firsts))
 
 
 @lru_cache

@@ -11,15 +11,12 @@ from wonted.arrays import Bools
 from wonted.errors import WontedError
 from wonted.phrases import listed
 from wonted.reading.cells import is_missing, to_numbers, to_text
-from wonted.reading.columns import later_time
-from wonted.reading.decoding.sources import groups, load_tables
+from wonted.reading.columns import best_label, is_label, later_time
+from wonted.reading.files import load_tables
 from wonted.reading.grid import bin_numbers, bin_times
-from wonted.reading.instants import UNIX_SECONDS
-from wonted.reading.roles import best_label, is_label
-from wonted.reading.selection import on_clock_of
 from wonted.reading.series import Series
-from wonted.reading.table import Table, matching, words
-from wonted.reading.time_column import holds_times, read_times
+from wonted.reading.table import Table, groups, matching, words
+from wonted.reading.times import UNIX_SECONDS, holds_times, on_clock_of, read_times
 
 START_WORDS = {"start", "from", "begin", "began", "started", "starttime"}
 END_WORDS = {"end", "stop", "to", "until", "finish", "ended", "endtime"}

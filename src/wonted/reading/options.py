@@ -12,6 +12,10 @@ class Reading:
     """How a task's tables become a series. It is stored with the task, as JSON."""
 
     ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    """Columns that become channels, whatever their names or values suggest."""
+    angles: tuple[str, ...] = ()
+    """Channels that go round, so that `every` takes their circular mean."""
     time: str | None = None
     """The time column. Found by itself unless named."""
     day_first: bool | None = None
@@ -41,6 +45,8 @@ class Reading:
     """Settled by the first lesson: pivoted tags that never changed, which exports may omit."""
     totals: Mapping[str, float] | None = field(default=None, hash=False)
     """Settled by the first lesson, with `every`: each running total's usual rise in a span."""
+    directions: tuple[str, ...] = ()
+    """Settled by the first lesson, with `every`: channels that look like angles."""
 
     def to_json(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}

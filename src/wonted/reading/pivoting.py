@@ -9,25 +9,14 @@ from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import counted, listed
 from wonted.reading.cells import to_numbers
-from wonted.reading.clock_changes import SteadyClock
-from wonted.reading.columns import first_time, later_time
-from wonted.reading.decoding.sources import groups, name_of_all
-from wonted.reading.grid import (
-    bin_numbers,
-    bin_times,
-    span_values,
-    time_index,
-    usual_rise,
-    within_hours,
-)
-from wonted.reading.instants import Times
-from wonted.reading.limits import check_shape
+from wonted.reading.columns import first_time, later_time, reason_to_leave_out
+from wonted.reading.grid import bin_numbers, bin_times, span_values, usual_rise, within_hours
 from wonted.reading.options import Reading
-from wonted.reading.roles import reason_to_leave_out
+from wonted.reading.series import time_index
 from wonted.reading.stops import parse_condition
-from wonted.reading.table import Table, key, matching, words
-from wonted.reading.time_axis import as_logged
-from wonted.reading.time_column import clock_beside, read_times
+from wonted.reading.table import Table, check_shape, groups, key, matching, name_of_all, words
+from wonted.reading.time_axis import SteadyClock, as_logged
+from wonted.reading.times import Times, clock_beside, read_times
 
 VALUE_WORDS = {"value", "val", "wert", "reading"}
 

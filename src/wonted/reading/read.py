@@ -1,24 +1,46 @@
-"""From whatever users bring to a `Series`: decode, settle the columns, assemble, select."""
+"""From tables to a `Series`: settle the columns, gather them in time order, select rows."""
 
-from dataclasses import replace
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
+from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
-from wonted.reading.assembly import assemble
-from wonted.reading.columns import locate, no_channels, settle, wanted_channels
-from wonted.reading.decoding.marks import OTHER_MARK, unclear_error
-from wonted.reading.decoding.sources import groups, load_tables, no_rows, split_by
+from wonted.phrases import counted
+from wonted.reading.cells import OTHER_MARK, to_numbers, unclear_error
+from wonted.reading.columns import (
+    MACHINE_WORDS,
+    Columns,
+    locate,
+    no_channels,
+    reason_to_leave_out,
+    refuse_long,
+    settle,
+    wanted_channels,
+)
+from wonted.reading.files import load_tables
 from wonted.reading.grid import resample
 from wonted.reading.labels import event_rows, read_labels
 from wonted.reading.options import Reading, Selection
 from wonted.reading.pivoting import pivot
-from wonted.reading.roles import reason_to_leave_out
-from wonted.reading.selection import select
 from wonted.reading.series import Series
-from wonted.reading.stops import with_restart
-from wonted.reading.table import Table, key, matching
-from wonted.reading.time_axis import RATE_FACTOR, breaks, check_rate, pace, span_name
+from wonted.reading.stops import stopped_rows, with_restart
+from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by, words
+from wonted.reading.time_axis import (
+    RATE_FACTOR,
+    breaks,
+    check_rate,
+    pace,
+    span_name,
+    steps_back,
+    time_order,
+)
+from wonted.reading.times import Times, on_clock_of, read_times
 
 __all__ = ["Table", "has_channels", "load_tables", "read_labels", "split_by", "to_series"]
 
@@ -162,3 +184,162 @@ def _checked(series: Series) -> Series:
     starts = breaks(series.times, series.zone is not None, step, gap)
     starts[series.starts] = True
     return replace(series, starts=np.flatnonzero(starts))
+
+
+# Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
+BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One table in time order."""
+
+    table: Table
+    columns: Columns
+    rows: Ints | slice
+    times: Times | None = None
+    zone: str | None = None
+    untimed: Bools | None = None
+    """Rows whose time could not be read, if there are any."""
+
+
+def assemble(tables: list[Table], reading: Reading) -> Series:
+    """Each table is one segment, the earliest first. Gaps and restarts are not marked yet."""
+    parts, notes = [], []
+    for table in tables:
+        part, reading = _in_order(table, reading)
+        parts.append(part)
+        notes += [*table.notes, *part.columns.notes, *_remarks(part)]
+    _check_alike(parts)
+    timed = parts[0].times is not None
+    parts.sort(key=lambda part: 0 if part.times is None else int(part.times[0].astype(np.int64)))
+
+    channels = wanted_channels(reading)
+    bounds = np.cumsum([0, *(len(part.table.frame) for part in parts)])
+    values = np.empty((bounds[-1], len(channels)))
+    for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
+        _fill(block, part)
+    first, *later = (part.table.frame.index[part.rows] for part in parts)
+    stopped = [_stopped(part, reading.off, channels) for part in parts if reading.off is not None]
+    return Series(
+        values,
+        channels,
+        starts=bounds[:-1],
+        off=np.zeros(len(values), bool),
+        positions=_joined([part.table.positions[part.rows] for part in parts]),
+        index=first.append(later) if later else first,
+        times=_joined([p.times for p in parts if p.times is not None]) if timed else None,
+        zone=parts[0].zone,
+        source=name_of_all(tables),
+        left_out={name: why for part in parts for name, why in part.columns.left_out.items()},
+        notes=tuple(dict.fromkeys(notes)),
+        stopped=_joined(stopped) if stopped else None,
+        reading=reading,
+    )
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _stopped(part: Part, off: str, channels: tuple[str, ...]) -> Bools:
+    own = dict(zip(channels, part.columns.channels, strict=True))
+    return stopped_rows(part.table, off, own)[part.rows]
+
+
+def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
+    columns = locate(table, reading)
+    if columns.time is None:
+        return Part(table, columns, slice(None)), reading
+    instants = read_times(table, columns.time, reading.day_first)
+    times, untimed = instants.times, np.isnat(instants.times)
+    if untimed.any():  # such a row stays where it stood, beside its neighbour
+        donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
+        times = times[np.maximum.accumulate(donors)]
+    others = [name for name in columns.left_out if name not in reading.ignore]
+    others += [name for name in columns.channels if MACHINE_WORDS & set(words(name))]
+    refuse_long(table, times, others, columns.channels)
+    order = time_order(times, instants.zone is not None)
+    rows = slice(None) if order is None else order
+    part = Part(
+        table, columns, rows, times[rows], instants.zone, untimed[rows] if untimed.any() else None
+    )
+    return part, replace(reading, day_first=instants.day_first)
+
+
+def _remarks(part: Part) -> list[str]:
+    table, remarks = part.table, []
+    if part.untimed is not None:
+        rows = table.positions[part.rows][part.untimed]
+        remarks.append(
+            f"{counted(len(rows), 'row')} of {table.source} had no readable time and went unused,"
+            f" starting at row {rows.min():,}."
+        )
+    if part.times is not None and steps_back(part.times):
+        remarks.append(f"The times of {table.source} go back and repeat; both runs were kept.")
+    elif not isinstance(part.rows, slice):
+        remarks.append(f"The rows of {table.source} were put in time order.")
+    return remarks
+
+
+def _check_alike(parts: list[Part]) -> None:
+    """One series cannot mix rows with and without times, or with and without a zone."""
+    for what, has in (
+        ("a time column", [part.times is not None for part in parts]),
+        ("a time zone", [part.zone is not None for part in parts]),
+    ):
+        if any(has) and not all(has):
+            one, other = (parts[has.index(answer)].table.source for answer in (True, False))
+            raise WontedError(f"{one} has {what} and {other} has none. Give them one at a time.")
+
+
+def _fill(values: Floats, part: Part) -> None:
+    table = part.table
+    columns = [to_numbers(table.frame[name], table.decimal) for name in part.columns.channels]
+
+    def fill(first: int) -> None:
+        here = slice(first, first + size)
+        rows = here if isinstance(part.rows, slice) else part.rows[here]
+        block = np.stack([column[rows] for column in columns], axis=1, out=values[here])
+        if (infinite := np.isinf(block)).any():
+            block[infinite] = np.nan
+
+    size = BLOCK_CELLS // len(columns)
+    if len(values) <= size:
+        fill(0)
+    else:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(fill, range(0, len(values), size)))
+    if part.untimed is not None:
+        values[part.untimed] = np.nan
+
+
+def select(series: Series, selection: Selection) -> Series:
+    """The rows that `selection` keeps. They keep their positions, and their segments."""
+    if selection.rows is None and selection.start is None and selection.end is None:
+        return series
+    keep = _by_position(series, selection.rows)
+    for option, bound in (("--from", selection.start), ("--to", selection.end)):
+        if bound is not None:
+            times, (moment,) = on_clock_of(series, pd.Series([bound]), option)
+            keep &= times >= moment if option == "--from" else times < moment
+    rows = np.flatnonzero(keep)
+    if not len(rows):
+        span = f", from {series.time_at(0)} to {series.time_at(-1)}"
+        raise WontedError(
+            f"No rows of {series.source} are in the chosen range. It has {len(series):,} rows"
+            f"{'' if series.times is None else span}. Choose another with --rows, --from or --to."
+        )
+    segments = np.searchsorted(series.starts, rows, side="right")
+    part = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
+    return series.take(part, np.flatnonzero(np.diff(segments, prepend=0)))
+
+
+def _by_position(series: Series, rows: slice | None) -> Bools:
+    if rows is None:
+        return np.ones(len(series), bool)
+    ends = (rows.start, rows.stop) if isinstance(rows, slice | range) else ("", "")
+    if not all(isinstance(end, int | np.integer | None) for end in ends) or (rows.step or 1) != 1:
+        raise WontedError(f"rows={rows!r} is not a run of rows. Give one such as slice(0, 400).")
+    start, stop, _ = slice(*ends).indices(int(series.positions.max()) + 1)
+    return (start <= series.positions) & (series.positions < stop)

@@ -68,3 +68,10 @@ class Series:
             return None
         moment = pd.Timestamp(self.times[row])
         return moment if self.zone is None else moment.tz_localize("UTC").tz_convert(self.zone)
+
+
+def time_index(
+    times: NDArray[np.datetime64], zone: str | None, name: str | None
+) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(times, name=name)
+    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)

@@ -1,4 +1,4 @@
-"""A decoded table, before anything is decided about its columns."""
+"""A table under distinct column names, before anything is decided about its columns."""
 
 import re
 import unicodedata
@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wonted.arrays import Ints
-from wonted.errors import WontedError
+from wonted.errors import WontedError, check_name
 from wonted.phrases import listed
 
 INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
@@ -102,3 +105,159 @@ def suggestion(wanted: str, names: Iterable[str]) -> str:
     by_key = {key(name): name for name in names}
     near = [f'"{by_key[close]}"' for close in get_close_matches(key(wanted), by_key)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel", "fecha"}
+TIME_WORDS = DATE_WORDS | {"time", "t", "ts", "ds", "epoch", "unix", "unixtime", "zeit", "elapsed"}
+# These may stand beside a time word. Any other word makes a measurement: "response time".
+QUALIFIERS = {"utc", "local", "stamp", "in", "s", "sec", "secs", "seconds", "ms", "us", "ns", "min"}
+
+
+def is_time_name(name: str) -> bool:
+    parts = set(words(name))
+    return bool(parts & TIME_WORDS) and parts <= TIME_WORDS | QUALIFIERS
+
+
+def split_by(tables: list[Table], column: str) -> dict[str, list[Table]]:
+    """Each machine's rows, without the column that names it. They keep their positions."""
+    machines: dict[str, list[Table]] = {}
+    for table in tables:
+        name = table.name_of(column, "to tell machines apart")
+        codes, labels = groups(table, name)
+        if (codes < 0).any():
+            raise WontedError(
+                f"Row {table.positions[codes.argmin()]:,} of {table.source} has nothing in"
+                f' "{name}", so its machine is unknown. Fill it in, or delete the row.'
+            )
+        rest = replace(table, frame=table.frame.drop(columns=name))
+        by_machine = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+        for label, rows in zip(labels, by_machine, strict=False):
+            part = replace(
+                rest.take(rows), source=f"{table.source} ({label})", machine=(name, label)
+            )
+            machines.setdefault(label, []).append(part)
+    if not machines:
+        raise no_rows(tables)
+    return machines
+
+
+def groups(table: Table, name: str) -> tuple[Ints, list[str]]:
+    """The distinct labels in a column, and each row's place among them: -1 where it has none."""
+    codes, values = pd.factorize(table.frame[name])
+    # One empty cell turns machine 7 into 7.0.
+    spellings = [tidy(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
+    places = {label: n for n, label in enumerate(dict.fromkeys(filter(None, spellings)))}
+    return np.array([*(places.get(label, -1) for label in spellings), -1])[codes], list(places)
+
+
+def name_of_all(tables: list[Table]) -> str:
+    others = len(tables) - 1
+    return tables[0].source + (f" and {others:,} more" if others else "")
+
+
+def no_rows(tables: list[Table]) -> WontedError:
+    return WontedError(f"There are no rows of data in {name_of_all(tables)}. Check the export.")
+
+
+# Three years at one row a second.
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 10_000
+# Rows times columns: 8 GB as float64.
+MOST_CELLS = 1_000_000_000
+# Of one file, after unpacking.
+MOST_BYTES = 4 * 2**30
+
+
+def check_size(source: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise WontedError(
+            f"{source} holds more than {MOST_BYTES / 2**30:g} GB, the limit for one file."
+            " Split it, and give the parts one at a time."
+        )
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise WontedError(
+            f"{source} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}."
+            " Give one row per time and one column per channel, or share them among tasks."
+        )
+    if rows > MOST_ROWS or rows * columns > MOST_CELLS:
+        raise WontedError(
+            f"{source} has {rows:,} rows of {columns:,} columns, and the limit is"
+            f" {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. Give it a part at a time."
+        )
+
+
+def from_memory(data: Any, source: str) -> Table:
+    if isinstance(data, pd.DataFrame):
+        return from_frame(data, source)
+    if isinstance(data, pd.Series):
+        return from_frame(data.to_frame(), source)
+    if type(data).__module__.startswith("polars") and hasattr(data, "collect"):
+        data = data.collect()
+    if isinstance(data, pa.Table):
+        return from_arrow(data, source)
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+        stream = pa.chunked_array(data)
+        if pa.types.is_struct(stream.type):
+            return from_arrow(pa.Table.from_struct_array(stream), source)
+        return from_frame(stream.to_pandas().to_frame(getattr(data, "name", None) or 0), source)
+    if not isinstance(data, np.ndarray | Mapping | list | tuple | range | Real):
+        raise WontedError(
+            f"Cannot read a series from {type(data).__name__}. Give a path, a DataFrame, a Series,"
+            " an array, an Arrow or Polars table, or a list of numbers."
+        )
+    return from_frame(_as_frame(data, source), source)
+
+
+def from_arrow(table: Any, source: str) -> Table:
+    check_shape(source, table.num_rows, table.num_columns)
+    return from_frame(table.to_pandas(split_blocks=True), source)
+
+
+def from_frame(frame: pd.DataFrame, source: str) -> Table:
+    """The frame's data is shared, and never changed. An index of times or names becomes columns."""
+    check_shape(source, *frame.shape)
+    given: list[Any] = frame.columns.tolist()
+    named = given != list(range(len(given)))
+    names = distinct(given)
+    for name in names:
+        check_name(name, "column")
+    notes = tuple(
+        f'{source} has "{tidy(old)}" more than once; the next is called "{new}".'
+        for old, new in zip(given, names, strict=True)
+        if old != new and tidy(old) not in ("", new)
+    )
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names, dtype=object)
+    for level in reversed(range(frame.index.nlevels)):
+        labels = frame.index.get_level_values(level)
+        name = "index" if labels.name is None else tidy(labels.name)
+        plain = labels.dtype.kind in "biuf" and not is_time_name(name)
+        if name not in frame.columns and (not plain or (frame.index.nlevels > 1 and labels.name)):
+            frame.insert(0, name, labels)
+    return Table(frame, source, np.arange(len(frame)), named, notes=notes)
+
+
+def _as_frame(data: Any, source: str) -> pd.DataFrame:
+    if isinstance(data, np.ndarray):
+        if data.ndim > 2:
+            raise WontedError(f"{source} has shape {data.shape}. Give [rows] or [rows, channels].")
+        data = np.atleast_1d(data)
+        check_shape(source, len(data), data.shape[1] if data.ndim == 2 else 1)
+        if not data.dtype.isnative:
+            data = data.astype(data.dtype.newbyteorder("="))
+    one_row = isinstance(data, Mapping) and not any(map(pd.api.types.is_list_like, data.values()))
+    if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple):
+        widths = {len(row) if isinstance(row, list | tuple) else 1 for row in data}
+        if len(widths) > 1:
+            raise WontedError(
+                f"The rows of {source} have from {min(widths)} to {max(widths)} values."
+                " Give each the same number, with None for one that is missing."
+            )
+    try:
+        frame = pd.DataFrame([data] if one_row or isinstance(data, Real) else data, copy=False)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise WontedError(f"{source} is not a table of rows and columns: {error}.") from error
+    return frame.infer_objects()

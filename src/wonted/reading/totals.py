@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wonted.arrays import Floats, Ints
-from wonted.reading.clock_changes import BACK, FORWARD, HOUR, elapsed, may_change
+from wonted.reading.time_axis import BACK, FORWARD, HOUR, elapsed, may_change
 
 # Fewer rises than this could be a setting that was turned up a few times.
 FEWEST_RISES = 20

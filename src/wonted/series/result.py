@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wonted.arrays import Floats
-from wonted.reading.grid import time_index
-from wonted.reading.series import Series
+from wonted.reading.series import Series, time_index
 from wonted.result import Result
 from wonted.series.tracking import Finding
 

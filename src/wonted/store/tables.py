@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wonted.arrays import Arrays
-from wonted.reading.limits import check_name
+from wonted.errors import check_name
 from wonted.store import codec
 from wonted.store.database import Database
 from wonted.store.records import Cached, Task

@@ -14,7 +14,7 @@ from wonted.errors import WontedError
 from wonted.live.journal import found_in, unreadable
 from wonted.live.monitor import Monitor
 from wonted.phrases import counted
-from wonted.reading.folders import readable_files
+from wonted.reading.files import readable_files
 from wonted.store.chores import Chores, mark_of
 
 # Polling also works on network shares, where nothing announces a new file.

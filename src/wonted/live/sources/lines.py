@@ -11,9 +11,15 @@ from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.rows import ROWS, Cell, Rows, parse
 from wonted.live.sources.inbox import Inbox, Message
-from wonted.reading.cells import is_number, with_point
-from wonted.reading.decoding.dialect import SEPARATORS, decoded, find_encoding
-from wonted.reading.decoding.marks import shown_mark, unclear_error, unclear_number, usual_mark
+from wonted.reading.cells import (
+    is_number,
+    shown_mark,
+    unclear_error,
+    unclear_number,
+    usual_mark,
+    with_point,
+)
+from wonted.reading.text import SEPARATORS, decoded, find_encoding
 
 LONGEST_LINE = 2**20
 

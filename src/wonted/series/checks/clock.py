@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from wonted.arrays import Floats, Ints
-from wonted.reading.clock_changes import HOUR
+from wonted.reading.time_axis import HOUR
 from wonted.series.checks.protocol import Cause, Observed, tempered, trailing_mean
 from wonted.series.profile import ChannelKind, Profile
 

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 
 from wonted.errors import WontedError
 from wonted.phrases import counted
-from wonted.reading.clock_changes import elapsed
-from wonted.reading.grid import time_index
 from wonted.reading.options import Reading
-from wonted.reading.series import Series
+from wonted.reading.series import Series, time_index
 from wonted.reading.stops import with_restart
-from wonted.reading.time_axis import breaks
+from wonted.reading.time_axis import breaks, elapsed
 from wonted.series.streaming.pushes import Push, row_type
 
 # More late rows on end than this mean that a clock was put back, or that one row came from the

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from wonted.reading.columns import Columns, locate
-from wonted.reading.instants import units_per_second
 from wonted.reading.options import Reading
 from wonted.reading.read import load_tables, to_series
 from wonted.reading.series import Series
 from wonted.reading.stops import COMPARISONS, parse_condition
+from wonted.reading.times import units_per_second
 
 NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)

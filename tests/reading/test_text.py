@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from wonted.errors import WontedError
-from wonted.reading.decoding import plain_copy, text_files
+from wonted.reading import text as text_files
 
 
 def csv(frame, **options):
@@ -76,7 +76,7 @@ FORMS = {
 def test_every_form_reads_as_the_clean_table(form, large, plant, saved, read, monkeypatch):
     if large:
         monkeypatch.setattr(text_files.Body, "worth_copying", True)
-        monkeypatch.setattr(plain_copy, "CHUNK_BYTES", 7)
+        monkeypatch.setattr(text_files, "CHUNK_BYTES", 7)
     series = read(saved(FORMS[form](plant)))
     assert series.channels == tuple(plant.columns[1:])
     assert_array_equal(series.values, plant.iloc[:, 1:])

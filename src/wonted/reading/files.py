@@ -1,4 +1,4 @@
-"""Tables from files and folders."""
+"""Tables from whatever users bring: files, folders, frames and lists of them."""
 
 import csv
 import io
@@ -6,21 +6,69 @@ import os
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from wonted.errors import WontedError
-from wonted.reading import limits
 from wonted.reading.cells import EITHER
-from wonted.reading.decoding.dialect import Content, Dialect, find_dialect
-from wonted.reading.decoding.frames import from_arrow, from_memory
-from wonted.reading.decoding.text_files import read_text
-from wonted.reading.table import Table
+from wonted.reading.image_sources import list_images
+from wonted.reading.table import (
+    Table,
+    check_shape,
+    check_size,
+    from_arrow,
+    from_memory,
+    name_of_all,
+    tidy,
+)
+from wonted.reading.text import Content, Dialect, find_dialect, read_text
+
+
+def load_tables(source: Any) -> list[Table]:
+    """One table for each file or frame in `source`. Positions run on from one to the next."""
+    parts = list(source) if _is_several(source) else [source]
+    if all(isinstance(part, Table) for part in parts):
+        return parts
+    tables: list[Table] = []
+    rows = 0
+    for number, part in enumerate(parts, 1):
+        if is_path := isinstance(part, str | os.PathLike):
+            found = _from_path(Path(part), len(parts) > 1)
+        else:
+            found = [from_memory(part, "the data" if len(parts) == 1 else f"table {number}")]
+        for table in found:
+            # Rows that have no labels of their own are numbered through the whole input.
+            frame = table.frame
+            if is_path or (rows and frame.index.identical(pd.RangeIndex(len(frame)))):
+                frame.index = pd.RangeIndex(rows, rows + len(frame))
+            tables.append(replace(table, positions=table.positions + rows))
+            rows += len(table.frame)
+            check_shape(name_of_all(tables), rows, table.frame.shape[1])
+    return tables
+
+
+def _from_path(path: Path, among_others: bool) -> list[Table]:
+    # Files of one name in several folders must be told apart in a message.
+    in_full = among_others or os.path.isdir(path)  # noqa: PTH112 - Path.is_dir can raise
+    return [read_file(file, tidy(file if in_full else file.name)) for file in files_in(path)]
+
+
+def _is_several(source: Any) -> bool:
+    """Whether it is a list of tables, and not one table's list of rows."""
+    if not isinstance(source, list | tuple) or not source:
+        return False
+    first = source[0]
+    if isinstance(first, np.ndarray) and first.ndim == 1:
+        return len(first) > len(source) or any(np.shape(part) != first.shape for part in source)
+    return isinstance(first, str | os.PathLike | Table) or len(getattr(first, "shape", ())) > 0
+
 
 TEXT = (".csv", ".tsv", ".txt")
 PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -54,7 +102,7 @@ def read_file(path: Path, source: str) -> Table:
     if _suffix(path) in UNSUPPORTED:
         raise WontedError(f"{source} is in a format that is not read. Save it as {ACCEPTED}.")
     try:
-        limits.check_size(source, path.stat().st_size)
+        check_size(source, path.stat().st_size)
         return READERS.get(path.suffix.lower(), _read_text)(path, source)
     except WontedError:
         raise
@@ -86,7 +134,7 @@ def _read_text(path: Path, source: str) -> Table:
         whole = io.BytesIO()
         with pa.input_stream(path.open("rb"), compression=packing) as stream:
             while whole.write(stream.read(CHUNK_BYTES)):
-                limits.check_size(source, whole.tell())
+                check_size(source, whole.tell())
         content = whole.getvalue()
     return read_text(content, source, find_dialect(content, source))
 
@@ -95,7 +143,7 @@ def _read_parquet(path: Path, source: str) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
-        limits.check_shape(source, file.metadata.num_rows, file.metadata.num_columns)
+        check_shape(source, file.metadata.num_rows, file.metadata.num_columns)
         return from_arrow(file.read(), source)
 
 
@@ -112,7 +160,7 @@ def _read_workbook(path: Path, source: str) -> Table:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                limits.check_size(source, sum(part.file_size for part in archive.infolist()))
+                check_size(source, sum(part.file_size for part in archive.infolist()))
         with CalamineWorkbook.from_path(path) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             sheets = map(partial(book.get_sheet_by_name, load_merged_cells=False), names)
@@ -140,3 +188,12 @@ READERS: dict[str, Callable[[Path, str], Table]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
     ".npy": _read_npy,
 }
+
+
+def readable_files(folder: Path) -> list[Path]:
+    """The tables and the photos at any depth."""
+    files: list[Path] = []
+    for find in (files_in, list_images):
+        with suppress(WontedError):  # there are none of this kind
+            files += find(folder)
+    return files

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from wonted.errors import WontedError
-from wonted.reading import limits
+from wonted.errors import WontedError, check_name
+from wonted.reading import table as limits
 from wonted.reading.read import load_tables, split_by
 
 TABLES = {
@@ -119,10 +119,10 @@ def test_odd_names_stay_text_but_cannot_steer_a_terminal(read):
     names = ['=cmd|"x"', "<b>../a</b>", "red\x1b[31m", "T", "T"]
     series = read(pd.DataFrame(np.random.default_rng(0).normal(size=(9, 5)), columns=names))
     assert series.channels == ('=cmd|"x"', "<b>../a</b>", "red [31m", "T", "T (2)")
-    limits.check_name(names[0])
+    check_name(names[0])
     for name in ("", " ", "a\nb", 7):
         with pytest.raises(WontedError):
-            limits.check_name(name)
+            check_name(name)
 
 
 def test_machines_keep_their_names_and_their_places_in_the_input(saved, read):

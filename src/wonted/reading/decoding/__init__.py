@@ -1,1 +1,0 @@
-"""From files and objects to tables. Nothing here depends on how a task reads them."""
