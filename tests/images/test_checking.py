@@ -72,9 +72,9 @@ def test_each_photo_goes_to_its_product_and_a_stranger_is_an_alarm(plant, parts)
 def test_the_backbone_runs_once_for_each_photo(plant, parts, monkeypatch):
     seen, tokens = [], Network.tokens
 
-    def counted(network, pictures, blocks):
-        seen.extend(pictures)
-        return tokens(network, pictures, blocks)
+    def counted(network, picture):
+        seen.append(picture)
+        return tokens(network, picture)
 
     monkeypatch.setattr(Network, "tokens", counted)
     plant.check([parts("board", 2, 20)[0], photograph("washer", 30, "stain")])

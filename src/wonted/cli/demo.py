@@ -20,7 +20,7 @@ def demo(
     from wonted.demo.folder import empty_folder
 
     if images:
-        with needs_extra("torch", "The demo with photos"):
+        with needs_extra("photos", "The demo with photos"):
             from wonted.demo.images import run_demo
     else:
         from wonted.demo.series import run_demo

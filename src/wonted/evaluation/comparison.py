@@ -46,7 +46,7 @@ def evaluate(
     kind: Kind
     make_trial: Callable[[str, Mapping[str, Any]], Trial]
     if sources := image_categories(data):
-        with needs_extra("torch", "Evaluating on images"):
+        with needs_extra("photos", "Evaluating on images"):
             from wonted.evaluation.images import ImageTrial
 
         if teach_rows is not None or normal is not None or labels is not None or rank_taught:

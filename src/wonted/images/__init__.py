@@ -19,5 +19,5 @@ __all__ = [
     "share_out",
 ]
 
-VERSION = 1
+VERSION = 2
 SELECTION_OPTIONS: frozenset[str] = frozenset()

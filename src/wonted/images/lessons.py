@@ -13,7 +13,6 @@ from PIL import Image
 from wonted.errors import WontedError
 from wonted.images.view import MOST_TILES, View, parse_view
 from wonted.methods import build_method
-from wonted.methods.device import choose_device
 from wonted.methods.embedding import Embedder
 from wonted.progress import track
 from wonted.reading.image_sources import list_images, name_of
@@ -44,7 +43,6 @@ def read_lesson(
     view = parse_view(settings.reading)
     settings = replace(settings, reading=asdict(view), options=_settled(settings.options))
     embedder = build_method(settings.method, "images", settings.options).embedder
-    choose_device(embedder.device)
     images = list_images(source)
     if len(images) * view.count > MOST_TAUGHT_TILES:
         raise _too_many(f"{MOST_TAUGHT_TILES // view.count:,} photos")

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from PIL import Image
 
 from wonted.arrays import Arrays, Floats
@@ -46,8 +44,8 @@ def whole_embedder(embedder: Embedder) -> Embedder:
 
 def signature(whole: Embedding) -> Floats:
     """A unit vector for an unmasked, uncut photo: what it shows, and what that is made of."""
-    parts = torch.stack([whole.class_token(BLOCKS), whole.patches(BLOCKS).mean(dim=(0, 1))])
-    return F.normalize(F.normalize(parts).flatten(), dim=0).cpu().numpy()
+    parts = np.stack([whole.class_token(BLOCKS), whole.patches(BLOCKS).mean(axis=(0, 1))])
+    return (parts / np.linalg.norm(parts, axis=1, keepdims=True)).ravel() / len(parts) ** 0.5
 
 
 def remember(exemplars: Sequence[Exemplar], signatures: Floats) -> Arrays:

@@ -148,6 +148,12 @@ class ImageResult(Result):
         frame.insert(0, "path", pd.Series(self.paths, dtype=object))
         return frame
 
+    def page(self) -> str:
+        """The report, as HTML."""
+        from wonted.images.gallery import image_page  # a check without a report loads no templates
+
+        return image_page(self)
+
     def save_heat_maps(self, folder: str | PathLike[str]) -> list[Path]:
         """Write each judged photo under its heat map as a PNG, and return the files."""
         pairs = zip(self.verdicts, self.names, strict=True)

@@ -15,7 +15,6 @@ from wonted.images.specimens import as_lesson, by_photo, distinct, specimen
 from wonted.images.task import ImageTask
 from wonted.images.view import READING_OPTIONS, View, parse_view
 from wonted.methods import DEFAULT_METHOD, build_method
-from wonted.methods.device import choose_device
 from wonted.methods.image_protocol import ImageMethod, evenly
 from wonted.reading.image_sources import list_images, name_of
 from wonted.reading.images import Photo, read_ahead
@@ -29,7 +28,6 @@ STANDS_OUT_AT = 2.5
 def scan(source: Any, options: Mapping[str, Any]) -> ImageResult:
     own = {key: value for key, value in options.items() if key not in {"method", *READING_OPTIONS}}
     method = build_method(options.get("method", DEFAULT_METHOD), "images", own)
-    choose_device(method.embedder.device)
     images, view = list_images(source), parse_view(options)
     task, raw = _learn_sample(images, method, view)
     rest = [position for position in range(len(images)) if position not in raw]

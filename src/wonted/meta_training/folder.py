@@ -105,7 +105,7 @@ class Reader:
             photos = (self._photos(files) for files in reading)
             return Products([embed_product(p, embedder, self.rng) for p in photos]), len(members)
         embedded = (embedder([embedder.fitted(_picture(f)) for f in files]) for files in reading)
-        tokens = [np.stack([e.class_token(BLOCK[backbone]).cpu() for e in es]) for es in embedded]
+        tokens = [np.stack([e.class_token(BLOCK[backbone]) for e in es]) for es in embedded]
         return Classes(tokens), len(members) // 2
 
     def _pixels(self, files: Member) -> Floats:

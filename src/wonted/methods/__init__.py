@@ -55,5 +55,7 @@ def _method_class(name: str, kind: Kind) -> type:
         )
     if not isinstance(entry, str):
         return entry
-    with needs_extra("torch", f'Method "{name}" for {kind}'):
+    with needs_extra(
+        "photos" if name == DEFAULT_METHOD else "torch", f'Method "{name}" for {kind}'
+    ):
         return resolve_name(entry)

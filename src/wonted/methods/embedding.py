@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
+from wonted.arrays import Floats
 from wonted.errors import WontedError
-from wonted.methods.embedding_network import PATCH, load_network
+from wonted.methods.embedding_network import DEFAULT_BACKBONE, PATCH, Network, load_network
 from wonted.reading.images import Pixels
 
-DEFAULT_BACKBONE = "facebook/dinov2-small"
+__all__ = ["DEFAULT_BACKBONE", "RESOLUTIONS", "Embedder", "Embedding"]
+
 # Attention grows with the fourth power of the resolution. Past this, tiles are the way to go.
 RESOLUTIONS = range(2 * PATCH, 1025)
 
@@ -22,15 +21,15 @@ RESOLUTIONS = range(2 * PATCH, 1025)
 class Embedding:
     """One picture's tokens after some blocks, each through the backbone's final layer norm."""
 
-    tokens: Mapping[int, Tensor]
-    """For each block, float32 [1 + rows × columns, width], on the embedder's device."""
+    tokens: Mapping[int, Floats]
+    """For each block, float32 [1 + rows × columns, width]."""
     grid: tuple[int, int]
 
-    def patches(self, block: int) -> Tensor:
+    def patches(self, block: int) -> Floats:
         """[rows, columns, width]."""
-        return self.tokens[block][1:].unflatten(0, self.grid)
+        return self.tokens[block][1:].reshape(*self.grid, -1)
 
-    def class_token(self, block: int) -> Tensor:
+    def class_token(self, block: int) -> Floats:
         """[width]."""
         return self.tokens[block][0]
 
@@ -64,14 +63,17 @@ class Embedder:
         """The whole of an RGB picture, at that size."""
         return np.array(picture.resize(self.size(*picture.size), Image.Resampling.BICUBIC))
 
+    @property
+    def checksum(self) -> str:
+        """Of the backbone's weights."""
+        return self._network.checksum
+
     def __call__(self, pictures: Sequence[Pixels]) -> Iterator[Embedding]:
-        """Embed pictures whose sides are whole patches, a batch at a time as they are asked for."""
-        network = load_network(self.backbone, self.device)
-        for (height, width, _), same_size in groupby(pictures, key=np.shape):
-            alike = list(same_size)
-            for first in range(0, len(alike), network.batch):
-                batch = torch.from_numpy(np.stack(alike[first : first + network.batch]))
-                tokens = network.tokens(batch, self.blocks)
-                for index in range(len(batch)):
-                    own = {block: after[index] for block, after in tokens.items()}
-                    yield Embedding(own, (height // PATCH, width // PATCH))
+        """Embed pictures whose sides are whole patches, each when it is asked for."""
+        for picture in pictures:
+            tokens = zip(sorted(self.blocks), self._network.tokens(picture), strict=True)
+            yield Embedding(dict(tokens), (picture.shape[0] // PATCH, picture.shape[1] // PATCH))
+
+    @property
+    def _network(self) -> Network:
+        return load_network(self.backbone, tuple(sorted(self.blocks)), self.device)

@@ -1,84 +1,81 @@
-"""Loading the backbone, and running no more of it than is needed."""
+"""Finding the backbone's weights, and running no more of it than is needed."""
 
-from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
+import cv2
+import numpy as np
+from PIL import Image
 from safetensors import SafetensorError
-from torch import Tensor
 
+from wonted.arrays import Floats
 from wonted.errors import WontedError, needs_extra
-from wonted.methods.device import scoring_device
+from wonted.methods.embedding_runtime import runtime_device, session
+from wonted.reading.images import Pixels
 
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+# Pinned, so that a task scores the same on every machine and in every year.
+REVISIONS = {DEFAULT_BACKBONE: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+FILES = ("config.json", "model.safetensors")
 PATCH = 14
 BLOCKS = 12
-ARCHITECTURES = ("dinov2", "dinov2_with_registers")
-FILES = ("config.json", "model.safetensors")
-# ImageNet's colour statistics, with which DINOv2 was trained.
-MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
-SPREAD = 255 * torch.tensor([0.229, 0.224, 0.225])
-ACCELERATOR_BATCH = 16
+# Raise it when `backbone_graph` changes, so that the graphs on disk are built again.
+GRAPH_VERSION = 1
 
 
 class Network:
-    """A DINOv2 model on one device, in the fastest precision that the device has."""
+    """DINOv2 as far as some block, on one device."""
 
-    def __init__(self, model: Any, device: torch.device) -> None:
-        self.device = device
-        self.precision = _fastest_precision(device)
-        # One picture's patches fill a processor already, and alone it cannot depend on its batch.
-        self.batch = 1 if device.type == "cpu" else ACCELERATOR_BATCH
-        self.model = model.requires_grad_(False).to(device)
-        self.model.encoder.to(self.precision)
-        if self.precision == torch.bfloat16:
-            from transformers import AttentionInterface
+    def __init__(self, runner: Any) -> None:
+        about = runner.get_modelmeta().custom_metadata_map
+        self.checksum: str = about["checksum"]
+        self._runner = runner
+        self._side, self._registers = int(about["side"]), int(about["registers"])
 
-            AttentionInterface.register("wonted_head_by_head", _attend_head_by_head)
-            self.model.set_attn_implementation("wonted_head_by_head")
+    def tokens(self, picture: Pixels) -> list[Floats]:
+        """The class and patch tokens [1 + patches, width] after each of its blocks.
 
-    def tokens(self, pictures: Tensor, blocks: Collection[int]) -> dict[int, Tensor]:
-        """Class and patch tokens after each of `blocks`, for bytes [n, height, width, 3]."""
-        layers = self.model.encoder.layer
-        registers = getattr(self.model.config, "num_register_tokens", 0)
-        colours = (pictures.to(self.device) - MEAN.to(self.device)) / SPREAD.to(self.device)
-        hidden = self.model.embeddings(colours.permute(0, 3, 1, 2)).to(self.precision)
-        tokens, done = {}, 0
-        for block in sorted(blocks):
-            depth = block * len(layers) // BLOCKS
-            for layer in layers[done:depth]:
-                hidden = layer(hidden)
-            done = depth
-            kept = torch.cat([hidden[:, :1], hidden[:, 1 + registers :]], dim=1)
-            tokens[block] = self.model.layernorm(kept.float())
-        return tokens
+        Pictures go through one at a time: rounding to bytes would tie each to its batch.
+        """
+        rows, columns = picture.shape[0] // PATCH, picture.shape[1] // PATCH
+        patches = (
+            picture.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        )
+        inputs = {
+            "patches": patches,
+            "down": self._resampling(rows),
+            "across": self._resampling(columns),
+        }
+        registers = np.s_[1 : 1 + self._registers]
+        return [
+            np.delete(tokens[0], registers, axis=0) for tokens in self._runner.run(None, inputs)
+        ]
+
+    def _resampling(self, length: int) -> Floats:
+        """The bicubic weights [length, side] that resize the model's table of positions."""
+        identity, size = np.eye(self._side, dtype=np.float32), (self._side, length)
+        if self._registers:  # those models antialias
+            return np.array(Image.fromarray(identity).resize(size, Image.Resampling.BICUBIC))
+        return np.asarray(cv2.resize(identity, size, interpolation=cv2.INTER_CUBIC), np.float32)
 
 
 @cache
-def load_network(backbone: str, device: str) -> Network:
+def load_network(backbone: str, blocks: tuple[int, ...], device: str) -> Network:
     """The backbone from a folder, from the cache of downloads, or else from the hub."""
-    return Network(_pretrained(backbone), scoring_device(device))
+    device = runtime_device(device)
+    int8 = device == "cpu"
 
+    def build() -> bytes:
+        with needs_extra("photos", "Checking photos"):
+            from wonted.methods.embedding_graph import backbone_graph
 
-def _pretrained(backbone: str) -> Any:
-    with needs_extra("torch", "Checking images"):
-        from transformers import AutoConfig, AutoModel
-        from transformers.utils import logging
+        return backbone_graph(_folder(backbone), PATCH, [b / BLOCKS for b in blocks], int8)
 
-    logging.disable_progress_bar()
-    folder = Path(backbone).expanduser()
     try:
-        files = str(folder) if folder.is_dir() else _downloaded(backbone)
-        config = AutoConfig.from_pretrained(files, trust_remote_code=False)
-        if config.model_type not in ARCHITECTURES or config.patch_size != PATCH:
-            raise ValueError(f"it is a {config.model_type} model, not DINOv2")
-        model, loading = AutoModel.from_pretrained(
-            files, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-        )
-        if loading["missing_keys"]:  # transformers would make them up at random
-            raise ValueError("some of its weights are missing")
-        return model
+        return Network(session((GRAPH_VERSION, _identity(backbone), blocks, int8), build, device))
+    except WontedError:
+        raise
     except (OSError, ValueError, SafetensorError) as error:
         raise WontedError(
             f'The backbone "{backbone}" could not be loaded: {str(error).splitlines()[0]}\n'
@@ -87,32 +84,32 @@ def _pretrained(backbone: str) -> Any:
         ) from error
 
 
-def _downloaded(name: str) -> str:
-    """The folder of a hub model. Once cached, it never waits for the network, and never changes."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    paths = []
-    for file in FILES:
-        cached = try_to_load_from_cache(name, file)
-        paths.append(cached if isinstance(cached, str) else hf_hub_download(name, file))
-    return str(Path(paths[0]).parent)
+def _identity(backbone: str) -> object:
+    """What changes when the weights do, without the cost of reading them."""
+    if backbone in REVISIONS:
+        return REVISIONS[backbone]
+    files = [(_folder(backbone) / file).resolve() for file in FILES]
+    stats = ((file, file.stat()) for file in files if file.exists())
+    return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
 
 
-def _attend_head_by_head(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
-) -> tuple[Tensor, None]:
-    """Attention over [n, heads, tokens, width], giving [n, tokens, heads, width].
+def _folder(backbone: str) -> Path:
+    """Where the model's files are. Once they are cached, it never waits for the network."""
+    if backbone not in REVISIONS and (folder := Path(backbone).expanduser()).is_dir():
+        return folder
+    with needs_extra("photos", "Downloading the backbone"):
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    PyTorch's fused kernel gains nothing from bfloat16 on AMD processors. Plain products do, and
-    one head's weights stay in the cache: together 2.5 times as fast.
-    """
-    heads = zip(*(part.flatten(0, 1) for part in (query * scaling, key, value)), strict=True)
-    mixed = torch.stack([(q @ k.T).softmax(dim=-1) @ v for q, k, v in heads])
-    return mixed.view(query.shape).transpose(1, 2), None
+    def fetch(file: str, revision: str | None = REVISIONS.get(backbone)) -> str:
+        cached = try_to_load_from_cache(backbone, file, revision=revision)
+        return (
+            cached
+            if isinstance(cached, str)
+            else hf_hub_download(backbone, file, revision=revision)
+        )
 
-
-def _fastest_precision(device: torch.device) -> torch.dtype:
-    if device.type != "cpu":
-        return torch.float16
-    # Without these instructions bfloat16 is emulated, which is slower than float32.
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    try:
+        [folder] = {Path(fetch(file)).parent for file in FILES}
+    except Exception as error:  # the hub passes on its HTTP client's errors, such as a proxy's
+        raise OSError(str(error) or type(error).__name__) from error
+    return folder

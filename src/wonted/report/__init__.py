@@ -15,9 +15,7 @@ def write_report(result: Result, path: str | PathLike[str]) -> None:
 
         page = series_page(result)
     else:
-        from wonted.report.images import image_page
-
-        page = image_page(result)
+        page = result.page()  # type: ignore[attr-defined]
     try:
         Path(path).write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:

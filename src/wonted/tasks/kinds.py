@@ -10,7 +10,7 @@ from wonted.tasks.protocol import TaskKind
 
 
 def task_kind(kind: Kind) -> TaskKind:
-    with needs_extra("torch", f"Working with {kind}"):
+    with needs_extra("photos", f"Working with {kind}"):
         return cast(TaskKind, import_module(f"wonted.{kind}"))
 
 

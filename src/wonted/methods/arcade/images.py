@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
@@ -97,8 +96,8 @@ class Unembedded(Embedder):
 
     def __call__(self, pictures: Sequence[Pixels]) -> Iterator[Embedding]:
         for pixels in pictures:
-            token = torch.tensor(pixels).flatten() - MID_GREY
-            yield Embedding(dict.fromkeys(self.blocks, token.expand(2, -1)), (1, 1))
+            token = pixels.ravel() - np.float32(MID_GREY)
+            yield Embedding(dict.fromkeys(self.blocks, np.stack([token, token])), (1, 1))
 
 
 def embedder_for(
@@ -112,7 +111,7 @@ def embedder_for(
 def _cells(embedding: Embedding, design: Design) -> Floats:
     """A picture's examples [rows, columns, *design.shape]: one cell, if it is judged whole."""
     if design.backbone == "blocks":
-        pixels = embedding.class_token(0).numpy().reshape(1, 1, *design.shape[:2], 3) + MID_GREY
+        pixels = embedding.class_token(0).reshape(1, 1, *design.shape[:2], 3) + MID_GREY
         return pixels if design.shape[2] == 3 else pixels.mean(-1, keepdims=True)
     block = BLOCK[design.backbone]
     whole = design.backbone == "dinov2"
@@ -122,7 +121,7 @@ def _cells(embedding: Embedding, design: Design) -> Floats:
             f"The prior reads tokens of {design.shape[0]} numbers, and this backbone's have"
             f" {grid.shape[2]}. Use the backbone that it was meta-trained on."
         )
-    return grid.cpu().numpy()
+    return grid
 
 
 def _examples(cells: Floats) -> Floats:

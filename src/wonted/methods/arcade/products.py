@@ -53,7 +53,7 @@ def embed_product(photos: Sequence[Image.Image], embedder: Embedder, rng: Genera
 
     def patches(pictures: Iterable[Image.Image]) -> Iterator[torch.Tensor]:
         for embedding in embedder([embedder.fitted(picture) for picture in pictures]):
-            yield embedding.patches(*embedder.blocks).half().cpu()
+            yield torch.from_numpy(embedding.patches(*embedder.blocks)).half()
 
     def joined(tokens: Iterable[torch.Tensor]) -> Floats:
         return torch.cat([part.flatten(0, -2) for part in tokens]).numpy()

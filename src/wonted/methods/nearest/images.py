@@ -8,16 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from wonted.arrays import Arrays, Floats
-from wonted.methods.device import scoring_device
+from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
-from wonted.methods.image_protocol import Tile, evenly
-from wonted.methods.nearest.patch_search import References, covering, quantised
+from wonted.methods.embedding_runtime import require_device
+from wonted.methods.image_protocol import ImageScorer, Tile, evenly
+from wonted.methods.nearest.patch_search import References, covering, nearest, quantised
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 from wonted.reading.images import Pixels
@@ -43,7 +41,7 @@ SYMMETRIC_WITHIN = 1.25
 
 @dataclass(frozen=True)
 class NearestPatches:
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     backbone: str = DEFAULT_BACKBONE
     resolution: int = 336
@@ -54,6 +52,7 @@ class NearestPatches:
         return Embedder(self.backbone, self.resolution, tuple(BLOCK_WEIGHTS), self.device)
 
     def learn(self, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
+        require_device(self.device)
         first, *later = lessons
         tiles = first.examples
         photos = [tile.photo for tile in tiles]
@@ -63,33 +62,35 @@ class NearestPatches:
         bank = _Bank(copies, photos, room * FIRST_REFERENCES)
         held_out = bank.held_out(taught)
 
-        kept = [[references.patches] for references in bank.scorer.blocks]
+        kept = [[block] for block in bank.patches]
+        knowns = [References(block) for block in bank.patches]
         for lesson in later:
             share = max(1, room * LATER_REFERENCES // len(later))
             some = evenly([tile.pixels for tile in lesson.examples], share)
             for patches in self._patches(some):
-                for parts, block, known in zip(kept, patches, bank.scorer.blocks, strict=True):
-                    parts.append(covering(block.flatten(0, 1), share // len(some), known))
-        state = {"patches": torch.stack([torch.cat(parts) for parts in kept]).cpu().numpy()}
+                for parts, block, known in zip(kept, patches, knowns, strict=True):
+                    parts.append(
+                        covering(block.reshape(-1, block.shape[-1]), share // len(some), known)
+                    )
+        state = {"patches": np.stack([np.concatenate(parts) for parts in kept])}
         return Learned(state, {first.task: held_out})
 
-    def scorer(self, state: Arrays) -> "PatchScorer":
-        return PatchScorer(torch.tensor(state["patches"], device=scoring_device(self.device)))
+    def scorer(self, state: Arrays) -> ImageScorer:
+        blocks = [[References(block)] for block in state["patches"]]
+        return lambda embedding: _scores(_patches_of(embedding), blocks)
 
-    def _patches(self, pictures: Sequence[Pixels]) -> Iterator[Tensor]:
+    def _patches(self, pictures: Sequence[Pixels]) -> Iterator[Ints]:
         for _, embedding in zip(track(pictures, "Learning"), self.embedder(pictures), strict=True):
             yield _patches_of(embedding)
 
-    def _mirror_images(
-        self, tiles: Sequence[Tile], taught: Sequence[Tensor]
-    ) -> Iterator[list[Tensor]]:
+    def _mirror_images(self, tiles: Sequence[Tile], taught: Sequence[Ints]) -> Iterator[list[Ints]]:
         """The patches of all the tiles in each mirror in which the product looks itself."""
         photos = [tile.photo for tile in tiles]
         if len(set(photos)) == 1 or len(tiles) > MOST_MIRRORED_TILES:
             return
         bank = _Bank([taught], photos, FIRST_REFERENCES)
 
-        def usual_peak(patches: Sequence[Tensor]) -> float:
+        def usual_peak(patches: Sequence[Ints]) -> float:
             return float(np.median([grid.max() for grid in bank.held_out(patches)]))
 
         limit = SYMMETRIC_WITHIN * usual_peak(taught)
@@ -99,49 +100,45 @@ class NearestPatches:
                 yield mirrored
 
 
-class PatchScorer:
-    """Reference patches [blocks, count, width]."""
-
-    def __init__(self, patches: Tensor) -> None:
-        self.blocks = [References(block) for block in patches]
-
-    def __call__(self, embedding: Embedding) -> Floats:
-        return self.scores(_patches_of(embedding))
-
-    def scores(self, patches: Tensor, skip: slice = slice(0, 0)) -> Floats:
-        """The grid of scores of patches [blocks, rows, columns, width]."""
-        searches = zip(BLOCK_WEIGHTS.values(), self.blocks, patches.flatten(1, 2), strict=True)
-        distances = [weight * block.distances(queries, skip) for weight, block, queries in searches]
-        grid = torch.stack(distances).sum(dim=0).view(1, *patches.shape[1:3])
-        around = F.avg_pool2d(grid, 2 * REACH + 1, stride=1, padding=REACH, count_include_pad=False)
-        return grid.lerp(around, SURROUNDINGS)[0].cpu().numpy()
+def _scores(patches: Ints, references: Sequence[Sequence[References]]) -> Floats:
+    """The grid of scores of patches [blocks, rows, columns, width]."""
+    blocks, rows, columns, width = patches.shape
+    distances = list(map(nearest, patches.reshape(blocks, -1, width), references))
+    grid = np.average(distances, 0, list(BLOCK_WEIGHTS.values())).reshape(rows, columns)
+    total, cells = (
+        cv2.blur(values, (2 * REACH + 1,) * 2, borderType=cv2.BORDER_CONSTANT)
+        for values in (grid, np.ones_like(grid))
+    )
+    return (grid + SURROUNDINGS * (total / cells - grid)).astype(np.float32)
 
 
 class _Bank:
     """References from a first lesson. Each photo's are chosen alone, so it can be left out."""
 
-    def __init__(self, copies: Sequence[Sequence[Tensor]], photos: list[int], room: int) -> None:
+    def __init__(self, copies: Sequence[Sequence[Ints]], photos: list[int], room: int) -> None:
         self._photos = photos
         givers = evenly(sorted(set(photos)), MOST_REFERENCE_PHOTOS)
         giving = [index for index, photo in enumerate(photos) if photo in givers]
-        self._own: dict[int, slice] = {}
-        kept, count = [], 0
+        kept = []
         for index in giving:
-            patches = torch.cat([copy[index].flatten(1, 2) for copy in copies], dim=1)
-            kept.append(torch.stack([covering(block, room // len(giving)) for block in patches]))
-            start = self._own.get(photos[index], slice(count, None)).start
-            count += kept[-1].shape[1]
-            self._own[photos[index]] = slice(start, count)
-        self.scorer = PatchScorer(torch.cat(kept, dim=1))
+            patches = np.concatenate([copy[index] for copy in copies], axis=1)
+            blocks = patches.reshape(len(patches), -1, patches.shape[-1])
+            kept.append(np.stack([covering(block, room // len(giving)) for block in blocks]))
+        self._own = [
+            (photos[i], list(map(References, k))) for i, k in zip(giving, kept, strict=True)
+        ]
+        self.patches = np.concatenate(kept, axis=1)
 
-    def held_out(self, tiles: Sequence[Tensor]) -> list[Floats]:
+    def held_out(self, tiles: Sequence[Ints]) -> list[Floats]:
         """The scores of each tile against the other photos."""
-        if len(self._own) == 1:
+        if len(set(self._photos)) == 1:
             return [np.full(tile.shape[1:3], np.nan, np.float32) for tile in tiles]
-        own = (self._own.get(photo, slice(0, 0)) for photo in self._photos)
-        return list(map(self.scorer.scores, track(tiles, "Comparing"), own))
+        return [
+            _scores(tile, list(zip(*(own for by, own in self._own if by != photo), strict=True)))
+            for tile, photo in zip(track(tiles, "Comparing"), self._photos, strict=True)
+        ]
 
 
-def _patches_of(embedding: Embedding) -> Tensor:
+def _patches_of(embedding: Embedding) -> Ints:
     """Int8 [blocks, rows, columns, width]."""
-    return quantised(torch.stack([embedding.patches(block) for block in BLOCK_WEIGHTS]))
+    return quantised(np.stack([embedding.patches(block) for block in BLOCK_WEIGHTS]))

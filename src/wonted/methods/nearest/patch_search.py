@@ -1,68 +1,81 @@
 """Distances from patches to their nearest reference patches, and the choice of references.
 
 A patch is a unit vector rounded to bytes. Sums of their products are exact, so a distance is the
-same on every machine and in every batch, and references take a quarter of the memory.
+same in every batch, and references take a quarter of the memory.
 """
 
 import math
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
-UNIT = 127
+from wonted.arrays import Floats, Ints
+from wonted.methods.embedding_runtime import session
+
+# The length of a patch. AVX2 adds pairs of products in 16 bits, and a query's bytes lie 128 over
+# its values: UNIT² + 128 √2 UNIT must stay under 2¹⁵.
+UNIT = 110
 # Their products with one tile's patches stay in the second-level cache.
-REFERENCES_AT_ONCE = 384
+REFERENCES_AT_ONCE = 1024
 # References are chosen in this many batches: nearly as even a cover as one by one, far sooner.
 ROUNDS = 12
 
 
-def quantised(tokens: Tensor) -> Tensor:
+def quantised(tokens: Floats) -> Ints:
     """Int8 patches from tokens [..., width]."""
-    return (F.normalize(tokens, dim=-1) * UNIT).round().to(torch.int8)
+    return np.rint(tokens * (UNIT / np.linalg.norm(tokens, axis=-1, keepdims=True))).astype(np.int8)
 
 
 class References:
     """Patches [count, width], ready to be searched."""
 
-    def __init__(self, patches: Tensor) -> None:
-        self.patches = patches
-        self._squares = _squares(patches)[:, None]
+    def __init__(self, patches: Ints) -> None:
+        starts = range(0, len(patches), REFERENCES_AT_ONCE)
+        self._batches = [
+            {"references": np.ascontiguousarray(some.T), "offsets": -_squares(some) / 2}
+            for some in (patches[start : start + REFERENCES_AT_ONCE] for start in starts)
+        ]
 
-    def distances(self, queries: Tensor, skip: slice = slice(0, 0)) -> Tensor:
-        """The cosine distance from each query [n, width] to its nearest reference not in `skip`."""
-        nearest = torch.full((len(queries),), 8 * UNIT**2, dtype=torch.int32, device=queries.device)
-        for start, stop in ((0, skip.start), (skip.stop, len(self.patches))):
-            for first in range(start, stop, REFERENCES_AT_ONCE):
-                some = slice(first, min(first + REFERENCES_AT_ONCE, stop))
-                products = _products(self.patches[some], queries)
-                torch.sub(self._squares[some], products, alpha=2, out=products)
-                nearest = torch.minimum(nearest, products.amin(dim=0))
-        return (nearest + _squares(queries)) / (2 * UNIT**2)
+    def distances(self, queries: Ints) -> Floats:
+        """The cosine distance from each query [n, width] to its nearest reference."""
+        unsigned = {"queries": queries.view(np.uint8) ^ 128}
+        closest = [_search().run(None, unsigned | batch)[0] for batch in self._batches]
+        return (_squares(queries) / 2 - np.max(closest, axis=0)) / UNIT**2
 
 
-def covering(patches: Tensor, count: int, known: References | None = None) -> Tensor:
+def nearest(queries: Ints, references: Iterable[References]) -> Floats:
+    """The distance from each query to its nearest in any of several sets."""
+    return np.min([some.distances(queries) for some in references], axis=0)
+
+
+def covering(patches: Ints, count: int, known: References | None = None) -> Ints:
     """At most `count` of the patches, chosen to leave none far from them or from those `known`."""
     if len(patches) <= count:
         return patches
-    random = torch.Generator().manual_seed(0)
-    gaps = (known or References(patches[:1])).distances(patches).cpu()
-    chosen = torch.zeros(len(patches), dtype=torch.bool)
+    random = np.random.default_rng(0)
+    gaps = (known or References(patches[:1])).distances(patches)
+    chosen = np.zeros(len(patches), bool)
     batch = math.ceil(count / ROUNDS)
     for done in range(0, count, batch):
         # The farthest are often alike. Chance spreads a batch over several kinds of them.
-        need = gaps * (1 + torch.rand(len(gaps), generator=random))
-        new = need.masked_fill(chosen, -1).topk(min(batch, count - done)).indices
+        need = np.where(chosen, -1, gaps * (1 + random.random(len(gaps))))
+        new = np.argsort(-need, kind="stable")[: min(batch, count - done)]
         chosen[new] = True
-        gaps = torch.minimum(gaps, References(patches[new]).distances(patches).cpu())
+        gaps = np.minimum(gaps, References(patches[new]).distances(patches))
     return patches[chosen]
 
 
-def _products(references: Tensor, queries: Tensor) -> Tensor:
-    if queries.is_cpu and torch.cpu._is_vnni_supported():
-        return torch._int_mm(references, queries.T)
-    return (references.float() @ queries.float().T).int()  # under 2**24, and so exact
+@cache
+def _search() -> Any:
+    def build() -> bytes:
+        from wonted.methods.embedding_graph import search_graph
+
+        return search_graph()
+
+    return session(("search", 1), build)
 
 
-def _squares(patches: Tensor) -> Tensor:
-    return patches.float().square().sum(dim=1).int()
+def _squares(patches: Ints) -> Floats:
+    return np.square(patches, dtype=np.float32).sum(axis=1)

@@ -1,16 +1,20 @@
 """The report on photos: a gallery, worst first, each beside the most alike good one."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from wonted.images.likeness import most_alike
-from wonted.images.result import ImageResult, Verdict
 from wonted.progress import track
 from wonted.reading.images import encode
 from wonted.report.page import data_uri, render
-from wonted.result import Result
+
+if TYPE_CHECKING:
+    from wonted.images.result import ImageResult, Verdict
 
 # These keep the page to a few megabytes, however many photos were checked.
 MOST_ALARM_CARDS = 60
@@ -29,8 +33,7 @@ class Card:
     good_photo: str
 
 
-def image_page(result: Result) -> str:
-    assert isinstance(result, ImageResult)
+def image_page(result: ImageResult) -> str:
     named = list(zip(result.names, result.verdicts, strict=True))
     judged = sorted((pair for pair in named if pair[1].heat), key=lambda pair: -pair[1].score)
     alarms = int(result.alarms.sum())
