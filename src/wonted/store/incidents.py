@@ -39,13 +39,14 @@ class IncidentLog:
         # A file's name can hold bytes that are no text.
         record = json.dumps(incident, ensure_ascii=False).encode(errors="replace").decode()
         with self.store.transaction(write=True) as connection:
-            [(number,)] = connection.execute(
+            connection.execute(
                 "INSERT INTO incidents (id, task, state, seen_at, record) VALUES (?, ?, ?, ?, ?)"
-                " ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record"
-                " RETURNING number",
+                " ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record",
                 (key, incident["task"], state, now, record),
             )
             if exhibit is not None:
+                query = "SELECT number FROM incidents WHERE id = ?"
+                (number,) = connection.execute(query, (key,)).fetchone()
                 row = number, codec.pack(exhibit)
                 connection.execute("INSERT OR REPLACE INTO exhibits VALUES (?, ?)", row)
                 oldest = number - MOST_EXHIBITS

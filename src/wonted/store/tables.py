@@ -21,6 +21,7 @@ class Store:
         self.path = path
         self._database = Database(path)
         self.transaction = self._database.transaction
+        self.write_cache = self._database.write_cache
 
     def names(self) -> list[str]:
         return [name for (name,) in self._run("SELECT name FROM tasks ORDER BY name")]

@@ -83,14 +83,19 @@ def _attempt(store: Store, change: Change, groups: set[str]) -> dict[str, list[s
     notes: dict[str, list[str]] = {}
     learned = {group: _learn(tasks, notes) if tasks else None for group, tasks in taught.items()}
 
-    with store.transaction(write=True):
+    def write() -> dict[str, list[str]] | None:
         if _look(store, change.before, groups) != seen:
             return None
         for name, task in change.after.items():
             store.put(name, task, change.lessons)
         for group, cached in learned.items():
             store.put_learned(group, cached)
-    return notes
+        return notes
+
+    if change.after == change.before:
+        return store.write_cache(write)
+    with store.transaction(write=True):
+        return write()
 
 
 def _look(store: Store, names: Iterable[str], groups: set[str]) -> dict[str, Task | None]:
