@@ -39,8 +39,10 @@ def served(store: Path, *options: str) -> Iterator[tuple[httpx.Client, subproces
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as server:
         try:
-            address = server.stderr.readline().split()[-1]
-            with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+            address, _, token = server.stderr.readline().split()[-1].partition("#token=")
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            settings = {"headers": headers, "timeout": 120, "trust_env": False}
+            with httpx.Client(base_url=address, **settings) as client:
                 yield client, server
         finally:
             server.kill()

@@ -1,3 +1,6 @@
+import os
+import shutil
+import socket
 import time
 
 import pytest
@@ -9,6 +12,23 @@ from wonted.live.monitor import Monitor
 from wonted.live.web.app import create_app
 
 PATIENCE_SECONDS = 180
+
+
+def program(name, package=None):
+    """The path of a system program. In CI, its absence fails the test."""
+    if found := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {package or name}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture

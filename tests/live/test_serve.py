@@ -188,7 +188,11 @@ def test_a_token_guards_all_that_tells_of_the_store(monitor):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [(["--host", "0.0.0.0"], "could reach"), (["--token", "short"], "is weak")],
+    [
+        (["--host", "0.0.0.0", "--no-token"], "could reach"),
+        (["--token", "short"], "is weak"),
+        (["--token", TOKEN, "--no-token"], "contradicts"),
+    ],
 )
 def test_other_computers_are_served_only_with_a_good_token(options, cause, monkeypatch):
     monkeypatch.delenv("WONTED_TOKEN", raising=False)

@@ -149,7 +149,7 @@ class Monitor:
             for task, live in touched.items():
                 events += live.write(self._saved, self.incidents)
                 if live.stream.closed:
-                    self.drop(task)
+                    del self._streams[task]
         return events
 
     def _tell(self, events: Iterable[Event]) -> None:

@@ -52,10 +52,12 @@ class Live:
         stream, looks, self.looks = self.stream, self.looks, []
         for look, events in looks:
             write_look(incidents, look, events)
-        if not stream.closed:
-            if looks:
-                snapshot = stream.snapshot()
-                log.put_look(self.task, snapshot.state, snapshot.seen, self.scores)
+        if stream.closed:
+            log.end(self.task)
+        elif looks:
+            snapshot = stream.snapshot()
+            log.put_look(self.task, snapshot.state, snapshot.seen, self.scores)
+        if stream.rows or not stream.closed:
             score = float(self.scores[-1]) if len(self.scores) else None
             log.put_pulse(self.task, stream.rows, score, stream.unseen())
         return [event for _, events in looks for event in events]

@@ -79,6 +79,12 @@ class IncidentLog:
         with self.store.transaction() as connection:
             return {task: (going, total) for task, going, total in connection.execute(query)}
 
+    def last_seen(self) -> dict[str | None, datetime]:
+        """For each task, when its latest incident was found, of those that were not withdrawn."""
+        query = "SELECT task, max(seen_at) FROM incidents WHERE state != 'withdrawn' GROUP BY task"
+        with self.store.transaction() as connection:
+            return {task: datetime.fromisoformat(at) for task, at in connection.execute(query)}
+
     def _entries(self, clause: str, *parameters: object) -> list[Entry]:
         with self.store.transaction() as connection:
             rows = connection.execute(f"{SELECT} {clause}", parameters).fetchall()

@@ -60,7 +60,8 @@ class StreamLog:
         return np.frombuffer(row[0] if row else b"", "<f4")
 
     def tasks(self) -> list[str]:
-        return self._tasks("true")
+        """Those whose stream is open."""
+        return self._tasks("(task, feed) IN (SELECT task, feed FROM streams)")
 
     def waiting(self, task: str) -> bool:
         """Whether its stream has unseen rows."""
@@ -69,6 +70,11 @@ class StreamLog:
     def silent(self, seconds: float) -> list[str]:
         """The tasks with unseen rows, the last of which came at least that long ago."""
         return self._tasks("length(unseen) AND pushed_at <= ?", time.time() - seconds)
+
+    def end(self, task: str) -> None:
+        """Only the pulse stays, to tell when the last row came."""
+        with self.store.transaction(write=True) as connection:
+            connection.execute("DELETE FROM streams WHERE task = ? AND feed = ?", (task, self.feed))
 
     def drop(self, task: str) -> None:
         with self.store.transaction(write=True) as connection:
@@ -82,8 +88,11 @@ class StreamLog:
             return [task for (task,) in connection.execute(query, (self.feed, *parameters))]
 
 
-def pulses(store: Store) -> dict[str, Pulse]:
-    """For each task that has a stream, that of the feed which pushed last."""
-    query = "SELECT task, feed, rows, score, pushed_at FROM pulses ORDER BY pushed_at"
+def pulses(store: Store, ended: bool = False) -> dict[str, Pulse]:
+    """For each task with an open stream, or with `ended` any, that of the feed that pushed last."""
+    query = (
+        "SELECT task, feed, rows, score, pushed_at FROM pulses"
+        " WHERE ? OR (task, feed) IN (SELECT task, feed FROM streams) ORDER BY pushed_at"
+    )
     with store.transaction() as connection:
-        return {task: Pulse(*rest) for task, *rest in connection.execute(query)}
+        return {task: Pulse(*rest) for task, *rest in connection.execute(query, (ended,))}

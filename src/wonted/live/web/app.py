@@ -1,6 +1,7 @@
 """The application that `wonted serve` runs."""
 
 import asyncio
+import mimetypes
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -24,21 +25,29 @@ from wonted.live.web.task_routes import Running
 HERE = Path(__file__).parent
 REPORT_STYLE = Path(report.__file__).parent / "templates/page.css"
 CATCH_UP_SECONDS = 1
+# On Windows, Python takes these from the registry, where an editor may have made them plain text.
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 REFUSED = {"description": "Refused. The `detail` gives the cause."}
 
 router = APIRouter()
 
 
-def create_app(monitor: Monitor, token: str | None, most_bytes: int) -> FastAPI:
-    # FastAPI's own pages of documentation load their scripts from another site.
+def create_app(monitor: Monitor, token: str | None, most_bytes: int, prefix: str = "") -> FastAPI:
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = FastAPI(
-        title="wonted", version=version("wonted"), docs_url=None, redoc_url=None, lifespan=_running
+        title="wonted",
+        version=version("wonted"),
+        docs_url=None,  # FastAPI's own pages load their scripts from another site
+        redoc_url=None,
+        redirect_slashes=False,  # a redirect would name the address behind the proxy
+        lifespan=_running,
     )
     app.state.monitor = monitor
     for routes in (task_routes.router, incident_routes.router, router):
         app.include_router(routes, responses={"4XX": REFUSED})
     app.mount("/static", StaticFiles(directory=HERE / "static"))
-    app.add_middleware(Guard, token=token, most_bytes=most_bytes)
+    app.add_middleware(Guard, token=token, most_bytes=most_bytes, prefix=prefix)
     app.add_exception_handler(WontedError, _refuse)
     return app
 

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -13,6 +14,8 @@ from typing import Annotated, Any, BinaryIO
 
 from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
 
 from wonted.errors import WontedError
 from wonted.live.rows import ROWS, as_source, parse
@@ -23,6 +26,8 @@ JSON, FORM = "application/json", "multipart/form-data"
 # A photo's format is told from its content, so any photo's suffix will do.
 NAMES = {"text/csv": "upload.csv", "text/plain": "upload.csv", "image": "upload.png"}
 LONGEST_NAME = 60
+# Several times the photos that a lesson takes, as a check takes any number.
+MOST_FILES = 10_000
 UPLOADS = "wonted-upload-"
 
 FILE = {"type": "string", "format": "binary"}
@@ -55,30 +60,43 @@ class Body:
             try:
                 yield _source([_save(Path(folder), *file) for file in self.files], hidden), hidden
             except WontedError as error:
-                raise WontedError(str(error).replace(hidden, "")) from error.__cause__
+                error.args = (str(error).replace(hidden, ""),)
+                raise
 
 
-async def _read(request: Request) -> AsyncIterator[Body]:
+async def _read(request: Request) -> Body:
     form = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if form == JSON:
-        yield Body(json=await request.body())
-    elif name := NAMES.get(form) or NAMES.get(form.partition("/")[0]):
-        yield Body(files=((name, BytesIO(await request.body())),))
-    elif form == FORM:
-        async with request.form() as fields:
-            uploads = []
-            for field, part in fields.multi_items():
-                if not isinstance(part, UploadFile):
-                    raise WontedError(
-                        f'The form\'s field "{field}" is not a file. Attach files, as with'
-                        " curl -F files=@NAME, and put options in the address, as in ?task=NAME."
-                    )
-                uploads.append(part)
-            if not uploads:
-                raise WontedError("The form holds no file. Attach tables or photos to it.")
-            yield Body(files=tuple((upload.filename or "", upload.file) for upload in uploads))
-    else:
-        raise HTTPException(415, f"Give a Content-Type that is one of: {', '.join(FORMS)}.")
+    try:
+        if form == JSON:
+            return Body(json=await request.body())
+        if name := NAMES.get(form) or NAMES.get(form.partition("/")[0]):
+            return Body(files=((name, BytesIO(await request.body())),))
+        if form == FORM:
+            return Body(files=tuple(await _uploads(request)))
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short.") from None
+    raise HTTPException(415, f"Give a Content-Type that is one of: {', '.join(FORMS)}.")
+
+
+async def _uploads(request: Request) -> list[tuple[str, BinaryIO]]:
+    parser = MultiPartParser(request.headers, request.stream(), max_files=MOST_FILES)
+    # In memory, like any other body. On disk, each would use up one of about 1,000 descriptors.
+    parser.spool_max_size = sys.maxsize
+    try:
+        fields = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise HTTPException(400, f"The form cannot be read: {error}") from None
+    uploads = []
+    for field, part in fields.multi_items():
+        if not isinstance(part, UploadFile):
+            raise WontedError(
+                f'The form\'s field "{field}" is not a file. Attach files, as with'
+                " curl -F files=@NAME, and put options in the address, as in ?task=NAME."
+            )
+        uploads.append((part.filename or "", part.file))
+    if not uploads:
+        raise WontedError("The form holds no file. Attach tables or photos to it.")
+    return uploads
 
 
 Sent = Annotated[Body, Depends(_read)]
@@ -90,7 +108,7 @@ def _save(folder: Path, name: str, content: BinaryIO) -> Path:
     path = folder / (name or "upload")
     if path.exists():
         raise WontedError(f"Two of the files are called {path.name}. Rename one.")
-    with path.open("xb") as file:
+    with content, path.open("xb") as file:
         shutil.copyfileobj(content, file)
     return path
 

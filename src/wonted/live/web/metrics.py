@@ -17,23 +17,29 @@ class StoreCollector(Collector):
     store: Store
 
     def collect(self) -> Iterator[Metric]:
+        log = IncidentLog(self.store)
         with self.store.transaction():
-            tasks = self.store.names()
-            counts, streams = IncidentLog(self.store).counts(), pulses(self.store)
-        going = _gauge("open_incidents", "Incidents that have not ended.")
+            tasks, counts, last_seen = self.store.names(), log.counts(), log.last_seen()
+            streams, fed = pulses(self.store), pulses(self.store, ended=True)
+        going = _gauge("open_incidents", "Incidents that have not recovered or ended.")
         found = _counter("incidents", "Incidents, in streams and in checks.")
+        latest = _gauge("last_incident_timestamp_seconds", "When the latest incident was found.")
         rows = _counter("rows", "Rows that the stream has taken.")
         score = _gauge("score", "Of the newest row that was looked at. 1 is the threshold.")
-        pushed = _gauge("last_row_timestamp_seconds", "When the stream last took a row.")
-        for task in tasks:
-            now, ever = counts.get(task, (0, 0))
-            going.add_metric([task], now)
-            found.add_metric([task], ever)
-            if pulse := streams.get(task):
-                rows.add_metric([task], pulse.rows)
-                score.add_metric([task], math.nan if pulse.score is None else pulse.score)
-                pushed.add_metric([task], pulse.pushed_at)
-        yield from (going, found, rows, score, pushed)
+        pushed = _gauge("last_row_timestamp_seconds", "When a stream last took a row.")
+        # A file that fits no task is an incident of none, with an empty label.
+        for task in [*tasks, None]:
+            labels, (now, ever) = [task or ""], counts.get(task, (0, 0))
+            going.add_metric(labels, now)
+            found.add_metric(labels, ever)
+            if task in last_seen:
+                latest.add_metric(labels, last_seen[task].timestamp())
+        for task, pulse in fed.items():
+            rows.add_metric([task], pulse.rows)
+            pushed.add_metric([task], pulse.pushed_at)
+        for task, pulse in streams.items():
+            score.add_metric([task], math.nan if pulse.score is None else pulse.score)
+        yield from (going, found, latest, rows, score, pushed)
 
 
 def _gauge(name: str, meaning: str) -> GaugeMetricFamily:

@@ -1,6 +1,5 @@
 """Tasks, incidents and results as JSON values."""
 
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
@@ -14,6 +13,7 @@ from wonted.live.exhibits import Excerpt
 from wonted.live.journal import teachable
 from wonted.live.monitor import Pushed
 from wonted.live.web.bodies import UPLOADS
+from wonted.store.database import StoreError
 from wonted.store.incidents import Entry, IncidentLog
 from wonted.store.records import LessonRecord, Task
 from wonted.store.streams import pulses
@@ -37,7 +37,7 @@ def cause(error: Exception, store: Store) -> str:
 
 def status(error: Exception) -> int:
     """A request that failed because of the store is worth repeating."""
-    return 503 if isinstance(error.__cause__, sqlite3.Error) else 422
+    return 503 if isinstance(error, StoreError) else 422
 
 
 def tasks(store: Store, names: Iterable[str]) -> list[Json]:

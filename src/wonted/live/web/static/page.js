@@ -10,11 +10,14 @@ const selected = () => new URLSearchParams(location.hash.slice(1)).get("task");
 const taskPath = (name) => `tasks/${encodeURIComponent(name)}`;
 const clock = (time) => time.slice(0, 19).replace("T", " ");
 
+// Servers under different prefixes of one site each have their own token.
+const TOKEN = `wonted token for ${location.pathname}`;
+
 let refreshes = 0;
 
 async function ask(path, options = {}) {
-  const token = sessionStorage.getItem("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const token = localStorage.getItem(TOKEN);
+  const headers = token ? { "Wonted-Token": token } : {};
   const response = await fetch(path, { ...options, headers });
   if (!response.ok) {
     const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
@@ -42,7 +45,7 @@ async function refresh() {
     const locked = error.status === 401;
     $("login").hidden = !locked;
     $("connection").textContent = !locked ? "The server does not answer. What you see is out of date."
-      : sessionStorage.getItem("token") ? "That is not the token." : "";
+      : localStorage.getItem(TOKEN) ? "That is not the token." : "";
   }
 }
 
@@ -194,10 +197,16 @@ $("upload").onsubmit = (event) => {
 };
 $("login").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", $("token").value.trim());
+  localStorage.setItem(TOKEN, $("token").value.trim());
   refresh();
 };
 window.onhashchange = () => {
+  // The link that the server prints has the token after the #, which no proxy sees or logs.
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) {
+    localStorage.setItem(TOKEN, token);
+    history.replaceState(null, "", location.pathname);
+  }
   $("name").value = selected() ?? "";
   return refresh();
 };
