@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from benchmarks.dcdetector import plain
 from benchmarks.tables import print_table
 from wonted import Detector
-from wonted.methods.dcdetector import DCdetector, anomaly_score, contrastive_loss
+from wonted.methods.dcdetector import DCdetector
 from wonted.methods.device import choose_device
 
 # Window, patch sizes, and the one-channel windows in a batch.
@@ -26,7 +26,7 @@ SHAPES = {
 }
 # Large W×W maps fall out of a CPU's cache, so each form may work through a batch in pieces.
 # The fastest piece size counts.
-PLAIN_PIECES, TUNED_PIECES = (16, 64), (128, 256, 1024)
+PLAIN_PIECES, TUNED_PIECES = (16, 64), (1024,)
 
 
 def fastest(job, repeats: int) -> float:
@@ -95,8 +95,8 @@ def time_both(model, windows):
     fast = time_form(
         model,
         windows,
-        lambda part: anomaly_score(model(part, folded)),
-        lambda part: contrastive_loss(model(part)),
+        partial(model.score, folded=folded),
+        model.loss,
         TUNED_PIECES,
         repeats=10,
     )

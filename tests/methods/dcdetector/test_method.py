@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wonted import Detector
 from wonted.errors import WontedError
-from wonted.methods.dcdetector import training
+from wonted.methods.dcdetector import DCdetector, training
 from wonted.methods.dcdetector.method import DCdetectorMethod
 from wonted.methods.dcdetector.usual import measure
 from wonted.methods.dcdetector.windows import Windows
@@ -109,8 +109,8 @@ def test_held_out_rows_are_scored_before_they_are_trained_on(small):
 
 def test_training_stops_once_held_out_windows_stop_gaining(monkeypatch):
     steps = []
-    loss = training.contrastive_loss
-    monkeypatch.setattr(training, "contrastive_loss", lambda s: steps.append(1) or loss(s))
+    loss = DCdetector.loss
+    monkeypatch.setattr(DCdetector, "loss", lambda *batch: steps.append(1) or loss(*batch))
     taught = Windows.within([waves(300, seed=0)], 24)
 
     def steps_against(held_out):

@@ -29,11 +29,30 @@ def test_scores_equal_the_plain_form(case):
     model, windows = case
     expected = plain.score(plain.maps(model, windows))
     assert_close(anomaly_score(model(windows)), expected, rtol=1e-5, atol=0)
+    assert_close(model.score(windows), expected, rtol=1e-5, atol=0)
 
 
-def test_loss_and_gradients_equal_the_plain_form(case):
+def test_a_windows_score_is_the_same_in_any_batch_and_on_any_number_of_threads(monkeypatch):
+    generator = torch.Generator().manual_seed(0)
+    model = DCdetector(24, (2, 6), width=16, generator=generator)
+    windows = torch.randn(203, 24, generator=generator) * torch.logspace(-3, 4, 203)[:, None]
+
+    def on(threads):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        return model.score(windows), torch.autograd.grad(model.loss(windows), model.key.weight)
+
+    (scores, slope), (shared_scores, shared_slope) = on(1), on(3)
+    assert torch.equal(scores, shared_scores)
+    assert torch.equal(scores, torch.cat([model.score(part) for part in windows.split(7)]))
+    assert_close(scores, anomaly_score(model(windows)), rtol=1e-3, atol=0)
+    assert_close(slope, shared_slope)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_loss_and_gradients_equal_the_plain_form(case, fused):
     model, windows = case
-    losses = contrastive_loss(model(windows)), plain.loss(plain.maps(model, windows))
+    loss = model.loss(windows) if fused else contrastive_loss(model(windows))
+    losses = loss, plain.loss(plain.maps(model, windows))
     tuned, expected = (torch.autograd.grad(loss, list(model.parameters())) for loss in losses)
     assert_close(*losses, rtol=1e-5, atol=0)
     assert_close(tuned, expected, rtol=0, atol=1e-5 * max(g.abs().max() for g in expected).item())

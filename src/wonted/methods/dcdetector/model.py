@@ -2,12 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
+import torch
 from torch import Generator, Tensor, nn
 
+from wonted.arrays import Floats
 from wonted.errors import WontedError
 from wonted.methods.dcdetector.attention import Embedding, Projection, attend, fold
-from wonted.methods.dcdetector.discrepancy import Scale, View
+from wonted.methods.dcdetector.discrepancy import (
+    Scale,
+    View,
+    contrastive_loss,
+    join_terms,
+    split_discrepancy,
+)
+from wonted.methods.dcdetector.kernel import fused_terms
 
 VARIANCE_FLOOR = 1e-5  # as in the authors' program
 
@@ -75,10 +85,49 @@ class DCdetector(nn.Module):
             scales.append(Scale(*map(self._view, self.patch(windows, size), matrices)))
         return scales
 
+    @torch.inference_mode()
+    def terms(
+        self, windows: Tensor, folded: list[tuple[Tensor, Tensor]] | None = None
+    ) -> list[tuple[Tensor, Tensor]]:
+        """`split_discrepancy` of each scale, with no gradient. On the CPU no map is kept."""
+        folded = folded or self.fold()
+        if not windows.is_cpu:
+            return list(map(split_discrepancy, self(windows, folded)))
+        terms, _ = self._fused(windows, folded, gradient=False)
+        found = [torch.from_numpy(term / self.heads) for term in terms]
+        return list(zip(found[::2], found[1::2], strict=True))
+
+    def score(self, windows: Tensor, folded: list[tuple[Tensor, Tensor]] | None = None) -> Tensor:
+        """`anomaly_score(self(windows))` with no gradient, and faster on the CPU."""
+        first, *others = (join_terms(*pair) for pair in self.terms(windows, folded))
+        return sum(others, first)
+
+    def loss(self, windows: Tensor) -> Tensor:
+        """`contrastive_loss(self(windows))`, and faster on the CPU. It has first derivatives by
+        the weights, and none by the windows."""
+        if not windows.is_cpu:
+            return contrastive_loss(self(windows))
+        folded = self.fold()
+        terms, slopes = self._fused(windows, folded, gradient=True)
+        # The tangent at these weights. Each half of the loss holds one view still, hence the 2.
+        tangent = sum(
+            (matrix * torch.from_numpy(slope / (2 * term.size * self.heads))).sum()
+            for matrix, slope, term in zip(chain(*folded), slopes, terms, strict=True)
+        )
+        assert isinstance(tangent, Tensor)
+        return tangent - tangent.detach() + float(sum(term.mean() for term in terms)) / self.heads
+
     def patch(self, windows: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """The patch-wise tokens [batch, N, P] and the in-patch tokens [batch, P, N]."""
         patches = windows.unflatten(1, (-1, size))
         return patches, patches.mT
+
+    def _fused(
+        self, windows: Tensor, folded: list[tuple[Tensor, Tensor]], gradient: bool
+    ) -> tuple[list[Floats], list[Floats]]:
+        windows = instance_normalise(windows) if self.instance_norm else windows
+        matrices = [matrix.detach().float().numpy() for matrix in chain(*folded)]
+        return fused_terms(windows.detach().numpy(), self.patch_sizes, matrices, gradient)
 
     def _view(self, tokens: Tensor, folded: Tensor) -> View:
         return View(tokens, attend(tokens, folded).unflatten(1, (self.layers, self.heads)))

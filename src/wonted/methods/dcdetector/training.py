@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from wonted.arrays import Floats
-from wonted.methods.dcdetector.discrepancy import anomaly_score, contrastive_loss
 from wonted.methods.dcdetector.model import DCdetector
 from wonted.methods.dcdetector.windows import Windows
 
@@ -34,9 +33,8 @@ class Training:
         last = math.inf
         for _ in range(MOST_ROUNDS):
             self._descend([taught], STEPS_PER_ROUND)
-            with torch.no_grad():
-                # The median, so that a fault among the held-out rows cannot end training.
-                loss = anomaly_score(self.model(unseen)).mean(dim=1).median().item()
+            # The median, so that a fault among the held-out rows cannot end training.
+            loss = self.model.score(unseen).mean(dim=1).median().item()
             if loss > (1 - LEAST_GAIN) * last:
                 return
             last = loss
@@ -53,7 +51,7 @@ class Training:
         for counts in self._random.multinomial(batch, shares / shares.sum(), steps):
             drawn = [each.draw(n, self._random) for each, n in zip(lessons, counts, strict=True)]
             self._optimiser.zero_grad()
-            contrastive_loss(self.model(self._tensor(np.concatenate(drawn)))).backward()
+            self.model.loss(self._tensor(np.concatenate(drawn))).backward()
             self._optimiser.step()
 
     def _tensor(self, windows: Floats) -> torch.Tensor:

@@ -13,12 +13,11 @@ import numpy as np
 import torch
 
 from wonted.arrays import Floats, Ints
-from wonted.methods.dcdetector.discrepancy import split_discrepancy
 from wonted.methods.dcdetector.model import DCdetector
 from wonted.methods.dcdetector.windows import Windows
 
-# Attention entries computed at once. A batch of this size stays in a CPU's cache.
-BATCH_ENTRIES = 2**19
+# Attention entries in a batch: some milliseconds for a CPU's threads, and little memory for a GPU.
+BATCH_ENTRIES = 2**23
 # Added before the logarithm, which would magnify float32 rounding in a nearly uniform map.
 LEAST_DISCREPANCY = 1e-5
 # In logarithms: even where a channel repeats exactly, a fifth more discrepancy is only one spread.
@@ -36,8 +35,8 @@ def measure(model: DCdetector, windows: Windows) -> Floats:
     views = np.empty((len(windows.starts) * windows.channels, 2))
     for first in range(0, len(views), batch):
         picks = np.arange(first, min(first + batch, len(views)))
-        scales = model(torch.from_numpy(windows.take(picks)).to(device), folded)
-        means = [term.mean(dim=1) for scale in scales for term in split_discrepancy(scale)]
+        scales = model.terms(torch.from_numpy(windows.take(picks)).to(device), folded)
+        means = [term.mean(dim=1) for scale in scales for term in scale]
         views[picks] = torch.stack(means, dim=1).view(len(picks), -1, 2).sum(dim=1).cpu().numpy()
     patch_wise, in_patch = views.T + LEAST_DISCREPANCY
     total, balance = patch_wise + in_patch, patch_wise / in_patch

@@ -1,0 +1,272 @@
+"""`attend` and `split_discrepancy` in one pass on the CPU, with the gradient if it is wanted.
+
+PyTorch writes each map to memory some ten times over, in operations too short to share among
+cores. Here 16 windows lie side by side in a vector's lanes and stay in the cache from their values
+to their discrepancy, and each thread takes a share of the windows.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numba import njit
+
+from wonted.arrays import Floats
+from wonted.methods.dcdetector.attention import KERNEL
+from wonted.methods.dcdetector.discrepancy import EPSILON
+from wonted.methods.dcdetector.simd import (
+    LANES,
+    Vector,
+    broadcast,
+    exp2,
+    filled,
+    load,
+    log,
+    maximum,
+    store,
+    total,
+)
+
+# Sums computed at once: they fill 12 of AVX2's 16 registers. The last tile of a product may run
+# past its end, so every buffer has room to spare.
+TILE = 6
+# Waking a thread takes about as long as this many windows do.
+LEAST_SHARE = 4 * LANES
+
+Tiles: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
+
+
+def fused_terms(
+    windows: Floats, patch_sizes: Sequence[int], folded: Sequence[Floats], gradient: bool = False
+) -> tuple[list[Floats], list[Floats]]:
+    """For each view, what each token [batch, tokens] adds to the discrepancy, summed over maps.
+
+    `folded` is G for the patch-wise and the in-patch view of each patch size in turn. With
+    `gradient`, the second list holds the derivative by each G of the sum of its view's terms.
+    """
+    windows, (batch, rows) = np.ascontiguousarray(windows, np.float32), windows.shape
+    # A view's tokens, and the rows from one token to the next and from one feature to the next.
+    views = [view for size in patch_sizes for view in ((rows // size, size, 1), (size, 1, size))]
+    terms = [np.zeros((batch, tokens), np.float32) for tokens, _, _ in views]
+
+    def work(part: slice) -> list[Floats]:
+        return [
+            _view(windows[part], *view, matrix, found[part], gradient)
+            for view, matrix, found in zip(views, folded, terms, strict=True)
+        ]
+
+    threads = max(1, min(torch.get_num_threads(), batch // LEAST_SHARE))
+    share = LANES * math.ceil(batch / LANES / threads)
+    others = [
+        _pool(os.getpid()).submit(work, slice(at, at + share)) for at in range(share, batch, share)
+    ]
+    slopes = [work(slice(share)), *(other.result() for other in others)]
+    return terms, [sum(parts[1:], parts[0]) for parts in zip(*slopes, strict=True)]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork leaves the threads behind."""
+    return ThreadPoolExecutor(thread_name_prefix="dcdetector")
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _view(
+    windows: Floats,
+    tokens: int,
+    token_step: int,
+    feature_step: int,
+    folded: Floats,
+    terms: Floats,
+    gradient: bool,
+) -> Floats:
+    batch, rows = windows.shape
+    size, maps, _ = folded.shape
+    features, line = rows // tokens, maps * size
+    span, pitch = KERNEL * features, tokens + TILE
+    matrix = _buffer(folded.size + TILE)
+    for at, weight in enumerate(folded.ravel()):
+        matrix[at] = weight
+
+    # The ring is the tokens between the last and the first, so a token's z is one stretch of it.
+    places = np.arange(rows + 2 * features)
+    order = (places // features - 1) % tokens * token_step + places % features * feature_step
+    ring = _buffer((len(order) + TILE * features) * LANES)  # [place, lane]
+    rings = _buffer((len(order) + 1) * LANES)  # [lane, place]
+    keys = _buffer((size + TILE) * LANES)  # [z, lane]
+    logits = _buffer(tokens * pitch * LANES)  # [key, query, lane]
+    sums, present = _buffer(tokens * LANES), _buffer(LANES)
+    wide = -(-span // LANES) * LANES
+    by_value = _buffer(gradient * maps * (size + TILE) * wide)  # [map, query's z, key's value]
+    slopes = np.zeros((gradient * size, maps, size), np.float32)
+
+    for first in range(0, batch, LANES):
+        lanes = min(LANES, batch - first)
+        for lane in range(lanes):
+            for place, row in enumerate(order):
+                ring[np.uint64(place * LANES + lane)] = windows[first + lane, np.uint64(row)]
+        if gradient:
+            for lane in range(LANES):
+                present[lane] = lane < lanes
+                for place in range(len(order)):
+                    rings[lane * len(order) + place] = ring[place * LANES + lane]
+        sums[:] = 0
+
+        for which in range(maps):
+            for key in range(tokens):
+                values = key * features * LANES
+                for z in range(0, size, TILE):  # keys = the key's z times G
+                    column = which * size + z
+                    tile = _read(broadcast, matrix, (span + key) * line + column, 1)
+                    tile = _add(tile, span, ring, values, LANES, broadcast, matrix, column, line, 1)
+                    _write(keys, z * LANES, LANES, tile)
+                for query in range(0, tokens, TILE):  # logits = keys times each query's z
+                    tile = _read(load, keys, (span + query) * LANES, LANES)
+                    at, gap = query * features * LANES, features * LANES
+                    tile = _add(tile, span, keys, 0, LANES, load, ring, at, LANES, gap)
+                    _write(logits, (key * pitch + query) * LANES, LANES, tile)
+
+            for query in range(tokens):
+                at, step = query * LANES, pitch * LANES
+                term = _term(logits, at, step, tokens, features)
+                store(sums, at, load(sums, at) + term)
+                if gradient:
+                    _differentiate(logits, at, step, tokens, features, load(present, 0), keys)
+            if not gradient:
+                continue
+
+            for key in range(tokens):  # The two products again, backwards.
+                row = key * pitch * LANES
+                for z in range(0, span, TILE):
+                    at, step = z * LANES, features * LANES
+                    tile = _add(_zeros(), tokens, logits, row, LANES, load, ring, at, step, LANES)
+                    _write(keys, at, LANES, tile)
+                for query in range(tokens):
+                    store(keys, (span + query) * LANES, load(logits, row + query * LANES))
+                for z in range(size):
+                    slopes[span + key, which, z] += total(load(keys, z * LANES))
+                for z in range(0, size, TILE):
+                    for value in range(0, span, LANES):
+                        at, start = (
+                            (which * (size + TILE) + z) * wide + value,
+                            key * features + value,
+                        )
+                        tile = _read(load, by_value, at, wide)
+                        tile = _add(
+                            tile,
+                            LANES,
+                            rings,
+                            start,
+                            len(order),
+                            broadcast,
+                            keys,
+                            z * LANES,
+                            1,
+                            LANES,
+                        )
+                        _write(by_value, at, wide, tile)
+
+        for lane in range(lanes):
+            for token in range(tokens):
+                terms[first + lane, token] = sums[token * LANES + lane]
+
+    for which, z, value in np.ndindex(gradient * maps, size, span):
+        slopes[value, which, z] = by_value[(which * (size + TILE) + z) * wide + value]
+    return slopes
+
+
+@njit(forceinline=True, error_model="numpy")
+def _term(logits: Floats, first: int, step: int, tokens: int, repeats: int) -> Vector:
+    """`discrepancy._term` of one query. Its logits are left as its attention."""
+    highest = load(logits, first)
+    for key in range(1, tokens):
+        highest = maximum(highest, load(logits, first + key * step))
+    weights = filled(0)
+    for key in range(tokens):
+        weight = exp2(load(logits, first + key * step) - highest)
+        store(logits, first + key * step, weight)
+        weights = weights + weight
+    unit = 1 / tokens + repeats * EPSILON
+    share, term = filled(1) / weights, filled(0)
+    for key in range(tokens):
+        attention = load(logits, first + key * step) * share
+        store(logits, first + key * step, attention)
+        ratio = attention * filled(1 / unit) + filled(repeats * EPSILON / unit)
+        term = term + (ratio - filled(1)) * log(ratio)
+    return term * filled(unit)
+
+
+@njit(forceinline=True, error_model="numpy")
+def _differentiate(
+    maps: Floats, first: int, step: int, tokens: int, repeats: int, weight: Vector, spare: Floats
+) -> None:
+    """Replace a query's attention by the derivative of `weight` times its term by its logits."""
+    unit, mean = 1 / tokens + repeats * EPSILON, filled(0)
+    for key in range(tokens):
+        attention = load(maps, first + key * step)
+        ratio = attention * filled(1 / unit) + filled(repeats * EPSILON / unit)
+        slope = log(ratio) + (ratio - filled(1)) / ratio
+        store(spare, key * LANES, slope)
+        mean = mean + attention * slope
+    weight = weight * filled(math.log(2))  # The logits are in base 2.
+    for key in range(tokens):
+        at = first + key * step
+        store(maps, at, weight * load(maps, at) * (load(spare, key * LANES) - mean))
+
+
+@njit(forceinline=True)
+def _add(
+    tile: Tiles,
+    count: int,
+    left: Floats,
+    left_at: int,
+    left_step: int,
+    fetch: Any,
+    right: Floats,
+    right_at: int,
+    right_step: int,
+    right_gap: int,
+) -> Tiles:
+    """Add to each of a tile's sums `count` products: of `left`, and of one line of `right`."""
+    a, b, c, d, e, f = tile
+    for index in range(count):
+        x = load(left, left_at + index * left_step)
+        u, v, w, p, q, r = _read(fetch, right, right_at + index * right_step, right_gap)
+        a, b, c, d, e, f = a + x * u, b + x * v, c + x * w, d + x * p, e + x * q, f + x * r
+    return a, b, c, d, e, f
+
+
+@njit(forceinline=True)
+def _read(fetch: Any, array: Floats, at: int, gap: int) -> Tiles:
+    return (
+        fetch(array, at),
+        fetch(array, at + gap),
+        fetch(array, at + 2 * gap),
+        fetch(array, at + 3 * gap),
+        fetch(array, at + 4 * gap),
+        fetch(array, at + 5 * gap),
+    )
+
+
+@njit(forceinline=True)
+def _write(array: Floats, at: int, gap: int, tile: Tiles) -> None:
+    for index in range(TILE):
+        store(array, at + index * gap, tile[index])
+
+
+@njit(forceinline=True)
+def _zeros() -> Tiles:
+    zero = filled(0)
+    return zero, zero, zero, zero, zero, zero
+
+
+@njit
+def _buffer(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(size + LANES, np.float32)
+    return room[-(np.int64(room.ctypes.data) // 4) % LANES :][:size]
