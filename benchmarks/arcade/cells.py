@@ -21,29 +21,23 @@ class Cell:
     """The cell whose network this one starts from."""
 
 
-def _paper(
-    data: str, h: Design, long: Schedule, short: Schedule, lengths: tuple[int, ...]
-) -> list[Cell]:
-    """ARCADe-H from scratch. The others cost up to four times as much a step, and start from it."""
-    m, constant = replace(h, variant="M"), replace(short, warm_up=None)
-    one_task = replace(constant, tasks=1, batch=short.tasks * short.batch, validation_sequences=100)
-    minor = {
+def _paper(data: str, h: Design, schedule: Schedule, lengths: tuple[int, ...]) -> list[Cell]:
+    """The paper's learners, each from random weights, and each with the same CPU time."""
+    m, constant = replace(h, variant="M"), replace(schedule, warm_up=None)
+    one_task = replace(constant, tasks=1, batch=schedule.tasks, validation_sequences=100)
+    learners = {
+        "H": ("ARCADe-H", h, schedule),
+        "M": ("ARCADe-M", m, schedule),
         "H-constant": ("ARCADe-H, constant rate", h, constant),
         "M-constant": ("ARCADe-M, constant rate", m, constant),
         "SeqFOMAML": ("SeqFOMAML", m, replace(constant, both_classes=True)),
         "OC-MAML": ("OC-MAML", m, one_task),
-        "H-alone": ("ARCADe-H", replace(h, protocol="alone"), replace(short, steps=1000)),
+        "H-alone": ("ARCADe-H", replace(h, protocol="alone"), schedule),
+        "M-alone": ("ARCADe-M", replace(m, protocol="alone"), schedule),
     }
-    first = Cell(f"{data}-H", data, "ARCADe-H", h, long, lengths, long.tasks)
-    warm = replace(first, start=first.name)
-    longer = replace(short, steps=2 * short.steps)
     return [
-        first,
-        replace(warm, name=f"{data}-M", learner="ARCADe-M", design=m, schedule=longer),
-        *(
-            replace(warm, name=f"{data}-{n}", learner=label, design=d, schedule=s)
-            for n, (label, d, s) in minor.items()
-        ),
+        Cell(f"{data}-{name}", data, *learner, lengths, schedule.tasks)
+        for name, learner in learners.items()
     ]
 
 
@@ -54,8 +48,7 @@ _ALL = [
     *_paper(
         "omniglot",
         Design("blocks", (28, 28, 1), "H", "published"),
-        Schedule(steps=7000, meta_rate=2e-3, validate_every=250),
-        Schedule(steps=200, meta_rate=3e-4, warm_up=0, validate_every=100),
+        Schedule(steps=10**6, minutes=15, meta_rate=2e-3, warm_up=50, validation_sequences=5),
         _OMNIGLOT,
     ),
     Cell(
@@ -86,7 +79,6 @@ _ALL = [
         Schedule(
             20_000, 2, 5, queries=15, meta_rate=2e-3, validate_every=2000, validation_sequences=200
         ),
-        Schedule(200, 2, 5, queries=15, meta_rate=3e-4, warm_up=0, validation_sequences=40),
         _CIFAR,
     ),
     Cell(

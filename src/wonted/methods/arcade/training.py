@@ -1,5 +1,6 @@
 """Meta-training: Algorithm 1 of the paper, seeded and resumable."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -46,10 +47,16 @@ class Schedule:
     validate_every: int = 100
     validation_sequences: int = 20
     seed: int = 0
+    minutes: float | None = None
+    """Of CPU time, which ends a run before its steps do. Such a run cannot be repeated exactly."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            if name not in ("warm_up", "both_classes", "seed") and not value > 0:
+            if (
+                name not in ("warm_up", "both_classes", "seed")
+                and value is not None
+                and not value > 0
+            ):
                 raise WontedError(f"Meta-training needs {name} above 0, not {value}.")
         if self.seed < 0:
             raise WontedError(f"The seed must be 0 or more, not {self.seed}.")
@@ -88,6 +95,12 @@ class MetaTraining:
         groups = [{"params": others, "speed": 1}, {"params": scalars, "speed": SCALAR_SPEED}]
         self.optimiser = torch.optim.Adam(groups, fused=True)
 
+    @property
+    def progress(self) -> float:
+        """The share of the schedule that is done. Validation is not counted as training time."""
+        plan = self.schedule
+        return max(self.step / plan.steps, self.cpu_seconds / 60 / (plan.minutes or math.inf))
+
     def run(self, checkpoint: Path | None = None) -> Iterator[float]:
         """Train to the end of the schedule, from `checkpoint` if it exists, yielding the accuracy
         of each validation. The learner is left with the weights that validated best."""
@@ -96,12 +109,14 @@ class MetaTraining:
         # Too little validation data should be refused now, and not after the first hundred steps.
         plan = self.schedule
         self.validation.draw(np.random.default_rng(0), plan.tasks, plan.shots + plan.queries, 1)
-        began = time.process_time() - self.cpu_seconds
         for _ in track(range(self.step, plan.steps), "Meta-training"):
+            if self.progress >= 1:
+                break
+            began = time.process_time()
             self.advance()
-            if self.step % plan.validate_every == 0 or self.step == plan.steps:
+            self.cpu_seconds += time.process_time() - began
+            if self.step % plan.validate_every == 0 or self.progress >= 1:
                 accuracy = self._validate()
-                self.cpu_seconds = time.process_time() - began
                 if checkpoint:
                     write_whole(checkpoint, self._snapshot())
                 yield accuracy
@@ -127,7 +142,7 @@ class MetaTraining:
             (sequence_loss(learner, sequence, rng) / plan.batch).backward()
         if not torch.nn.utils.clip_grad_norm_(learner.parameters(), STEEPEST).isfinite():
             raise WontedError(f"Meta-training diverged at step {self.step}. Lower the meta-rate.")
-        heat = min(1, (1 - self.step / plan.steps) / COOLING_SHARE)
+        heat = min(1, (1 - self.progress) / COOLING_SHARE)
         for group in self.optimiser.param_groups:
             group["lr"] = plan.meta_rate * heat * group["speed"]
         self.optimiser.step()
