@@ -2,11 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import issparse
+from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks.live.plant import machine
 from wonted import Detector
@@ -49,3 +52,46 @@ def test_fit_predict_labels_the_taught_rows():
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         Wonted().predict(LATER)
+
+
+@pytest.mark.parametrize("method", ["linear", "unify"])
+def test_probabilities_are_those_that_pyod_defines(method):
+    estimator = Wonted().fit(HEALTHY)
+    taught, scores = (
+        estimator.decision_scores_[:, None],
+        estimator.decision_function(LATER)[:, None],
+    )
+    if method == "linear":
+        expected = MinMaxScaler(clip=True).fit(taught).transform(scores)
+    else:
+        expected = (2 * norm.cdf(StandardScaler().fit(taught).transform(scores)) - 1).clip(0)
+    assert_allclose(
+        estimator.predict_proba(LATER, method), np.c_[1 - expected, expected], atol=1e-5
+    )
+    assert estimator.n_features_in_ == HEALTHY.shape[1]
+
+
+class Repeating(Wonted):
+    """Most checks fit some twenty rows, fewer than a lesson needs. This goes round them again."""
+
+    def fit(self, X, y=None):  # noqa: N803
+        rows = 0 if issparse(X) else len(np.asarray(X))
+        return super().fit(np.asarray(X)[np.arange(80) % rows] if 1 < rows < 80 else X)
+
+
+WORDING = "It is refused with a ValueError, but in wonted's words and not scikit-learn's."
+EXPECTED_FAILURES = {
+    "check_methods_sample_order_invariance": "Rows are a series: a score depends on their order.",
+    "check_methods_subset_invariance": "Rows are a series: a score depends on the rows around it.",
+    "check_fit1d": "An array of one dimension is a series of one channel.",
+    "check_fit2d_predict1d": WORDING,
+    "check_fit2d_1sample": WORDING,
+    "check_n_features_in_after_fitting": WORDING,
+    "check_complex_data": WORDING,
+    "check_estimators_empty_data_messages": WORDING,
+}
+
+
+@parametrize_with_checks([Repeating()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)

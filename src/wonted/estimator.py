@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import erf
 
 from wonted.arrays import Floats, Ints
 from wonted.detector import Detector
-from wonted.errors import needs_extra
+from wonted.errors import WontedError, needs_extra
 from wonted.methods import DEFAULT_METHOD
 from wonted.result import Result, Status
 from wonted.store.parcel import Parcel
@@ -43,6 +44,9 @@ class Wonted(BaseEstimator):  # type: ignore[misc]
         detector.learn(TASK, X, method=self.method, **(self.options or {}))
         detector.set(TASK, threshold=self.threshold)
         self.detector_ = detector
+        # Of a table, the columns, as scikit-learn counts them; of files, the channels.
+        shape, reading = getattr(X, "shape", ()), detector.task(TASK).settings.reading
+        self.n_features_in_ = shape[-1] if len(shape) > 1 else len(reading.get("channels", [0]))
         result = self._check(X)
         self.decision_scores_, self.labels_ = result.scores, _labels(result)
         return self
@@ -58,6 +62,28 @@ class Wonted(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Ints:  # noqa: N803
         """1 for an alarm, and for what should have been judged but could not be. Otherwise 0."""
         return _labels(self._check(X))
+
+    def predict_proba(self, X: Any, method: str = "linear") -> Floats:  # noqa: N803
+        """[rows, 2]: how normal and how anomalous each is, as PyOD defines it.
+
+        "linear" scales the taught rows' scores to run from 0 to 1. "unify" is the error function
+        of their standard scores (Kriegel et al., 2011). Neither knows the threshold.
+        """
+        result = self._check(X)
+        taught = self.decision_scores_[np.isfinite(self.decision_scores_)]
+        if method == "linear":
+            scaled = (result.scores - taught.min()) / (np.ptp(taught) or 1)
+        elif method == "unify":
+            scaled = erf((result.scores - taught.mean()) / ((taught.std() or 1) * np.sqrt(2)))
+        else:
+            raise WontedError(f'There is no method "{method}". Give "linear" or "unify".')
+        anomalous = np.where(np.isnan(scaled), _labels(result), scaled.clip(0, 1))
+        return np.column_stack([1 - anomalous, anomalous])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
 
     def _check(self, examples: Any) -> Result:
         check_is_fitted(self, "detector_")

@@ -51,10 +51,24 @@ def test_a_change_of_the_clock_changes_no_score(form, minutes):
         assert_array_equal(np.unique(plain.parts[0].series.times), np.unique(shown))
 
 
+@pytest.mark.parametrize("minutes", [5, 60])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_named_zone_gives_the_true_instants(form, minutes, read):
+    saved, options = FORMS[form]
+    for middle, zone in [*CHANGES, ("2025-02-23 02:00", "Africa/Casablanca")]:
+        frame = plant(middle, zone, pd.Timedelta(minutes=minutes), 96)
+        zoned = read(saved(frame), **options)
+        plain = read(saved(local(frame)), timezone=zone, **options)
+        assert_array_equal(plain.times, zoned.times)
+        assert_array_equal(plain.values, zoned.values)
+        assert plain.zone == zone
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 @pytest.mark.parametrize("change", CHANGES[:2])
-def test_a_stream_takes_every_row_across_a_change(change):
+def test_a_stream_takes_every_row_across_a_change(change, zone):
     step, detector = pd.Timedelta(minutes=5), Detector()
-    detector.learn("pump", local(plant("2024-07-01", "UTC", step, 1440)))
+    detector.learn("pump", local(plant("2024-07-01", "UTC", step, 1440)), timezone=zone)
     stream, frame = detector.stream("pump"), plant(*change, step)
     updates = [*map(stream.push, local(frame).to_dict("records")), stream.close()]
     scores = np.concatenate([update.scores for update in updates])
@@ -73,9 +87,10 @@ def test_a_meter_read_at_midnight_does_not_alarm_on_the_short_and_the_long_day()
     assert not detector.check(meter("2025-01-01", 365)).incidents
 
 
-def test_rows_named_by_their_end_keep_their_order(read):
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_rows_named_by_their_end_keep_their_order(zone, read):
     frame = plant(*CHANGES[1], pd.Timedelta(minutes=15), 40)
-    series = read(frame.assign(time=local(frame).time + pd.Timedelta(minutes=15)))
+    series = read(frame.assign(time=local(frame).time + pd.Timedelta(minutes=15)), timezone=zone)
     assert_array_equal(series.values[:, 0], frame.flow)
     assert_array_equal(series.starts, [0])
 
@@ -83,3 +98,16 @@ def test_rows_named_by_their_end_keep_their_order(read):
 def test_an_hour_that_is_missing_on_another_night_is_a_gap(read):
     frame = local(plant("2025-03-20 02:00", "UTC", pd.Timedelta(minutes=5), 100))
     assert_array_equal(read(frame.drop(range(50, 62))).starts, [0, 50])
+
+
+def test_an_outage_or_a_doubled_row_on_a_night_of_change_is_taken_for_what_it_is(read):
+    frame = local(plant("2025-03-30 02:00", "UTC", pd.Timedelta(minutes=5), 100))
+    assert_array_equal(read(frame.drop(range(48, 62))).starts, [0, 48])
+    doubled = pd.concat([frame[:53], frame[52:]])
+    assert_array_equal(read(doubled).times, doubled.time)
+
+
+def test_a_meter_that_drops_a_row_on_such_a_night_keeps_its_rate():
+    step, detector = pd.Timedelta(hours=1), Detector()
+    detector.learn("pump", local(plant("2024-07-01", "UTC", step, 1440)).drop(columns="flow"))
+    assert not detector.check(local(plant("2025-03-30 02:00", "UTC", step)).drop(240)).incidents

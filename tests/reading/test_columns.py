@@ -21,6 +21,8 @@ NOISE = np.random.default_rng(1).normal(size=48)
         ("k", np.random.default_rng(0).permutation(48), "a row counter"),
         ("Row no", ROWS * 3, "a row counter"),
         ("batchID", ROWS // 9, "an ID"),
+        ("Serial no", ROWS // 9 % 2, "an ID"),
+        ("id_lote", ROWS // 9, "an ID"),
         ("operator", ["Ada", "Bo"] * 24, "text"),
         ("part", [f"{n}{'ABCD'[n % 4]}" for n in ROWS], "text"),
         ("serviced", ["2023-05-01"] * 48, "dates"),
@@ -53,6 +55,7 @@ def test_what_is_no_measurement_is_left_out_with_a_reason(name, cells, reason, p
         ("T", 20 + np.cumsum(np.abs(NOISE))),
         ("NO", np.round(NOISE * 3 + 20)),
         ("Id", NOISE),
+        ("ID Fan Speed", np.round(NOISE * 9 + 900)),
         ("fault current", NOISE),
         ("target", NOISE),
         ("sparse", [*["Bad"] * 45, 1.5, 2.5, 3.5]),
@@ -135,4 +138,4 @@ def test_roles_are_not_guessed_again(plant, read):
 
 def test_a_reading_survives_json(plant, read):
     reading = read(plant.assign(label=0), ignore=("Current",)).reading
-    assert Reading.from_json(json.loads(json.dumps(reading.to_json()))) == reading
+    assert Reading.of(json.loads(json.dumps(reading.stored()))) == reading

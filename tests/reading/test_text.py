@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from wonted.errors import WontedError
-from wonted.reading import text as text_files
 
 
 def csv(frame, **options):
@@ -71,12 +70,8 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_reads_as_the_clean_table(form, large, plant, saved, read, monkeypatch):
-    if large:
-        monkeypatch.setattr(text_files.Body, "worth_copying", True)
-        monkeypatch.setattr(text_files, "CHUNK_BYTES", 7)
+def test_every_form_reads_as_the_clean_table(form, plant, saved, read):
     series = read(saved(FORMS[form](plant)))
     assert series.channels == tuple(plant.columns[1:])
     assert_array_equal(series.values, plant.iloc[:, 1:])

@@ -20,7 +20,14 @@ def at_seconds(seconds):
         *("%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M", "%Y-%m-%d %H:%M:%S,%f", "%Y-%m-%d %H:%M UTC"),
         *("%d/%m/%Y %H:%M:%S", "%d.%m.%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%m-%d-%y %H:%M"),
         *("%d-%b-%y %H:%M:%S", "%B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%Y%m%d%H%M%S"),
-        *("%Y%m%d %H:%M", "%Y%m%dT%H%M%S", "%a %b %d %H:%M:%S %Y"),
+        *("%Y%m%d %H:%M", "%Y%m%dT%H%M%S", "%a %b %d %H:%M:%S %Y", "%Y.%m.%d.%H.%M.%S"),
+        *(
+            "%Y_%m_%d_%H_%M_%S",
+            "%Y-%m-%d %H-%M-%S",
+            "%d.%m.%Y %H.%M",
+            "%d%b%Y %H:%M",
+            "%Y-%b-%d %H",
+        ),
     ],
 )
 def test_dates_in_text_give_the_right_instants(layout, plant, saved, read):

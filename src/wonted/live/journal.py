@@ -11,8 +11,8 @@ from wonted.detector import Detector, Receipt
 from wonted.errors import WontedError
 from wonted.incident import Incident, SeriesIncident
 from wonted.live.exhibits import Excerpt, photo_exhibit
+from wonted.reading.options import Reading
 from wonted.result import Result
-from wonted.series.lessons import reading_of
 from wonted.series.result import SeriesResult
 from wonted.series.streaming.events import Event
 from wonted.series.streaming.updates import Look
@@ -86,7 +86,7 @@ def teach_as_normal(detector: Detector, entry: Entry) -> Receipt:
 
         lesson = read_photo(exhibit["photo"].tobytes()).picture
     else:
-        reading = reading_of(detector.task(task).settings.reading)
+        reading = Reading.of(detector.task(task).settings.reading)
         lesson = Excerpt.from_arrays(exhibit).lesson(reading, f"incident {entry.number}")
     receipt = detector.learn(task, [lesson])
     if taught := receipt.lessons[task]:

@@ -12,8 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wonted.arrays import Floats
+from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
+from wonted.reading.table import Table
+from wonted.reading.units import COUNTS, factor
 
 Column: TypeAlias = "pd.Series[Any]"
 
@@ -30,7 +32,7 @@ SWITCHES = {
     **dict.fromkeys(("false", "off", "no", "closed", "stopped", "inactive", "falsch", "faux"), 0.0),
 }
 # Cells that stand for a whole column, when its kind or its decimal mark is in question.
-SAMPLE = 200
+SAMPLE, FEW = 200, 12
 
 PLAIN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 GROUPED = {
@@ -45,32 +47,81 @@ DECORATED = re.compile(
     r" ?(?P<unit>(?:[%°$€£]|[^\W\d_])(?:[%°/]|[^\W\d_]|[23](?=/|$)){0,7})?"
 )
 LONGEST_NUMBER = 64
+OTHER_MARK = {".": ",", ",": "."}
+DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d\d){1,2}\b")
 
 
 def to_numbers(column: Column, decimal: str = ".") -> Floats:
     """The column as floats, NaN where a cell is no number. It may be a view: don't write to it."""
+    return in_unit(column, decimal, None, None)[0]
+
+
+def numbers_of(table: Table, name: str, channel: str, units: dict[str, str]) -> Floats:
+    """A channel's numbers from that column, in its unit. A channel without one is given one."""
+    where = f'"{channel}" in {table.source}'
+    numbers, unit = in_unit(table.frame[name], table.decimal, units.get(channel), where)
+    if unit is not None:
+        units[channel] = unit
+    return numbers
+
+
+def in_unit(
+    column: Column, decimal: str, unit: str | None, where: str | None
+) -> tuple[Floats, str | None]:
+    """The column's numbers in that unit, or else in their usual one; and which it was.
+
+    A unit that cannot be converted is an error about `where`. Without that, it is no number.
+    """
     if column.dtype.kind in "biuf":
         if isinstance(column.dtype, np.dtype):
-            return column.to_numpy(np.float64)
-        return column.to_numpy(np.float64, na_value=np.nan)
-    text = to_text(column)
-    decimal = decimal_mark(telling_sample(text)) or decimal
-    plain = text if decimal == "." else pc.replace_substring(text, ",", ".")
-    grouped = pc.match_substring_regex(text, GROUPED[decimal])
-    if pc.any(grouped).as_py():
-        joined = pc.replace_substring_regex(text, rf"[^-+0-9{decimal}]", "")
-        plain = pc.if_else(grouped, pc.replace_substring(joined, ",", "."), plain)
+            return column.to_numpy(np.float64), unit
+        return column.to_numpy(np.float64, na_value=np.nan), unit
+    numbers, codes, units = _quantities(to_text(column), decimal)
+    if len(units) == 1:
+        return numbers, unit
+    counts = np.bincount(codes[~np.isnan(numbers)], minlength=len(units))
+    # Among counts such as 3.36 K, a bare number is in ones. Elsewhere it only omits the unit.
+    ones = counts[0] > 0 and COUNTS.keys() >= set(units)
+    if unit is None:
+        unit = "" if ones else units[1 + counts[1:].argmax()]
+    factors = [factor(own, unit) if own or ones else 1.0 for own in units]
+    if where and None in factors:
+        raise WontedError(
+            f"{where} has numbers in {units[factors.index(None)] or 'no unit'} where its unit is"
+            f" {unit or 'none'}, and only prefixes such as k and m are converted. Export it in"
+            " one unit, or leave it out with --ignore."
+        )
+    with np.errstate(over="ignore"):
+        return numbers * np.array(factors, float)[codes], unit
+
+
+def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
+    """Each cell's number, and the place of its unit in a list that starts with none."""
+    cells = sample(text)
+    decimal = decimal_mark(cells) or decimal_mark(telling_sample(text)) or decimal
+    codes, units, bare = np.zeros(len(text), np.int32), {"": 0}, text
+    # Arrow takes the usual unit off and reads the plain numbers. Python reads what is left.
+    usual = next(filter(None, (parse_cell(cell, decimal)[1] for cell in cells[:FEW])), None)
+    if usual:
+        ending = next(c[-len(usual) :] for c in cells if parse_cell(c, decimal)[1] == usual)
+        ends = pc.ends_with(text, ending).fill_null(False)
+        cut = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(ending)))
+        codes[np.asarray(ends)], units[usual], bare = 1, 1, pc.if_else(ends, cut, text)
+    plain = bare if decimal == "." else pc.replace_substring(bare, ",", ".")
+    if any(pc.any(pc.match_substring(bare, mark)).as_py() for mark in f" '{OTHER_MARK[decimal]}"):
+        joined = pc.replace_substring(bare, OTHER_MARK[decimal], "")
+        for mark, replacement in ((" ", ""), ("'", ""), (",", ".")):
+            joined = pc.replace_substring(joined, mark, replacement)
+        plain = pc.if_else(pc.match_substring_regex(bare, GROUPED[decimal]), joined, plain)
     easy = pc.match_substring_regex(plain, PLAIN)
     numbers = np.array(pc.if_else(easy, plain, None).cast(pa.float64()))
     hard = pc.invert(easy).fill_null(False)
     spellings = pc.dictionary_encode(text.filter(hard))
-    parsed = [_parse(cell, decimal) for cell in spellings.dictionary.to_pylist()]
-    # "900 kB" cannot stand beside "1.2 MB" as a plain number.
-    units = Counter(unit for _, unit in parsed if unit)
-    usual = max(units, key=units.__getitem__, default="")
-    values = np.array([value if unit in ("", usual) else np.nan for value, unit in parsed])
-    numbers[np.asarray(hard)] = values[np.asarray(spellings.indices)]
-    return numbers
+    parsed = [parse_cell(cell, decimal) for cell in spellings.dictionary.to_pylist()]
+    rows, places = np.asarray(hard), np.asarray(spellings.indices)
+    numbers[rows] = np.array([value for value, _ in parsed])[places]
+    codes[rows] = np.array([units.setdefault(unit, len(units)) for _, unit in parsed])[places]
+    return numbers, codes, list(units)
 
 
 def holds_numbers(column: Column, decimal: str = ".") -> bool:
@@ -113,7 +164,9 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return cell.lower() not in SWITCHES and any(not math.isnan(_parse(cell, m)[0]) for m in GROUPED)
+    return cell.lower() not in SWITCHES and any(
+        not math.isnan(parse_cell(cell, m)[0]) for m in GROUPED
+    )
 
 
 def either_way(cell: str) -> bool:
@@ -125,8 +178,8 @@ def with_point(cell: str, decimal: str) -> str:
     """A number under that decimal mark, written so that it needs none to be read."""
     if "," not in cell and (decimal == "." or "." not in cell):
         return cell
-    value, _ = _parse(cell.strip(), decimal_mark([cell]) or decimal)
-    return cell if math.isnan(value) else repr(value)
+    value, unit = parse_cell(cell.strip(), decimal_mark([cell]) or decimal)
+    return cell if math.isnan(value) else f"{value!r} {unit}".strip()
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -148,7 +201,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def _parse(cell: str, decimal: str) -> tuple[float, str]:
+def parse_cell(cell: str, decimal: str) -> tuple[float, str]:
     """The value of one cell, and the unit written after it."""
     found = _decorated(cell)
     if found is None:
@@ -168,10 +221,6 @@ def _decorated(cell: str) -> re.Match[str] | None:
         return None
     typed = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
     return DECORATED.fullmatch(typed)
-
-
-OTHER_MARK = {".": ",", ",": "."}
-DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d\d){1,2}\b")
 
 
 def usual_mark(separator: str, row: list[str]) -> str:

@@ -1,17 +1,67 @@
 """Settling a task's columns at its first lesson, and finding them again in later input."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from wonted.arrays import Floats
+from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import listed
 from wonted.reading.cells import holds_numbers, to_numbers
 from wonted.reading.options import Reading
-from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, words
-from wonted.reading.times import REGULAR, Times, clock_beside, find_time, holds_times
+from wonted.reading.series import Times
+from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, tidy, words
+from wonted.reading.time_axis import pace, span_seconds
+from wonted.reading.times import REGULAR, clock_beside, find_time, holds_times, subsecond_beside
+
+# The first is the best column of labels, where a table has several.
+LABEL_WORDS = (
+    *("label", "labels", "anomaly", "anomalies", "anomalous", "outlier", "attack", "abnormal"),
+    *("truth", "groundtruth", "isanomaly", "changepoint"),
+)
+# These also name measurements: a target temperature, a fault current.
+MAYBE_LABEL_WORDS = ("fault", "faulty", "failure", "class", "target")
+LABEL_FILLERS = {"is", "has", "flag", "ground", "true", "gt", "type", "code", "normal", "machine"}
+ID_WORDS = {"id", "uuid", "guid", "serial", "unnamed"}
+COUNTER_WORDS = {"index", "idx", "row", "no", "nr", "num", "number", "seq", "sequence", "sample"}
+COUNTER_WORDS |= {"record", "line", "n", "#"}
+# A total that rises by one in each row, as the hours run do in an hourly log, is still a total.
+TOTAL_WORDS = {"total", "hours", "hrs", "energy", "kwh", "wh", "bytes", "runtime", "uptime"}
+CALENDAR = {"year", "month", "day", "hour", "minute", "second", "weekday"}
+# In fewer rows, a measurement may count up by chance.
+FEWEST_TO_COUNT = 8
+TAG_WORDS = {"tag", "tagname", "sensor", "signal", "metric", "variable", "parameter", "point"}
+TAG_WORDS |= {"channel", "item", "field", "measurement", "name"}
+MACHINE_WORDS = {"machine", "device", "asset", "host", "unit", "equipment", "station", "instance"}
+# Rows to look at, and the share of them that repeat a time or change tag in a long table.
+FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
+ROUND_SPANS = (
+    "10ms",
+    "100ms",
+    "1s",
+    "5s",
+    "10s",
+    "30s",
+    "1min",
+    "5min",
+    "10min",
+    "15min",
+    "30min",
+    "1h",
+)
+VALUE_WORDS = {"value", "val", "wert", "reading"}
+# A column of quality codes is named by one of the first or, if it says good and bad, the second.
+QUALITY_WORDS, STATUS_WORDS = (
+    {"quality", "qualität", "qual", "validity", "valid"},
+    {"status", "flag"},
+)
+# What loggers write for good: 0 in OPC UA, 1, 100 as a percentage, and from 192 in classic OPC.
+GOOD_CODES, OPC_GOOD = (0, 1, 100, 192), range(192, 220)
+GOOD, BAD = r"(?i)good|ok$|valid|uncertain", r"(?i)bad|invalid"
 
 
 @dataclass(frozen=True)
@@ -35,39 +85,60 @@ def find_name(wanted: str, names: Collection[str], what: str = "channel") -> str
     return found
 
 
-def first_time(table: Table, reading: Reading) -> str | None:
-    """The time column of a first lesson."""
+def settle_time(table: Table, reading: Reading) -> Reading:
+    """Find the columns that tell the time in a first lesson."""
+    time = _first_time(table, reading)
+    subsecond = time and subsecond_beside(table, time)
+    if subsecond in table.present((*reading.ignore, *reading.keep)):
+        subsecond = None
+    return replace(reading, time=time, subsecond=subsecond or reading.subsecond)
+
+
+def time_columns(table: Table, time: str | None, reading: Reading) -> set[str]:
+    """The time column, and those beside it with the time of day and the fraction of the second."""
+    return table.present([time, clock_beside(table, time), reading.subsecond] if time else [])
+
+
+def _first_time(table: Table, reading: Reading) -> str | None:
     if reading.time is not None:
         return table.name_of(reading.time, "to take the time from")
-    return find_time(table, _present(table, (*reading.ignore, *reading.keep)))
+    time = find_time(table, table.present((*reading.ignore, *reading.keep)), reading.time_format)
+    if time is None and reading.time_format is not None:
+        raise WontedError(
+            f'No column of {table.source} has times that fit --time-format "{reading.time_format}".'
+            f" Its first row is: {listed(map(tidy, table.frame.iloc[0]))}."
+        )
+    return time
 
 
 def later_time(table: Table, reading: Reading, channels: Collection[str] = ()) -> str | None:
     """The taught time column or, where an export calls it otherwise, the one that holds dates."""
     time = reading.time and matching(reading.time, table.names)
-    if time and (table.named or holds_times(table, time)):
+    if time and (table.named or reading.time_format or holds_times(table, time)):
         return time
-    return find_time(table, _present(table, (*reading.ignore, *reading.unused, *channels)))
+    taken = table.present((*reading.ignore, *reading.unused, *channels))
+    return find_time(table, taken, reading.time_format)
 
 
 def settle(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
     """Decide every column's role. Also gives the reason for each that is left out."""
     ignore = tuple(table.name_of(name, "to ignore") for name in reading.ignore)
     keep = {table.name_of(name, "to keep as a channel") for name in reading.keep}
-    time = first_time(table, reading)
-    timing = {time, time and clock_beside(table, time)}
+    reading = settle_time(table, replace(reading, ignore=ignore))
+    timing = time_columns(table, reading.time, reading)
     reasons = {
-        name: "ignored"
-        if name in ignore
-        else None
-        if name in keep
-        else reason_to_leave_out(table, name)
+        name: None if name in keep else reason_to_leave_out(table, name)
         for name in table.names
         if name not in timing
     }
+    if reading.pivot is None:
+        numeric = [name for name, reason in reasons.items() if not reason and name not in ignore]
+        reading = replace(reading, quality=find_quality(table, numeric, {*ignore, *keep}))
+        reasons |= {name: f"the quality of {of}" for name, (of, _) in reading.quality.items()}
+    reasons |= dict.fromkeys(ignore, "ignored")
     left_out = {name: reason for name, reason in reasons.items() if reason}
     channels = tuple(name for name in reasons if name not in left_out)
-    settled = replace(reading, ignore=ignore, time=time, channels=channels, unused=tuple(left_out))
+    settled = replace(reading, channels=channels, unused=tuple(left_out))
     if not channels:
         raise no_channels(table.source, left_out)
     return settled, left_out
@@ -95,12 +166,12 @@ def locate(table: Table, reading: Reading) -> Columns:
     by_key = {key(name): name for name in names if name not in exact}
     found = [name if name in exact else by_key.pop(key(name), None) for name in wanted]
     time = later_time(table, reading, [name for name in found if name and table.named])
-    timing = {time, time and clock_beside(table, time)}
+    timing = time_columns(table, time, reading)
     rest = [name for name in names if name not in timing]
-    known = _present(table, (*reading.ignore, *reading.unused))
+    known = table.present((*reading.ignore, *reading.unused))
     extra = [name for name in rest if name not in found and name not in known]
 
-    if not table.named and (None in found or extra or timing.intersection(found) - {None}):
+    if not table.named and (None in found or extra or timing.intersection(found)):
         return Columns(time, _by_position(table, rest, wanted, reading), {})
     if wanted == ("0",) and None in found:  # taught from a bare array, so any one channel will do
         numeric = [name for name in extra if reason_to_leave_out(table, name) is None]
@@ -118,11 +189,6 @@ def locate(table: Table, reading: Reading) -> Columns:
         notes.append(f"With no time column in {table.source}, its rows count as evenly spaced.")
     left_out = {n: "not taught" if n in extra else "ignored" for n in rest if n not in found}
     return Columns(time, [name for name in found if name], left_out, tuple(notes))
-
-
-def _present(table: Table, names: Collection[str]) -> set[str]:
-    own = set(table.names)
-    return {name if name in own else matching(name, own) or name for name in names}
 
 
 def _by_position(
@@ -147,24 +213,6 @@ def _missing(table: Table, missing: list[str], extra: list[str]) -> WontedError:
     )
 
 
-# The first is the best column of labels, where a table has several.
-LABEL_WORDS = (
-    *("label", "labels", "anomaly", "anomalies", "anomalous", "outlier", "attack", "abnormal"),
-    *("truth", "groundtruth", "isanomaly", "changepoint"),
-)
-# These also name measurements: a target temperature, a fault current.
-MAYBE_LABEL_WORDS = ("fault", "faulty", "failure", "class", "target")
-LABEL_FILLERS = {"is", "has", "flag", "ground", "true", "gt", "type", "code", "normal", "machine"}
-ID_WORDS = {"id", "uuid", "guid", "serial", "unnamed"}
-COUNTER_WORDS = {"index", "idx", "row", "no", "nr", "num", "number", "seq", "sequence", "sample"}
-COUNTER_WORDS |= {"record", "line", "n", "#"}
-# A total that rises by one in each row, as the hours run do in an hourly log, is still a total.
-TOTAL_WORDS = {"total", "hours", "hrs", "energy", "kwh", "wh", "bytes", "runtime", "uptime"}
-CALENDAR = {"year", "month", "day", "hour", "minute", "second", "weekday"}
-# In fewer rows, a measurement may count up by chance.
-FEWEST_TO_COUNT = 8
-
-
 def reason_to_leave_out(table: Table, name: str) -> str | None:
     """Why a column is no channel, in a few words; None if it is one."""
     column, alone = table.frame[name], len(table.names) == 1
@@ -182,11 +230,66 @@ def reason_to_leave_out(table: Table, name: str) -> str | None:
         return "part of the index"
     if name.lower() in CALENDAR and {"month", "day"} <= {other.lower() for other in table.names}:
         return "part of the date"
-    numbers = to_numbers(column, table.decimal)
-    whole = (numbers[:FEWEST_TO_COUNT].round() == numbers[:FEWEST_TO_COUNT]).any()
-    if is_time_name(name) and _runs_on(numbers, strictly=name.lower() == "t"):
+    parts = words(name)
+    axis = is_time_name(name) or parts[:2] in (["x", "value"], ["x", "axis"])
+    if axis and _runs_on(to_numbers(column, table.decimal), strictly=name.lower() == "t"):
         return "elapsed time"
-    return _reason_by_count(numbers, words(name), table.named or name == "0") if whole else None
+    first = to_numbers(column.iloc[:FEWEST_TO_COUNT], table.decimal)
+    if not (first.round() == first).any():
+        return None
+    return _reason_by_count(to_numbers(column, table.decimal), parts, table.named or name == "0")
+
+
+def is_value(name: str) -> bool:
+    """Whether the name is that of a long table's values, as Value and VarValue are."""
+    parts = set(words(name))
+    return bool(parts & VALUE_WORDS) and parts <= VALUE_WORDS | TAG_WORDS | {"var"}
+
+
+def find_quality(table: Table, numeric: list[str], taken: Collection[str]) -> dict[str, list[Any]]:
+    """Each column of quality codes, with the one of `numeric` that it is about and the good code.
+
+    "Flow quality" is about Flow. A plain "Quality" is about the only other numbers, the column
+    named Value or, where there are several such, the column on its left.
+    """
+    kinds = QUALITY_WORDS | STATUS_WORDS
+    named = {n: words(re.sub(r" \(\d+\)$", "", n)) for n in table.names if n not in taken}
+    named = {name: parts for name, parts in named.items() if kinds.intersection(parts[-1:])}
+    others = {tuple(words(name)): name for name in numeric if name not in named} if named else {}
+    values = list(filter(is_value, others.values())) or list(others.values())
+    found: dict[str, list[Any]] = {}
+    for name, (*stem, kind) in named.items():
+        about = others.get(tuple(stem)) or others.get((*stem, "value"))
+        if about is None and set(stem) <= {"opc", "data", "tag"}:
+            left = table.names[table.names.index(name) - 1]
+            several = sum(parts == named[name] for parts in named.values()) > 1
+            about = left if several else values[0] if len(values) == 1 else None
+        if about not in others.values():
+            continue
+        codes, text = to_numbers(table.frame[name]), table.frame[name]
+        if (
+            text.dtype.kind not in "biuf"
+            and text.astype("string").str.match(f"{GOOD}|bad").mean() > 0.5
+        ):
+            found[name] = [about, 1]
+        elif kind in QUALITY_WORDS and (codes == OPC_GOOD[0]).mean() > 1 - REGULAR:
+            found[name] = [about, OPC_GOOD[0]]
+        elif kind in QUALITY_WORDS and np.array_equal(codes, codes.round(), equal_nan=True):
+            for code in (code for code in GOOD_CODES if (codes == code).mean() > 0.5):
+                found[name] = [about, code]
+    return found
+
+
+def bad_rows(table: Table, reading: Reading) -> dict[str, Bools]:
+    """For each column with a quality beside it, the rows at which that is bad."""
+    bad = {}
+    for quality, (about, good) in reading.quality.items():
+        for name, own in product(table.present([quality]), table.present([about])):
+            column, codes = table.frame[name], to_numbers(table.frame[name])
+            bad[own] = ~(np.isnan(codes) | (codes == good) | np.isin(codes, OPC_GOOD))
+            if column.dtype.kind not in "biuf":
+                bad[own] |= column.astype("string").str.match(BAD).to_numpy(bool, na_value=False)
+    return bad
 
 
 def is_label(table: Table, name: str) -> bool:
@@ -212,7 +315,14 @@ def _reason_by_count(numbers: Floats, parts: list[str], may_count: bool) -> str 
     known = numbers[np.isfinite(numbers)]
     if (known != known.round()).any() or TOTAL_WORDS & set(parts):
         return None
-    if ID_WORDS & {*parts[:1], *parts[-1:]}:
+    # "ID Fan Speed" is that of an induced-draught fan. An ID names a thing, or never comes back.
+    rest = (
+        {part for part in parts[1:] if part.isalpha()} - COUNTER_WORDS - TAG_WORDS - MACHINE_WORDS
+    )
+    leads = ID_WORDS & set(parts[:1]) and (
+        not rest or 1 < len(set(known)) > np.count_nonzero(np.diff(known))
+    )
+    if leads or ID_WORDS & set(parts[-1:]):
         return "a row counter" if "unnamed" in parts else "an ID"
     if len(known) < FEWEST_TO_COUNT or not may_count:
         return None
@@ -234,13 +344,6 @@ def _runs_on(numbers: Floats, strictly: bool) -> bool:
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= REGULAR)
 
 
-TAG_WORDS = {"tag", "tagname", "sensor", "signal", "metric", "variable", "parameter", "point"}
-TAG_WORDS |= {"channel", "item", "field", "measurement", "name"}
-MACHINE_WORDS = {"machine", "device", "asset", "host", "unit", "equipment", "station", "instance"}
-# Rows to look at, and the share of them that repeat a time or change tag in a long table.
-FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
-
-
 def refuse_long(table: Table, times: Times, others: list[str], channels: Collection[str]) -> None:
     """Refuse to take several tags or machines for one series. `others` may name them."""
     if len(times) < FEWEST_ROWS or not others:
@@ -257,7 +360,9 @@ def refuse_long(table: Table, times: Times, others: list[str], channels: Collect
         # Rows of one time must differ in this column, and tags must take turns.
         parted = not repeats.any() or changes[repeats].mean() > 1 - OFTEN
         if 1 < len(labels) <= len(rows) / 4 and changes.mean() >= OFTEN and parted:
-            by, pivot = f'--by "{name}"', f'--pivot "{name}" --every 1min'
+            by, pivot = f'--by "{name}"', f'--pivot "{name}"'
+            if repeats.mean() < 1 - 1 / len(labels) - OFTEN / 2:  # the tags have their own times
+                pivot += every_option(times[rows], codes)
             if parts & MACHINE_WORDS or not (len(channels) == 1 or parts & TAG_WORDS):
                 advice = f"Teach it with {by} for one task per machine (or, for tags, {pivot})."
             else:
@@ -266,3 +371,10 @@ def refuse_long(table: Table, times: Times, others: list[str], channels: Collect
                 f'{table.source} holds several series in turn, named in "{name}": {listed(labels)}.'
                 f' {advice} If it is one series, give --ignore "{name}".'
             )
+
+
+def every_option(times: Times, tags: Ints) -> str:
+    """An --every that suits a long table: about the step of its busiest tag."""
+    step, _ = pace(np.sort(times[tags == np.bincount(tags[tags >= 0]).argmax()]))
+    span = next((span for span in ROUND_SPANS if span_seconds(span) >= 0.9 * (step or 60)), "1d")
+    return f" --every {span}"

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wonted.errors import WontedError
+from wonted.phrases import listed
 from wonted.reading.cells import EITHER
 from wonted.reading.image_sources import list_images
 from wonted.reading.table import (
@@ -28,10 +29,23 @@ from wonted.reading.table import (
     name_of_all,
     tidy,
 )
-from wonted.reading.text import Content, Dialect, find_dialect, read_text
+from wonted.reading.text import Text, kind_of, read_text, sniff
+
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".lvm")
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# These would only be misread as text. A file with any other suffix is tried as text.
+UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip", ".xz", ".npz", ".mat"}
+UNSUPPORTED |= {".pkl", ".pickle", ".h5", ".hdf5", ".db", ".sqlite", ".feather"}
+ACCEPTED = "CSV or TSV (also as .gz), Excel, Parquet or .npy"
+CHUNK_BYTES = 2**24
+# Unpacked text is held up to this size before it is known to be within the limits.
+HELD_BYTES = 2**30
+# A sheet is held as a rectangle. Beyond this many cells, it must be about as full as it is large.
+SHEET_CELLS = 2**20
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 
 
-def load_tables(source: Any) -> list[Table]:
+def load_tables(source: Any, encoding: str | None = None) -> list[Table]:
     """One table for each file or frame in `source`. Positions run on from one to the next."""
     parts = list(source) if _is_several(source) else [source]
     if all(isinstance(part, Table) for part in parts):
@@ -40,7 +54,7 @@ def load_tables(source: Any) -> list[Table]:
     rows = 0
     for number, part in enumerate(parts, 1):
         if is_path := isinstance(part, str | os.PathLike):
-            found = _from_path(Path(part), len(parts) > 1)
+            found = _from_path(Path(part), len(parts) > 1, encoding)
         else:
             found = [from_memory(part, "the data" if len(parts) == 1 else f"table {number}")]
         for table in found:
@@ -54,10 +68,15 @@ def load_tables(source: Any) -> list[Table]:
     return tables
 
 
-def _from_path(path: Path, among_others: bool) -> list[Table]:
+def _from_path(path: Path, among_others: bool, encoding: str | None) -> list[Table]:
+    files, is_folder = files_in(path), os.path.isdir(path)  # noqa: PTH112 - Path.is_dir can raise
     # Files of one name in several folders must be told apart in a message.
-    in_full = among_others or os.path.isdir(path)  # noqa: PTH112 - Path.is_dir can raise
-    return [read_file(file, tidy(file if in_full else file.name)) for file in files_in(path)]
+    first, *others = (
+        read_file(file, tidy(file if among_others or is_folder else file.name), encoding)
+        for file in files
+    )
+    notes = skipped_notes(path, files) if is_folder else ()
+    return [replace(first, notes=(*notes, *first.notes)), *others]
 
 
 def _is_several(source: Any) -> bool:
@@ -68,15 +87,6 @@ def _is_several(source: Any) -> bool:
     if isinstance(first, np.ndarray) and first.ndim == 1:
         return len(first) > len(source) or any(np.shape(part) != first.shape for part in source)
     return isinstance(first, str | os.PathLike | Table) or len(getattr(first, "shape", ())) > 0
-
-
-TEXT = (".csv", ".tsv", ".txt")
-PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-# These would only be misread as text. A file with any other suffix is tried as text.
-UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip", ".xz", ".npz", ".mat"}
-UNSUPPORTED |= {".pkl", ".pickle", ".h5", ".hdf5", ".db", ".sqlite", ".feather"}
-ACCEPTED = "CSV or TSV (also as .gz), Excel, Parquet or .npy"
-CHUNK_BYTES = 2**24
 
 
 def files_in(path: Path) -> list[Path]:
@@ -90,20 +100,59 @@ def files_in(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if _suffix(file) in (*TEXT, *READERS)
         and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-        and not re.match(r"readme|licen[cs]e|notes", file.stem, re.IGNORECASE)
         and file.is_file()
+        and not _is_prose(file)
     ]
     if not found:
-        raise WontedError(f"{path} holds no tables. These are read: {ACCEPTED}.")
+        raise WontedError(
+            " ".join(
+                [f"{path} holds no tables. These are read: {ACCEPTED}.", *skipped_notes(path, ())]
+            )
+        )
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
-def read_file(path: Path, source: str) -> Table:
+def readable_files(folder: Path) -> list[Path]:
+    """The tables and the photos at any depth."""
+    files: list[Path] = []
+    for find in (files_in, list_images):
+        with suppress(WontedError):  # there are none of this kind
+            files += find(folder)
+    return files
+
+
+def skipped_notes(folder: Path, used: Collection[Path]) -> tuple[str, ...]:
+    """A note that names what else the folder holds. A hidden folder counts as one thing."""
+    others = {
+        file.relative_to(folder)
+        for file in set(folder.rglob("*")).difference(used)
+        if file.is_file()
+    }
+    names = sorted(
+        {re.sub(r"(^|/)(\.[^/]*)/.*", r"\1\2", tidy(file.as_posix())) for file in others}
+    )
+    return (f"Skipped what is hidden or no table in {folder}: {listed(names)}.",) if names else ()
+
+
+def _is_prose(path: Path) -> bool:
+    """Whether it is named like a README, and most of its lines are not rows with a number."""
+    if path.suffix.lower() not in TEXT or not re.match(r"readme|licen[cs]e|notes", path.name, re.I):
+        return False
+    with suppress(WontedError, OSError, csv.Error):
+        text = sniff(path, path.name)
+        rows = [[kind_of(cell.strip()) for cell in row] for row in text.rows(text.top()) if row]
+        return 2 * sum("number" in row for row in rows) < max(len(rows), 1)
+    return False
+
+
+def read_file(path: Path, source: str, encoding: str | None = None) -> Table:
     if _suffix(path) in UNSUPPORTED:
         raise WontedError(f"{source} is in a format that is not read. Save it as {ACCEPTED}.")
     try:
         check_size(source, path.stat().st_size)
-        return READERS.get(path.suffix.lower(), _read_text)(path, source)
+        if read := READERS.get(path.suffix.lower()):
+            return read(path, source)
+        return read_text(sniff(_content(path, source), source, encoding))
     except WontedError:
         raise
     except PermissionError as error:
@@ -125,18 +174,26 @@ def _suffix(path: Path) -> str:
     return unpacked.suffix.lower()
 
 
-def _read_text(path: Path, source: str) -> Table:
-    packing = PACKINGS.get(path.suffix.lower())
-    content: Content = path
-    if packing or not path.is_file():
-        if not (path.is_file() or path.is_fifo()):
-            raise WontedError(f"{source} is a device, not a file. Give a file or a pipe.")
-        whole = io.BytesIO()
-        with pa.input_stream(path.open("rb"), compression=packing) as stream:
-            while whole.write(stream.read(CHUNK_BYTES)):
-                check_size(source, whole.tell())
-        content = whole.getvalue()
-    return read_text(content, source, find_dialect(content, source))
+def _content(path: Path, source: str) -> Path | bytes:
+    """The file itself, or what comes out of a packed one or a pipe."""
+    packing, is_file = PACKINGS.get(path.suffix.lower()), path.is_file()
+    if is_file and not packing:
+        return path
+    if not (is_file or path.is_fifo()):
+        raise WontedError(f"{source} is a device, not a file. Give a file or a pipe.")
+    held, size, lines = io.BytesIO(), 0, 0
+    with pa.input_stream(path.open("rb"), compression=packing) as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            size += len(chunk)
+            lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            check_size(source, size)
+            check_shape(source, lines, 1)
+            if size <= HELD_BYTES or not is_file:
+                held.write(chunk)
+    if held.tell() == size:
+        return held.getvalue()
+    with pa.input_stream(path.open("rb"), compression=packing) as stream:
+        return stream.read(size)
 
 
 def _read_parquet(path: Path, source: str) -> Table:
@@ -158,21 +215,47 @@ def _read_workbook(path: Path, source: str) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_size(source, sum(part.file_size for part in archive.infolist()))
+        size = _checked_archive(path, source) if zipfile.is_zipfile(path) else path.stat().st_size
         with CalamineWorkbook.from_path(path) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             sheets = map(partial(book.get_sheet_by_name, load_merged_cells=False), names)
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+            _check_sheet(source, sheet.height, sheet.width, size)
             rows = sheet.to_python()
     except (CalamineError, zipfile.BadZipFile) as error:
         raise _damaged(source, error) from error
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(map(_cell_text, row) for row in rows)
-    table = read_text(text.getvalue().encode(), source, Dialect("utf_8", "\t"))
+    table = read_text(Text(text.getvalue().encode(), source))
     note = f'Read only the sheet "{sheet.name}", the largest in {source}.'
     return replace(table, notes=(note, *table.notes)) if len(names) > 1 else table
+
+
+def _checked_archive(path: Path, source: str) -> int:
+    """A workbook's size when unpacked. Its sheets are measured before any is allocated."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+        check_size(source, size)
+        for name in filter(re.compile(r"xl/.*sheets/[^/]*\.xml$").match, archive.namelist()):
+            columns, last = set(), b"0"
+            with archive.open(name) as sheet:
+                for chunk in iter(partial(sheet.read, CHUNK_BYTES), b""):
+                    cells = FILLED_CELL.findall(chunk)
+                    columns |= {column for column, _ in cells}
+                    last = cells[-1][1] if cells else last
+            widths = (
+                sum((c - 64) * 26**n for n, c in enumerate(column[::-1])) for column in columns
+            )
+            _check_sheet(source, int(last), max(widths, default=0), size)
+    return size
+
+
+def _check_sheet(source: str, rows: int, columns: int, size: int) -> None:
+    if rows * columns > max(SHEET_CELLS, size):
+        raise WontedError(
+            f"A sheet of {source} reaches to row {rows:,} and column {columns:,}, but is nearly"
+            " empty. Delete the stray cell far from the table: Ctrl+End goes to that corner."
+        )
 
 
 def _cell_text(cell: Any) -> str:
@@ -188,12 +271,3 @@ READERS: dict[str, Callable[[Path, str], Table]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
     ".npy": _read_npy,
 }
-
-
-def readable_files(folder: Path) -> list[Path]:
-    """The tables and the photos at any depth."""
-    files: list[Path] = []
-    for find in (files_in, list_images):
-        with suppress(WontedError):  # there are none of this kind
-            files += find(folder)
-    return files

@@ -9,10 +9,9 @@ from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
 from wonted.reading.angles import full_turn, looks_like_angle
 from wonted.reading.options import Reading
-from wonted.reading.series import Series, time_index
-from wonted.reading.table import key
+from wonted.reading.series import Series, Times, time_index
+from wonted.reading.table import matching
 from wonted.reading.time_axis import HOUR, elapsed, span_seconds
-from wonted.reading.times import Times
 from wonted.reading.totals import is_total
 
 # On average. With fewer, most spans have one row, and that is all there is to know of them.
@@ -26,19 +25,11 @@ def resample(series: Series, every: str, first_lesson: bool = False) -> Series:
             f"--every needs times, and {series.source} has none. Name their column with --time."
         )
     firsts = span_starts(series.times, series.zone, series.reading)
-    columns = dict(zip(series.channels, series.values.T, strict=True))
-    reading, totals = series.reading, series.reading.totals or {}
-    if first_lesson:
-        totals = {n: rise for n, column in columns.items() if (rise := usual_rise(column, firsts))}
-        directions = tuple(n for n, column in columns.items() if looks_like_angle(n, column))
-        reading = replace(reading, totals=totals or None, directions=directions)
-    angles = {key(name) for name in (*reading.angles, *reading.directions)}
-    means = [
-        _circular_means(column, firsts, full_turn(name))
-        if key(name) in angles
-        else span_values(column, series.times, firsts, every, totals.get(name))
-        for name, column in columns.items()
-    ]
+    reading, means = series.reading, []
+    for name, column in zip(series.channels, series.values.T, strict=True):
+        if first_lesson:
+            reading = settle_spans(reading, name, column, firsts)
+        means.append(span_values(name, column, series.times, firsts, reading))
     times = bin_times(bin_numbers(series.times[firsts], every), every)
     stopped = None if series.stopped is None else np.logical_or.reduceat(series.stopped, firsts)
     return replace(
@@ -64,24 +55,28 @@ def span_starts(times: Times, zone: str | None, reading: Reading) -> Ints:
     return np.flatnonzero(new)
 
 
-def usual_rise(values: Floats, firsts: Ints) -> float | None:
-    """From span to span, if the values are a running total with several rows in a span."""
+def settle_spans(reading: Reading, name: str, values: Floats, firsts: Ints) -> Reading:
+    """Note whether a first lesson's channel is an angle, or a total with several rows in a span."""
+    if looks_like_angle(name, values):
+        return replace(reading, directions=(*reading.directions, name))
     means = _means(values, firsts)
     means = means[np.isfinite(means)]
     if np.isfinite(values).sum() < FEWEST_IN_A_SPAN * len(means) or not is_total([means]):
-        return None
-    return float(np.median(np.diff(means)[np.diff(means) > 0]))
+        return reading
+    rise = float(np.median(np.diff(means)[np.diff(means) > 0]))
+    return replace(reading, totals={**(reading.totals or {}), name: rise})
 
 
-def span_values(
-    values: Floats, times: Times, firsts: Ints, every: str | None, rise: float | None
-) -> Floats:
-    """Each span's mean or, for a running total with this usual `rise`, its value halfway through.
+def span_values(name: str, values: Floats, times: Times, firsts: Ints, reading: Reading) -> Floats:
+    """Each span's mean: circular for an angle, and for a running total its value halfway through.
 
     An export seldom fills its first and last span, and a total's mean there would be a false rate.
     """
-    means = _means(values, firsts)
-    if rise is None or every is None:
+    if matching(name, {*reading.angles, *reading.directions}):
+        return _circular_means(values, firsts, full_turn(name))
+    means, totals, every = _means(values, firsts), reading.totals or {}, reading.every
+    total = matching(name, totals) if totals else None
+    if total is None or every is None:
         return means
     places = np.where(np.isfinite(values), times.view(np.int64) % _nanoseconds(every), np.nan)
     places /= _nanoseconds(every)
@@ -92,7 +87,7 @@ def span_values(
     back = np.r_[False, (np.diff(values) < 0) | (times[1:] <= times[:-1])]
     back[firsts] = False
     shown = (width > 0) & ~np.logical_or.reduceat(back, firsts)
-    slope = np.divide(gain, width, out=np.full(len(firsts), rise), where=shown)
+    slope = np.divide(gain, width, out=np.full(len(firsts), totals[total]), where=shown)
     return means + slope * (0.5 - _means(places, firsts))
 
 

@@ -41,7 +41,7 @@ def read_labels(tables: list[Table], series: Series, labels: Any = None) -> Bool
         return np.isin(series.positions, np.concatenate(positions))
     times = np.concatenate(
         [
-            read_times(table, later_time(table, reading) or "", reading.day_first).times[rows]
+            read_times(table, later_time(table, reading) or "", reading).times[rows]
             for table, rows in zip(tables, faults, strict=True)
         ]
     )

@@ -1,69 +1,115 @@
-"""What users can say about how their tables are read."""
+"""What the user asks of reading, and what a task's first lesson shows. Each option is defined
+here once: the command line and the Python interface are made from these fields."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
-from os import PathLike
 from typing import Any, Self
+
+from wonted.errors import WontedError
+
+
+def _option(metavar: str, text: str, flag: str | None = None, default: Any = None) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text, "flag": flag})
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How a task's tables become a series. It is stored with the task, as JSON."""
+class Notation:
+    """How an input is written. The first lesson's stays with the task, and later input may name
+    its own: the next export may come from another country's computer."""
 
-    ignore: tuple[str, ...] = ()
+    day_first: bool | None = _option("", "How to read 01/02/2024.", "--day-first/--month-first")
+    decimal: str | None = _option(".|,", "How to read 10.844, if nothing tells.")
+    time_format: str | None = _option("FORMAT", 'For times of other forms: "%Y-%j %Hh%M".')
+    timezone: str | None = _option("ZONE", "Where the clock is, such as Europe/Berlin.")
+    encoding: str | None = _option("NAME", "The code page of text files, such as cp1251.")
+
+
+@dataclass(frozen=True)
+class Options(Notation):
+    """What the user asked for."""
+
+    ignore: tuple[str, ...] = _option("COLUMN", "Leave out a column.", default=())
+    time: str | None = _option("COLUMN", "The time column, if it is not found.")
+    by: str | None = _option("COLUMN", "One task for each machine named here.")
+    pivot: str | None = _option("COLUMN", "The tags, given one to a row.")
+    every: str | None = _option("SPAN", "Resample, for example to 1min.")
+    off: str | None = _option("TEST", 'When the machine is stopped: "Current < 0.5".')
     keep: tuple[str, ...] = ()
     """Columns that become channels, whatever their names or values suggest."""
     angles: tuple[str, ...] = ()
     """Channels that go round, so that `every` takes their circular mean."""
-    time: str | None = None
-    """The time column. Found by itself unless named."""
-    day_first: bool | None = None
-    """Whether 01/02/2024 is in February. Needed only where the dates themselves don't tell."""
-    decimal: str | None = None
-    """The decimal mark, "." or ",". Used only where nothing tells what a number like 10.844 is."""
-    by: str | None = None
-    """The column that names the machine, in a long table of several."""
-    pivot: str | None = None
-    """The column that names the tag, in a table with one row per tag and time."""
-    every: str | None = None
-    """Resample to one row in each such span, such as "1min"."""
-    off: str | None = None
-    """One comparison that holds while the machine is stopped, such as "Current < 0.5"."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the first lesson showed."""
 
     channels: tuple[str, ...] | None = None
-    """Settled by the first lesson. Later input must have these, and is put in this order."""
-    step: float | None = None
-    """Settled by the first lesson: the usual seconds between rows, where there are times."""
-    gap: float | None = None
-    """Settled by the first lesson: a pause of more seconds than this breaks the series."""
-    source_step: float | None = None
-    """Settled by the first lesson, with `every`: the seconds between rows before resampling."""
+    """Later input must have these, and is put in this order."""
     unused: tuple[str, ...] = ()
-    """Settled by the first lesson: its other columns, which need no note when they come again."""
+    """The other columns, which need no note when they come again."""
+    units: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For each column whose cells named a unit, the one that its numbers are kept in."""
+    quality: Mapping[str, list[Any]] = field(default_factory=dict, hash=False)
+    """For each column of quality codes: the column that it is about, and the code for good."""
+    subsecond: str | None = None
+    """The column with the fraction of the second."""
+    step: float | None = None
+    """The usual seconds between rows, where there are times."""
+    gap: float | None = None
+    """A pause of more seconds than this breaks the series."""
     flat: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """Settled by the first lesson: pivoted tags that never changed, which exports may omit."""
+    """Pivoted tags that never changed, which exports may omit."""
+    source_step: float | None = None
+    """With `every`: the seconds between rows before resampling."""
     totals: Mapping[str, float] | None = field(default=None, hash=False)
-    """Settled by the first lesson, with `every`: each running total's usual rise in a span."""
+    """With `every`: each running total's usual rise in a span."""
     directions: tuple[str, ...] = ()
-    """Settled by the first lesson, with `every`: channels that look like angles."""
+    """With `every`: the channels that look like angles."""
 
-    def to_json(self) -> dict[str, Any]:
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+@dataclass(frozen=True)
+class Reading(Schema, Options):
+    """How a task's tables become a series. The first lesson also fills in the time column, the
+    order of day and month and the decimal mark, where the user left them open."""
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
-        return cls(**fields)
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From the user's options, or from what `stored` gave."""
+        for name in (option.name for option in fields(Options) if option.type == str | None):
+            if not isinstance(value := given.get(name), str | None):
+                raise WontedError(f"{name} is {value!r}. Give it as text, as on the command line.")
+        if given.get("decimal") not in (None, ".", ","):
+            raise WontedError(f'--decimal cannot use {given["decimal"]!r}. Give "." or ",".')
+        ignore = given.get("ignore", ())
+        own: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in given.items()}
+        own["ignore"] = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
+        return cls(**own)
+
+    def stored(self) -> dict[str, Any]:
+        """The fields that are set, as the store keeps them."""
+        return {name: value for name, value in vars(self).items() if value not in (None, (), {})}
+
+    @property
+    def plain(self) -> bool:
+        """Whether a bare number and an ISO time in a row mean just what they say."""
+        return not (self.quality or self.subsecond or self.time_format or self.timezone)
 
 
 @dataclass(frozen=True)
 class Selection:
     """Which rows of one input to use."""
 
-    rows: slice | None = None
+    rows: slice | range | tuple[int, int] | None = None
     start: str | datetime | None = None
     end: str | datetime | None = None
     """Half-open: a row at exactly this time is left out."""
-    exclude: object | str | PathLike[str] | None = None
+    exclude: Any = None
     """A table of events, with a start and an end each, to leave out."""
+
+
+NOTATION = frozenset(option.name for option in fields(Notation))
+# The keywords that stay with a task, and those that may be given anew with each input.
+READING_OPTIONS = frozenset(option.name for option in fields(Options) if option.metadata) - NOTATION
+SELECTION_OPTIONS = frozenset(option.name for option in fields(Selection)) | NOTATION

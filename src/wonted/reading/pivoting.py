@@ -8,17 +8,35 @@ import pandas as pd
 from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import counted, listed
-from wonted.reading.cells import to_numbers
-from wonted.reading.columns import first_time, later_time, reason_to_leave_out
-from wonted.reading.grid import bin_numbers, bin_times, span_values, usual_rise, within_hours
+from wonted.reading.cells import numbers_of, to_numbers
+from wonted.reading.columns import (
+    bad_rows,
+    every_option,
+    find_quality,
+    is_value,
+    later_time,
+    reason_to_leave_out,
+    settle_time,
+    time_columns,
+)
+from wonted.reading.grid import bin_numbers, bin_times, settle_spans, span_values, within_hours
 from wonted.reading.options import Reading
-from wonted.reading.series import time_index
+from wonted.reading.series import Times, time_index
 from wonted.reading.stops import parse_condition
-from wonted.reading.table import Table, check_shape, groups, key, matching, name_of_all, words
+from wonted.reading.table import (
+    Table,
+    check_shape,
+    groups,
+    key,
+    matching,
+    name_of_all,
+    rows_by_group,
+)
 from wonted.reading.time_axis import SteadyClock, as_logged
-from wonted.reading.times import Times, clock_beside, read_times
+from wonted.reading.times import read_times
 
-VALUE_WORDS = {"value", "val", "wert", "reading"}
+# A tag with no more rows than this, all in the second half of a first lesson, is no channel.
+RARE_ROWS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +54,18 @@ class Log:
     notes: list[str]
 
 
-def pivot(tables: list[Table], reading: Reading) -> tuple[Table, Reading]:
-    """One column for each tag, on a grid of times. A tag keeps its value until its next row."""
+def pivot(tables: list[Table], reading: Reading) -> tuple[Table, Reading, dict[str, str]]:
+    """One column for each tag, on a grid of times. A tag keeps its value until its next row.
+
+    Also gives the reason for each tag that is left out.
+    """
     (log, reading), source = _read_log(tables, reading), name_of_all(tables)
+    log, rare = _without_rare_tags(log, reading)
     clock = SteadyClock(log.times.view(np.int64))
     if log.zone is None and within_hours(reading.every):
         clock = SteadyClock.of(clock.times, log.tags)
     log = replace(log, times=clock.times.view("M8[ns]"))
-    spans = [span for span in np.split(log.times, log.seams) if len(span)]
-    grid = _grid(spans, len(log.labels), reading, source)
+    grid = _grid(log, reading, source)
     wide, reading = _columns(log, grid, reading)
 
     notes = log.notes
@@ -57,23 +78,24 @@ def pivot(tables: list[Table], reading: Reading) -> tuple[Table, Reading]:
     index = time_index(clock.shown(grid.view(np.int64)).view("M8[ns]"), log.zone, reading.time)
     frame = pd.DataFrame({**wide, str(reading.time): index}, index=index)
     positions, machine = np.arange(len(grid)), tables[-1].machine
-    return Table(frame, source, positions, notes=tuple(notes), machine=machine), reading
+    return Table(frame, source, positions, notes=tuple(notes), machine=machine), reading, rare
 
 
 def _read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
     places: dict[str, int] = {}
     parts, notes = [], [note for table in tables for note in table.notes]
-    day_first, zone = reading.day_first, None
+    zone, units = None, dict(reading.units)
     for table in tables:
-        time, tag, value = _long_columns(table, reading)
-        instants = read_times(table, time, day_first)
-        day_first, zone = instants.day_first, zone or instants.zone
+        time, tag, value, reading = _long_columns(table, reading)
         codes, labels = groups(table, tag)
+        instants = read_times(table, time, reading, codes)
+        reading, zone = replace(reading, day_first=instants.day_first), zone or instants.zone
         usable = (codes >= 0) & ~np.isnat(instants.times)
         if not usable.all():
             notes.append(f"Skipped {counted((~usable).sum(), 'row')} with no tag or time.")
         own = np.array([places.setdefault(label, len(places)) for label in labels], int)
-        numbers = to_numbers(table.frame[value], table.decimal)
+        numbers = _tag_numbers(table, value, codes, labels, reading, units)
+        numbers = np.where(bad_rows(table, reading).get(value, False), np.nan, numbers)
         rows = np.flatnonzero(usable)[as_logged(instants.times[usable])]
         parts.append((instants.times[rows], own[codes[rows]], numbers[rows]))
     if not places:
@@ -83,15 +105,59 @@ def _read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
     times, tags, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     seams = np.cumsum([len(part[0]) for part in parts])
     log = Log(times, tags, values, list(places), seams, zone, notes)
-    return log, replace(reading, time=time, day_first=day_first)
+    return log, replace(reading, time=time, units=units)
+
+
+def _tag_numbers(
+    table: Table,
+    value: str,
+    codes: Ints,
+    labels: list[str],
+    reading: Reading,
+    units: dict[str, str],
+) -> Floats:
+    """The column of values as numbers. Where it is text, each tag may have its own unit."""
+    if table.frame[value].dtype.kind in "biuf":
+        return to_numbers(table.frame[value])
+    numbers, values = np.full(len(codes), np.nan), replace(table, frame=table.frame[[value]])
+    unwanted = {key(name) for name in (*reading.ignore, *reading.unused)} - {_switch(reading)}
+    for label, rows in zip(labels, rows_by_group(codes, len(labels)), strict=True):
+        if key(label) not in unwanted:
+            own = label if label in units or not units else matching(label, units) or label
+            numbers[rows] = numbers_of(values.take(rows), value, own, units)
+    return numbers
+
+
+def _without_rare_tags(log: Log, reading: Reading) -> tuple[Log, dict[str, str]]:
+    """Such rows as a logger's marks of its start and stop would add times of their own."""
+    known = np.isfinite(log.values)
+    counts = np.bincount(log.tags[known], minlength=len(log.labels))
+    middle = np.sort(log.times)[len(log.times) // 2 :][:1]
+    early = np.bincount(log.tags[known & (log.times <= middle)], minlength=len(log.labels)) > 0
+    asked = {key(name) for name in (*(reading.channels or ()), *reading.keep, *reading.ignore)}
+    wanted = np.array(
+        [key(label) in asked or key(label) == _switch(reading) for label in log.labels]
+    )
+    rare = ~wanted & (counts <= RARE_ROWS) & (~early | (reading.channels is not None))
+    if rare.all() or not rare.any():
+        return log, {}
+    rows, labels = ~rare[log.tags], np.array(log.labels, object)
+    reasons = {labels[n]: f"only {counted(counts[n], 'value')}" for n in np.flatnonzero(rare)}
+    tags, seams = np.cumsum(~rare)[log.tags[rows]] - 1, np.r_[0, np.cumsum(rows)][log.seams]
+    kept = Log(
+        log.times[rows], tags, log.values[rows], list(labels[~rare]), seams, log.zone, log.notes
+    )
+    return kept, reasons
+
+
+def _switch(reading: Reading) -> str | None:
+    """The key of the tag that tells when the machine is off."""
+    return reading.off and key(parse_condition(reading.off).column)
 
 
 def _columns(log: Log, grid: Times, reading: Reading) -> tuple[dict[str, Floats], Reading]:
     """Each tag's mean in each row of the grid where it was written, else its last value."""
-    # A mean over the span in which the machine stops would look neither running nor stopped.
-    switch = reading.off and matching(parse_condition(reading.off).column, log.labels)
-    wide, totals = {}, dict(reading.totals or {})
-    flat, rises = ({key(n): x for n, x in own.items()} for own in (reading.flat, totals))
+    wide, flat = {}, {key(name): level for name, level in reading.flat.items()}
     counts = np.bincount(log.tags, minlength=len(log.labels))
     by_tag = np.split(np.lexsort((log.times, log.tags)), counts.cumsum())
     for label, rows in zip(log.labels, by_tag, strict=False):
@@ -99,45 +165,50 @@ def _columns(log: Log, grid: Times, reading: Reading) -> tuple[dict[str, Floats]
         cells = np.searchsorted(grid, times, side="right") - 1
         last = np.searchsorted(cells, np.arange(len(grid)), side="right")
         wide[label] = np.concatenate([[flat.get(key(label), np.nan)], values])[last]
-        if not len(rows) or label == switch:
+        # A mean over the span in which the machine stops would look neither running nor stopped.
+        if not len(rows) or key(label) == _switch(reading):
             continue
         written, firsts = np.unique(cells, return_index=True)
-        rise = rises.get(key(label))
-        if reading.channels is None and reading.every and (rise := usual_rise(values, firsts)):
-            totals[label] = rise
-        wide[label][written] = span_values(values, times, firsts, reading.every, rise)
-    return wide, replace(reading, totals=totals or None)
+        if reading.channels is None and reading.every:
+            reading = settle_spans(reading, label, values, firsts)
+        wide[label][written] = span_values(label, values, times, firsts, reading)
+    return wide, reading
 
 
-def _long_columns(table: Table, reading: Reading) -> tuple[str, str, str]:
-    """The columns of time, tag and value."""
+def _long_columns(table: Table, reading: Reading) -> tuple[str, str, str, Reading]:
+    """The columns of time, tag and value. A first lesson also settles those beside them."""
     tag = table.name_of(reading.pivot or "", "to take the tags from")
-    time = (first_time if reading.channels is None else later_time)(table, reading)
+    if first_lesson := reading.channels is None:
+        settled = settle_time(table, reading)
+        reading = replace(reading, subsecond=settled.subsecond)
+    time = settled.time if first_lesson else later_time(table, reading)
     if time is None:
         raise WontedError(
             f"--pivot needs times, and {table.source} has none. Name them with --time."
         )
-    taken = {key(name) for name in (time, tag, clock_beside(table, time) or "", *reading.ignore)}
-    rest = [name for name in table.names if key(name) not in taken]
-    values = [name for name in rest if VALUE_WORDS.issuperset(words(name) or [name])] or [
-        name for name in rest if reason_to_leave_out(table, name) is None
-    ]
+    taken = {tag, *time_columns(table, time, reading), *table.present(reading.ignore)}
+    rest = [name for name in table.names if name not in taken]
+    values = list(filter(is_value, rest)) or [n for n in rest if not reason_to_leave_out(table, n)]
+    if first_lesson and not reading.quality:
+        reading = replace(reading, quality=find_quality(table, values, taken))
+    values = [name for name in values if name not in table.present(reading.quality)]
     if len(values) != 1:
         raise WontedError(
             f"--pivot needs one column of values, and {table.source} has"
             f" {listed(values) or 'none'}. Leave others out with --ignore, or use --by instead."
         )
-    return time, tag, values[0]
+    return time, tag, values[0], reading
 
 
-def _grid(spans: list[Times], tags: int, reading: Reading, source: str) -> Times:
+def _grid(log: Log, reading: Reading, source: str) -> Times:
     """The start of each row. No value is carried across the time between two files."""
+    spans, tags = [span for span in np.split(log.times, log.seams) if len(span)], len(log.labels)
     if reading.every is None:
-        grid = np.unique(np.concatenate(spans))
-        if reading.channels is None and 2 * sum(map(len, spans)) < len(grid) * (tags + 1):
+        grid = np.unique(log.times)
+        if reading.channels is None and 2 * len(log.times) < len(grid) * (tags + 1):
             raise WontedError(
                 f"The tags of {source} are written at different times."
-                " Add --every, such as --every 1min, to put them on one grid."
+                f" Add{every_option(log.times, log.tags)}, say, to put them on one grid."
             )
         check_shape(source, len(grid), tags)
         return grid

@@ -1,6 +1,7 @@
 """From tables to a `Series`: settle the columns, gather them in time order, select rows."""
 
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import counted
-from wonted.reading.cells import OTHER_MARK, to_numbers, unclear_error
+from wonted.reading.cells import numbers_of, unclear_error
 from wonted.reading.columns import (
     MACHINE_WORDS,
     Columns,
+    bad_rows,
     locate,
     no_channels,
     reason_to_leave_out,
@@ -26,9 +28,9 @@ from wonted.reading.columns import (
 from wonted.reading.files import load_tables
 from wonted.reading.grid import resample
 from wonted.reading.labels import event_rows, read_labels
-from wonted.reading.options import Reading, Selection
+from wonted.reading.options import NOTATION, Reading, Selection
 from wonted.reading.pivoting import pivot
-from wonted.reading.series import Series
+from wonted.reading.series import Series, Times
 from wonted.reading.stops import stopped_rows, with_restart
 from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by, words
 from wonted.reading.time_axis import (
@@ -40,13 +42,33 @@ from wonted.reading.time_axis import (
     steps_back,
     time_order,
 )
-from wonted.reading.times import Times, on_clock_of, read_times
+from wonted.reading.times import on_clock_of, read_times
 
-__all__ = ["Table", "has_channels", "load_tables", "read_labels", "split_by", "to_series"]
+__all__ = [
+    "Table",
+    "has_channels",
+    "load_tables",
+    "read_labels",
+    "read_series",
+    "split_by",
+    "to_series",
+]
 
 EVERYTHING = Selection()
 # Nearly every column shows within these rows that it is not empty.
 FIRST_ROWS = 1000
+# Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
+BLOCK_CELLS = 2**19
+
+
+def read_series(
+    source: Any, reading: Reading, options: Mapping[str, Any]
+) -> tuple[Series, Reading]:
+    """`to_series` of any input, with the `SELECTION_OPTIONS` that came with it."""
+    chosen = dict(options)
+    if notation := {key: chosen.pop(key) for key in NOTATION & chosen.keys()}:
+        reading = Reading.of({**vars(reading), **notation})
+    return to_series(load_tables(source, reading.encoding), reading, Selection(**chosen))
 
 
 def to_series(
@@ -65,8 +87,9 @@ def to_series(
     if first_lesson and reading.decimal is None and filled[0].regional:
         reading = replace(reading, decimal=filled[0].decimal)
     to_settle = reading
+    rare: dict[str, str] = {}
     if reading.pivot is not None:
-        wide, reading = pivot(filled, reading)
+        wide, reading, rare = pivot(filled, reading)
         # What was ignored may have been a column of the long table, which is gone now.
         tags = tuple(name for name in reading.ignore if not matching(name, filled[0].names))
         filled, to_settle = [wide], replace(reading, ignore=tags)
@@ -76,7 +99,7 @@ def to_series(
         reading = settled if reading.pivot is None else replace(settled, ignore=reading.ignore)
 
     series = assemble(filled, reading)
-    series = replace(series, left_out={**series.left_out, **left_out})
+    series = replace(series, left_out={**series.left_out, **left_out, **rare})
     if reading.every is not None and reading.pivot is None:
         series = resample(_with_source_step(series), reading.every, first_lesson)
     if first_lesson:
@@ -108,8 +131,6 @@ def has_channels(tables: list[Table], reading: Reading) -> bool:
 
 def _with_decimal(table: Table, reading: Reading) -> Table:
     """Numbers such as 10.844 are read as the task or the user says, and never by a guess."""
-    if reading.decimal not in (None, *OTHER_MARK):
-        raise WontedError(f'--decimal cannot use {reading.decimal!r}. Give "." or ",".')
     if table.unclear and reading.decimal:
         return replace(table, decimal=reading.decimal)
     for name, cell in table.unclear.items():
@@ -186,10 +207,6 @@ def _checked(series: Series) -> Series:
     return replace(series, starts=np.flatnonzero(starts))
 
 
-# Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
-BLOCK_CELLS = 2**19
-
-
 @dataclass(frozen=True, eq=False)
 class Part:
     """One table in time order."""
@@ -217,10 +234,16 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
     channels = wanted_channels(reading)
     bounds = np.cumsum([0, *(len(part.table.frame) for part in parts)])
     values = np.empty((bounds[-1], len(channels)))
+    units = dict(reading.units)
     for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
-        _fill(block, part)
+        names = zip(part.columns.channels, channels, strict=True)
+        columns = {name: numbers_of(part.table, name, channel, units) for name, channel in names}
+        for name, bad in bad_rows(part.table, reading).items():
+            if name in columns:
+                columns[name] = np.where(bad, np.nan, columns[name])
+        _fill(block, part, list(columns.values()))
     first, *later = (part.table.frame.index[part.rows] for part in parts)
-    stopped = [_stopped(part, reading.off, channels) for part in parts if reading.off is not None]
+    stopped = [_stopped(part, reading, units) for part in parts if reading.off is not None]
     return Series(
         values,
         channels,
@@ -234,7 +257,7 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
         left_out={name: why for part in parts for name, why in part.columns.left_out.items()},
         notes=tuple(dict.fromkeys(notes)),
         stopped=_joined(stopped) if stopped else None,
-        reading=reading,
+        reading=replace(reading, units=units),
     )
 
 
@@ -242,16 +265,16 @@ def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _stopped(part: Part, off: str, channels: tuple[str, ...]) -> Bools:
-    own = dict(zip(channels, part.columns.channels, strict=True))
-    return stopped_rows(part.table, off, own)[part.rows]
+def _stopped(part: Part, reading: Reading, units: dict[str, str]) -> Bools:
+    own = dict(zip(wanted_channels(reading), part.columns.channels, strict=True))
+    return stopped_rows(part.table, reading.off or "", own, units)[part.rows]
 
 
 def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
     columns = locate(table, reading)
     if columns.time is None:
         return Part(table, columns, slice(None)), reading
-    instants = read_times(table, columns.time, reading.day_first)
+    instants = read_times(table, columns.time, reading)
     times, untimed = instants.times, np.isnat(instants.times)
     if untimed.any():  # such a row stays where it stood, beside its neighbour
         donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
@@ -293,10 +316,7 @@ def _check_alike(parts: list[Part]) -> None:
             raise WontedError(f"{one} has {what} and {other} has none. Give them one at a time.")
 
 
-def _fill(values: Floats, part: Part) -> None:
-    table = part.table
-    columns = [to_numbers(table.frame[name], table.decimal) for name in part.columns.channels]
-
+def _fill(values: Floats, part: Part, columns: list[Floats]) -> None:
     def fill(first: int) -> None:
         here = slice(first, first + size)
         rows = here if isinstance(part.rows, slice) else part.rows[here]
@@ -335,9 +355,10 @@ def select(series: Series, selection: Selection) -> Series:
     return series.take(part, np.flatnonzero(np.diff(segments, prepend=0)))
 
 
-def _by_position(series: Series, rows: slice | None) -> Bools:
+def _by_position(series: Series, rows: Any) -> Bools:
     if rows is None:
         return np.ones(len(series), bool)
+    rows = slice(*rows) if isinstance(rows, tuple | list) and 0 < len(rows) < 4 else rows
     ends = (rows.start, rows.stop) if isinstance(rows, slice | range) else ("", "")
     if not all(isinstance(end, int | np.integer | None) for end in ends) or (rows.step or 1) != 1:
         raise WontedError(f"rows={rows!r} is not a run of rows. Give one such as slice(0, 400).")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.reading.options import Reading
+
+Times: TypeAlias = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Series:
     """Where each row stood in the input, counted from 0 before any selection."""
     index: pd.Index
     """The input's label for each row."""
-    times: NDArray[np.datetime64] | None = None
+    times: Times | None = None
     """Nanoseconds: in UTC where `zone` is set, otherwise as the input's clock showed them."""
     zone: str | None = None
     source: str = "the data"
@@ -70,8 +72,6 @@ class Series:
         return moment if self.zone is None else moment.tz_localize("UTC").tz_convert(self.zone)
 
 
-def time_index(
-    times: NDArray[np.datetime64], zone: str | None, name: str | None
-) -> pd.DatetimeIndex:
+def time_index(times: Times, zone: str | None, name: str | None) -> pd.DatetimeIndex:
     index = pd.DatetimeIndex(times, name=name)
     return index if zone is None else index.tz_localize("UTC").tz_convert(zone)

@@ -12,8 +12,9 @@ import pandas as pd
 
 from wonted.arrays import Bools
 from wonted.errors import WontedError
-from wonted.reading.cells import is_missing, to_numbers, to_text
+from wonted.reading.cells import in_unit, is_missing, numbers_of, to_text
 from wonted.reading.table import Table, matching
+from wonted.reading.units import factor
 
 # A restart lasts an hour or this many rows, whichever is less, and at least two rows.
 RESTART_ROWS, RESTART_SECONDS = 30, 3600
@@ -34,6 +35,7 @@ class Condition:
     column: str
     sign: str
     value: float | str
+    unit: str | None = None
 
 
 @lru_cache
@@ -41,9 +43,9 @@ def parse_condition(text: str) -> Condition:
     """Take apart one comparison, such as "Current < 0.5" or "State == stopped"."""
     if found := CONDITION.fullmatch(text.strip()):
         column, sign, value = (part.strip().strip("\"'`") for part in found.groups())
-        number = float(to_numbers(pd.Series([value]))[0])
+        (number,), unit = in_unit(pd.Series([value]), ".", None, None)
         if column and not math.isnan(number):
-            return Condition(column, sign, number)
+            return Condition(column, sign, float(number), unit)
         if column and value and sign in ("=", "==", "!="):
             return Condition(column, sign, value.casefold())
     raise WontedError(
@@ -52,18 +54,23 @@ def parse_condition(text: str) -> Condition:
     )
 
 
-def stopped_rows(table: Table, off: str, channels: Mapping[str, str]) -> Bools:
+def stopped_rows(
+    table: Table, off: str, channels: Mapping[str, str], units: dict[str, str]
+) -> Bools:
     """Where the comparison holds. An empty cell does not stop a machine.
 
-    `channels` gives the table's own name for each of the task's.
+    `channels` gives the table's own name for each of the task's. A number without a unit is in
+    the column's, as `units` have it or are told here.
     """
     condition = parse_condition(off)
     channel = None if table.named else matching(condition.column, channels)
     name = channels[channel] if channel else table.name_of(condition.column, f'for --off "{off}"')
     column, compare = table.frame[name], COMPARISONS[condition.sign]
     if isinstance(condition.value, float):
-        numbers = to_numbers(column, table.decimal)
-        return compare(numbers, condition.value) & np.isfinite(numbers)
+        own = matching(name, units) or name
+        numbers = numbers_of(table, name, own, units)
+        scale = factor(condition.unit, units[own]) if condition.unit and own in units else 1
+        return compare(numbers, condition.value * (scale or 1)) & np.isfinite(numbers)
     if column.dtype.kind in "biuf" and column.notna().any():
         raise WontedError(
             f'--off compares "{name}" with {condition.value!r}, but that column holds numbers.'

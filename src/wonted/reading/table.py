@@ -19,6 +19,19 @@ from wonted.phrases import listed
 
 INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+|#")
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel", "fecha"}
+TIME_WORDS = DATE_WORDS | {"time", "t", "ts", "ds", "epoch", "unix", "unixtime", "zeit", "elapsed"}
+# These may stand beside a time word. Any other word makes a measurement: "response time".
+QUALIFIERS = {"utc", "local", "stamp", "in", "s", "sec", "secs", "seconds", "ms", "us", "ns", "min"}
+QUALIFIERS |= {"string", "str"}
+
+# Three years at one row a second.
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 10_000
+# Rows times columns: 8 GB as float64.
+MOST_CELLS = 1_000_000_000
+# Of one file, after unpacking.
+MOST_BYTES = 4 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +61,13 @@ class Table:
 
     def take(self, rows: Ints) -> Self:
         return replace(self, frame=self.frame.iloc[rows], positions=self.positions[rows])
+
+    def present(self, wanted: Iterable[str | None]) -> set[str]:
+        """The columns that these names mean, as far as there are any."""
+        own = set(self.names)
+        return {name if name in own else matching(name, own) or "" for name in wanted if name} - {
+            ""
+        }
 
     def name_of(self, wanted: str, purpose: str) -> str:
         """The column that `wanted` means. `purpose` ends the error, as in "to ignore"."""
@@ -107,12 +127,6 @@ def suggestion(wanted: str, names: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 
-DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel", "fecha"}
-TIME_WORDS = DATE_WORDS | {"time", "t", "ts", "ds", "epoch", "unix", "unixtime", "zeit", "elapsed"}
-# These may stand beside a time word. Any other word makes a measurement: "response time".
-QUALIFIERS = {"utc", "local", "stamp", "in", "s", "sec", "secs", "seconds", "ms", "us", "ns", "min"}
-
-
 def is_time_name(name: str) -> bool:
     parts = set(words(name))
     return bool(parts & TIME_WORDS) and parts <= TIME_WORDS | QUALIFIERS
@@ -130,8 +144,7 @@ def split_by(tables: list[Table], column: str) -> dict[str, list[Table]]:
                 f' "{name}", so its machine is unknown. Fill it in, or delete the row.'
             )
         rest = replace(table, frame=table.frame.drop(columns=name))
-        by_machine = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-        for label, rows in zip(labels, by_machine, strict=False):
+        for label, rows in zip(labels, rows_by_group(codes, len(labels)), strict=True):
             part = replace(
                 rest.take(rows), source=f"{table.source} ({label})", machine=(name, label)
             )
@@ -150,6 +163,12 @@ def groups(table: Table, name: str) -> tuple[Ints, list[str]]:
     return np.array([*(places.get(label, -1) for label in spellings), -1])[codes], list(places)
 
 
+def rows_by_group(codes: Ints, count: int) -> list[Ints]:
+    """The rows of each of the labels that `groups` gave."""
+    sizes = np.bincount(codes + 1, minlength=count + 1)
+    return [*np.split(np.argsort(codes, kind="stable"), sizes.cumsum())[1:-1]]
+
+
 def name_of_all(tables: list[Table]) -> str:
     others = len(tables) - 1
     return tables[0].source + (f" and {others:,} more" if others else "")
@@ -157,15 +176,6 @@ def name_of_all(tables: list[Table]) -> str:
 
 def no_rows(tables: list[Table]) -> WontedError:
     return WontedError(f"There are no rows of data in {name_of_all(tables)}. Check the export.")
-
-
-# Three years at one row a second.
-MOST_ROWS = 100_000_000
-MOST_COLUMNS = 10_000
-# Rows times columns: 8 GB as float64.
-MOST_CELLS = 1_000_000_000
-# Of one file, after unpacking.
-MOST_BYTES = 4 * 2**30
 
 
 def check_size(source: str, size: int) -> None:
@@ -203,10 +213,12 @@ def from_memory(data: Any, source: str) -> Table:
         if pa.types.is_struct(stream.type):
             return from_arrow(pa.Table.from_struct_array(stream), source)
         return from_frame(stream.to_pandas().to_frame(getattr(data, "name", None) or 0), source)
-    if not isinstance(data, np.ndarray | Mapping | list | tuple | range | Real):
+    if hasattr(data, "todense") or not isinstance(
+        data, np.ndarray | Mapping | list | tuple | range | Real
+    ):
         raise WontedError(
             f"Cannot read a series from {type(data).__name__}. Give a path, a DataFrame, a Series,"
-            " an array, an Arrow or Polars table, or a list of numbers."
+            " an array that is not sparse, an Arrow or Polars table, or a list of numbers."
         )
     return from_frame(_as_frame(data, source), source)
 
@@ -248,6 +260,13 @@ def _as_frame(data: Any, source: str) -> pd.DataFrame:
         check_shape(source, len(data), data.shape[1] if data.ndim == 2 else 1)
         if not data.dtype.isnative:
             data = data.astype(data.dtype.newbyteorder("="))
+    # Checked first, because pandas takes minutes to make a million columns.
+    rows = data if isinstance(data, list | tuple) else [data]
+    if len(rows) and isinstance(rows[0], Mapping):
+        keys = set().union(*(row for row in rows if isinstance(row, Mapping)))
+        check_shape(source, len(rows), len(keys))
+    elif len(rows) and isinstance(rows[0], list | tuple):
+        check_shape(source, len(rows), len(rows[0]))
     one_row = isinstance(data, Mapping) and not any(map(pd.api.types.is_list_like, data.values()))
     if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple):
         widths = {len(row) if isinstance(row, list | tuple) else 1 for row in data}

@@ -1,16 +1,17 @@
 """The order and pace of rows, changes of the clock, and where a series breaks."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
-from wonted.reading.times import Times
+from wonted.reading.series import Times
 
 # A few dropped samples are no gap. However uneven a task's sampling, this many steps are one.
 GAP_STEPS, MOST_GAP_STEPS = 5, 30
@@ -21,15 +22,8 @@ OVERLAP_ROWS = 4
 SAMPLED_RUNS, RUN_ROWS = 20, 5000
 FOREVER = 2**63 - 1
 UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
-SPELLINGS = {
-    "day": "d",
-    "hr": "h",
-    "hour": "h",
-    "m": "min",
-    "minute": "min",
-    "sec": "s",
-    "second": "s",
-}
+HOUR = 3600 * 10**9
+FORWARD, BACK = 1, -1
 
 
 def breaks(times: Times, zoned: bool, step: float | None, gap: float | None) -> Bools:
@@ -97,12 +91,12 @@ def as_logged(times: Times) -> Ints:
 
 def span_seconds(span: str) -> float:
     """The seconds in a span such as "30s" or "1.5 h"."""
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)? ?([a-z]+)", str(span).strip().lower())
-    if found:
-        word = found[2] if found[2] in UNITS else found[2].removesuffix("s")
-        seconds = float(found[1] or 1) * UNITS.get(SPELLINGS.get(word, word), 0)
-        if 1e-6 <= seconds <= 366 * UNITS["d"]:
-            return seconds
+    if found := re.fullmatch(r"([\d.]*) ?([a-z]+)", str(span).strip().lower()):
+        unit = re.sub(r"(?<=..)s$", "", found[2])
+        with suppress(ValueError, OverflowError):
+            length = pd.Timedelta(f"{found[1] or 1} {unit.upper() if unit in 'dw' else unit}")
+            if pd.Timedelta(microseconds=1) <= length <= pd.Timedelta(days=366):
+                return length.total_seconds()
     raise WontedError(
         f'--every cannot use "{span}". Give a span of up to a year, such as 30s, 1min, 2h or 1d.'
     )
@@ -132,33 +126,58 @@ def _some_pauses(times: Times) -> Floats:
     return pauses[pauses > 0]
 
 
-HOUR = 3600 * 10**9
-FORWARD, BACK = 1, -1
-# One place for each rule of summer time that is in wide use, or was in this century.
-PLACES = (
-    *("Europe/London", "Europe/Berlin", "Europe/Helsinki", "America/New_York"),
-    *("America/Mexico_City", "America/Santiago", "America/Sao_Paulo", "Australia/Sydney"),
-    *("Pacific/Auckland", "Asia/Jerusalem", "Africa/Cairo"),
-)
-YEARS = range(1980, 2100)
+def in_utc(times: Times, zone: str, tags: Ints | None = None) -> Times:
+    """Times on that zone's clock, in UTC. The order of the rows tells a repeated hour's passes."""
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):
+        raise WontedError(
+            f'--timezone does not know "{zone}". Give a name such as Europe/Berlin or UTC.'
+        ) from None
+    index, shown, hour = pd.DatetimeIndex(times), _ticks(times), pd.Timedelta(hours=1)
+    passes = [
+        index.tz_localize(zone, ambiguous=np.full(len(index), summer), nonexistent=hour).asi8
+        for summer in (True, False)
+    ]
+    result, logged = np.minimum(*passes), as_logged(times)
+    twice = np.flatnonzero(passes[0] != passes[1])
+    starts, firsts = np.unique(shown[twice] // HOUR * HOUR, return_index=True)
+    shown, tags = shown[logged], None if tags is None else tags[logged]
+    for start, offset in zip(
+        starts, result[twice[firsts]] - _ticks(times)[twice[firsts]], strict=True
+    ):
+        before = np.flatnonzero((start - HOUR <= shown) & (shown < start))
+        rows = np.flatnonzero((start <= shown) & (shown <= start + HOUR))
+        if len(again := _second_pass(shown, tags, before, rows, start)):
+            result[logged[rows]] = shown[rows] + offset + HOUR * np.isin(rows, again)
+    return result.view("M8[ns]")
+
+
+def second_pass(time: int, zone: str) -> int:
+    """The later instant at which the zone's clock shows the same; this one if there is none."""
+    first, later = (pd.Timestamp(t, tz=zone).tz_localize(None) for t in (time, time + HOUR))
+    return time + HOUR if first == later else time
 
 
 def elapsed(times: Ints, step: float) -> Ints:
     """From each row to the next, without an hour that the clock was moved between them.
 
-    Rows usually come `step` apart. Two rows decide it by themselves, so a stream agrees.
+    That is for a clock without a zone. Times are nanoseconds, and rows usually come `step` apart.
+    Two rows decide it by themselves, so a stream agrees.
     """
     pauses = np.diff(times)
     for move in (FORWARD, BACK):
         odd = np.flatnonzero(pauses > step + HOUR / 2 if move > 0 else pauses < step - HOUR / 2)
-        odd = odd[pauses[odd] > move * HOUR]
+        # A jump forward must leave about one step, or it is an outage.
+        rest = pauses[odd] - move * HOUR
+        odd = odd[(rest > 0) & (rest < (RATE_FACTOR * step if move > 0 else HOUR + step))]
         pauses[odd[may_change(times[odd], times[odd + 1], move)]] -= move * HOUR
     return pauses
 
 
 def may_change(before: Ints, after: Ints, move: int) -> Bools:
     """Whether a clock may have been moved between showing each time `before` and that `after`."""
-    hours = _hours(np.concatenate([before, after]), move)
+    hours = _hours(np.concatenate([before, after]))
     low, high = (before, after - HOUR) if move == FORWARD else (before - HOUR, after)
     return np.searchsorted(hours, high, side="right") > np.searchsorted(hours, low)
 
@@ -174,32 +193,27 @@ class SteadyClock:
     @classmethod
     def of(cls, shown: Ints, tags: Ints | None = None) -> Self:
         """From times in the order in which they were logged, or sorted, for each of the tags."""
-        hours = sorted((h, move) for move in (FORWARD, BACK) for h in _hours(shown, move).tolist())
-        order = np.argsort(shown, kind="stable")
+        order, hours = np.argsort(shown, kind="stable"), _hours(shown)
         ordered, times = shown[order], shown.copy()
-        tags = np.zeros_like(shown) if tags is None else tags
         changes, shift = [], 0
-        for hour, move in hours:
-            early, start, stop, late = np.searchsorted(ordered, hour + HOUR * np.arange(-1, 3))
-            if move == FORWARD:
-                if not early < start == stop < late:
-                    continue
-                times[order[stop:]] -= HOUR
-                changes.append((hour + shift, move))
-            else:
+        bounds = np.searchsorted(ordered, hours[:, None] + HOUR * np.arange(-1, 3))
+        near = bounds[:, 0] < bounds[:, -1]
+        for hour, (early, start, stop, late) in zip(
+            hours[near].tolist(), bounds[near], strict=True
+        ):
+            if early < start == stop < late:
+                changes.append((hour + shift, FORWARD))
+            elif stop - start > 1:
                 stop = np.searchsorted(ordered, hour + HOUR, side="right")
-                before, rows = order[early:start], order[start:stop]
-                again = _second_time(shown, tags, rows)
-                # Rows that were in disorder before that hour tell nothing about the clock.
-                if len(_second_time(shown, tags, before)) or (shown[again] >= hour + HOUR).all():
+                again = _second_pass(shown, tags, order[early:start], order[start:stop], hour)
+                if not len(again):
                     continue
-                # The hour's end was first shown before the change, if rows are named by their end.
-                ends = rows[shown[rows] == hour + HOUR]
-                firsts = np.isin(tags[ends], tags[again][shown[again] == hour + HOUR])
-                times[np.union1d(again, ends[~firsts])] += HOUR
-                times[order[stop:]] += HOUR
-                changes.append((hour + shift + HOUR, move))
-            shift -= move * HOUR
+                times[again] += HOUR
+                changes.append((hour + shift + HOUR, BACK))
+            else:
+                continue
+            times[order[stop:]] -= changes[-1][1] * HOUR
+            shift -= changes[-1][1] * HOUR
         return cls(times, tuple(changes))
 
     def shown(self, times: Ints) -> Ints:
@@ -208,29 +222,45 @@ class SteadyClock:
         return times + HOUR * np.cumsum([0, *moves])[np.searchsorted(moments, times, side="right")]
 
 
-def _second_time(shown: Ints, tags: Ints, rows: Ints) -> Ints:
-    """Those of the rows that follow a step back within their tag, or repeat its last time."""
+def _second_pass(shown: Ints, tags: Ints | None, before: Ints, rows: Ints, hour: int) -> Ints:
+    """Those of an hour's rows that came after the clock was put back; none if it was not.
+
+    `rows` include the hour's end, and `before` are those of the hour before.
+    """
+    tags = np.broadcast_to(0, len(shown)) if tags is None else tags
+    # Rows follow a step back or, if they were sorted, repeat a time. What the hour before does
+    # as well tells nothing about the clock, and neither does a stray row or two.
+    for earlier, again in zip(
+        _repeats(shown, tags, before), _repeats(shown, tags, rows), strict=True
+    ):
+        inner = shown[again] < hour + HOUR
+        if not len(earlier) and inner.any() and 4 * len(again) > len(rows):
+            # The hour's end was first shown before the change, if rows are named by their end.
+            ends = rows[shown[rows] == hour + HOUR]
+            return np.union1d(again, ends[~np.isin(tags[ends], tags[again][~inner])])
+    return rows[:0]
+
+
+def _repeats(shown: Ints, tags: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """The rows that follow a step back within their tag; and those that repeat its last time."""
     rows = rows[np.lexsort((rows, tags[rows]))]
     same_tag, pauses = np.diff(tags[rows]) == 0, np.diff(shown[rows])
     marks = np.where(same_tag & (pauses >= 0), 0, np.arange(len(pauses)))
     latest = np.maximum.accumulate(marks)  # the last step back, or change of tag
-    return rows[1:][same_tag & ((pauses == 0) | (same_tag & (pauses < 0))[latest])]
+    back = (same_tag & (pauses < 0))[latest]
+    return rows[1:][same_tag & back], rows[1:][same_tag & (pauses == 0)]
 
 
-def _hours(times: Ints, move: int) -> Ints:
-    """The start of each hour that is skipped or repeated somewhere, in the years of the times."""
+def _hours(times: Ints) -> Ints:
+    """The start of each hour near the times that a clock without a zone may skip or repeat.
+
+    Clocks are changed in the small hours of a weekend in spring or autumn. Which hour is for
+    the rows to show.
+    """
     if not len(times):
         return times
-    first, last = (pd.Timestamp(end).year for end in (times.min(), times.max()))
-    years = range(max(first, YEARS.start), min(last + 1, YEARS.stop))
-    return np.concatenate([times[:0], *(_hours_of_year(year)[move] for year in years)])
-
-
-@cache
-def _hours_of_year(year: int) -> dict[int, Ints]:
-    instants = pd.date_range(str(year), str(year + 1), freq="h", tz="UTC", unit="ns")
-    clocks = np.array([instants.tz_convert(p).tz_localize(None).to_numpy() for p in PLACES])
-    shown = clocks.view(np.int64)
-    pauses = np.diff(shown)
-    skipped, repeated = shown[:, :-1][pauses == 2 * HOUR] + HOUR, shown[:, :-1][pauses == 0]
-    return {FORWARD: np.unique(skipped), BACK: np.unique(repeated)}
+    hours = np.arange(times.min() // HOUR - 1, times.max() // HOUR + 2)
+    night = (hours + 1).astype("M8[h]")  # from 23:00
+    month = night.astype("M8[M]").astype(int) % 12 + 1
+    weekend = np.is_busday(night.astype("M8[D]"), "Fri Sat Sun")
+    return hours[weekend & ((hours + 1) % 24 <= 4) & np.isin(month, (2, 3, 4, 9, 10, 11))] * HOUR

@@ -27,8 +27,10 @@ def rates(total: Floats, times: Ints | None, step: float, usual: float) -> Float
     """The rise per usual step. Where a reset hides it, the `usual` one."""
     rise = np.diff(total)
     if times is not None and step:
-        # A dropped row is no faster rate.
-        rise /= np.maximum(np.round(elapsed(times, step) / step), 1)
+        # A dropped row is no faster rate. Where the clock may have been changed, either may hold.
+        pauses = (np.diff(times), elapsed(times, step))
+        shown, steady = (rise / np.maximum(np.round(pause / step), 1) for pause in pauses)
+        rise = np.where(np.abs(shown - usual) < np.abs(steady - usual), shown, steady)
         if step > HOUR:  # such rows may keep to the clock, and hide the hour that it was moved
             rise = _despite_summer_time(rise, times, round(step), usual)
     rise[rise < -RESET_FALL * usual] = usual

@@ -1,8 +1,9 @@
 """Tasks that hold series. These names make up the kind: see `wonted.tasks.protocol`."""
 
+from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS
 from wonted.series.checking import check
 from wonted.series.fitting import fit
-from wonted.series.lessons import READING_OPTIONS, SELECTION_OPTIONS, read_lesson
+from wonted.series.lessons import read_lesson
 from wonted.series.routing import share_out
 from wonted.series.scanning import scan
 from wonted.series.task import load

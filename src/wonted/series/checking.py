@@ -6,10 +6,10 @@ from typing import Any
 
 from wonted.errors import WontedError
 from wonted.phrases import listed
-from wonted.reading.read import load_tables
+from wonted.reading.read import load_tables, read_series
 from wonted.series.assembly import Share, assemble
 from wonted.series.explaining import Explainer
-from wonted.series.lessons import read_series, series_of
+from wonted.series.lessons import series_of
 from wonted.series.notes import gap_notes
 from wonted.series.result import SeriesResult
 from wonted.series.routing import inputs_by_task, route

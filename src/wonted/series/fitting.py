@@ -11,7 +11,7 @@ from wonted.reading.options import Reading
 from wonted.reading.series import Series
 from wonted.series.calibration import threshold
 from wonted.series.checks import CHECKS, Stuck
-from wonted.series.lessons import reading_of, series_of
+from wonted.series.lessons import series_of
 from wonted.series.notes import channel_notes, suspect_notes, threshold_note
 from wonted.series.preparing import Prepared, prepare
 from wonted.series.screening import screen
@@ -19,7 +19,7 @@ from wonted.tasks.protocol import Fit, Taught
 
 
 def fit(method: SeriesMethod, group: Sequence[Taught]) -> Fit:
-    readings = {task.name: reading_of(task.settings.reading) for task in group}
+    readings = {task.name: Reading.of(task.settings.reading) for task in group}
     prepared, notes = {}, {}
     lessons: list[tuple[int, Lesson[Floats]]] = []
     for task in group:

@@ -9,47 +9,20 @@ import pandas as pd
 
 from wonted.errors import WontedError
 from wonted.reading.columns import find_name
-from wonted.reading.options import Reading, Selection
-from wonted.reading.read import load_tables, to_series
+from wonted.reading.options import Reading
+from wonted.reading.read import read_series
 from wonted.reading.series import Series
 from wonted.series.notes import reading_notes
 from wonted.store.records import Material, Settings
-
-READING_OPTIONS = frozenset({"ignore", "time", "by", "pivot", "every", "off"})
-# These belong to one input: the next export may come from another country's computer.
-REGIONAL_OPTIONS = frozenset({"day_first", "decimal"})
-SELECTION_OPTIONS = frozenset({"rows", "start", "end", "exclude"}) | REGIONAL_OPTIONS
 
 # As float64 and with their times, this many fit SQLite's limit of 1 GB for one value.
 MOST_LESSON_CELLS = 100_000_000
 
 
-def read_series(
-    source: Any, reading: Reading, options: Mapping[str, Any]
-) -> tuple[Series, Reading]:
-    """The chosen rows of `source`, and `reading` with whatever it left open settled."""
-    chosen = dict(options)
-    reading = replace(reading, **{key: chosen.pop(key) for key in REGIONAL_OPTIONS & chosen.keys()})
-    if isinstance(rows := chosen.get("rows"), tuple | list):
-        chosen["rows"] = slice(*rows)
-    elif isinstance(rows, range):
-        chosen["rows"] = slice(rows.start, rows.stop, rows.step)
-    return to_series(load_tables(source), reading, Selection(**chosen))
-
-
-def reading_of(options: Mapping[str, Any]) -> Reading:
-    ignore = options.get("ignore", ())
-    names = [ignore] if isinstance(ignore, str | int) else ignore
-    for key in ("time", "by", "pivot", "every", "off"):
-        if not isinstance(value := options.get(key), str | None):
-            raise WontedError(f"{key} is {value!r}. Give it as text, as on the command line.")
-    return Reading.from_json({**options, "ignore": tuple(map(str, names))})
-
-
 def read_lesson(
     source: Any, settings: Settings, selection: Mapping[str, Any]
 ) -> tuple[Settings, Material, list[str]]:
-    stored = reading_of(settings.reading)
+    stored = Reading.of(settings.reading)
     series, reading = read_series(source, stored, selection)
     if len(series) * (len(series.channels) + 1) > MOST_LESSON_CELLS:
         raise WontedError(
@@ -63,7 +36,7 @@ def read_lesson(
         arrays["times"] = series.times.view(np.int64)
     about = {"channels": series.channels, "zone": series.zone, "row": int(series.positions.min())}
     material = Material(arrays, len(series), series.source, about)
-    return replace(settings, reading=vars(reading)), material, reading_notes(series, reading)
+    return replace(settings, reading=reading.stored()), material, reading_notes(series, reading)
 
 
 def series_of(lesson: Material, channels: Sequence[str]) -> Series:
@@ -89,10 +62,10 @@ def without_channels(task: str, settings: Settings, names: str | Sequence[str]) 
     """The settings of a task that no longer watches some channels. Its lessons keep them."""
     if settings.kind != "series":
         raise WontedError(f'Task "{task}" holds images, which have no channels to ignore.')
-    reading = reading_of(settings.reading)
+    reading = Reading.of(settings.reading)
     channels = reading.channels or ()
     known = (*channels, *reading.ignore, *reading.unused)
-    asked = reading_of({"ignore": names}).ignore
+    asked = Reading.of({"ignore": names}).ignore
     dropped = [find_name(name, known) for name in asked]
     kept = tuple(channel for channel in channels if channel not in dropped)
     if not kept:
@@ -100,4 +73,4 @@ def without_channels(task: str, settings: Settings, names: str | Sequence[str]) 
     reading = replace(
         reading, channels=kept, ignore=tuple(dict.fromkeys([*reading.ignore, *dropped]))
     )
-    return replace(settings, reading=vars(reading))
+    return replace(settings, reading=reading.stored())

@@ -11,8 +11,7 @@ from wonted.arrays import unnest
 from wonted.errors import WontedError
 from wonted.phrases import listed
 from wonted.reading.options import Reading
-from wonted.reading.read import Table, has_channels, load_tables, split_by
-from wonted.series.lessons import read_series, reading_of
+from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
 from wonted.series.profile import ChannelKind, Profile, Stretch
 from wonted.series.stretches import stretch_of
 from wonted.tasks.protocol import Shelf
@@ -59,7 +58,7 @@ def inputs_by_task(
 
 def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> tuple[str, list[str]]:
     """The one task, or family of tasks, with the tables' channels, and notes on the choice."""
-    readings = {name: reading_of(settings.reading) for name, settings in shelf.settings().items()}
+    readings = {name: Reading.of(settings.reading) for name, settings in shelf.settings().items()}
     source = tables[0].source
     if not readings:
         raise WontedError(

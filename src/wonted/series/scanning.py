@@ -8,11 +8,11 @@ import numpy as np
 from wonted.errors import WontedError
 from wonted.methods import DEFAULT_METHOD
 from wonted.methods.nearest.series import Nearest
-from wonted.reading.read import load_tables, split_by
+from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS, Reading
+from wonted.reading.read import load_tables, read_series, split_by
 from wonted.series.assembly import Share, assemble
 from wonted.series.explaining import Explainer
 from wonted.series.fitting import calibrate, learn
-from wonted.series.lessons import READING_OPTIONS, SELECTION_OPTIONS, read_series, reading_of
 from wonted.series.preparing import prepare
 from wonted.series.result import SeriesResult
 from wonted.series.screening import by_row, screen
@@ -30,7 +30,7 @@ def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
 
 
 def _scan(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
-    reading = reading_of({key: options[key] for key in READING_OPTIONS & options.keys()})
+    reading = Reading.of({key: options[key] for key in READING_OPTIONS & options.keys()})
     selection = {key: options[key] for key in SELECTION_OPTIONS & options.keys()}
     series, reading = read_series(source, reading, selection)
     calm = screen(series, prepare([series], reading.step), repeats=True).lesson
@@ -39,7 +39,7 @@ def _scan(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
     method = Nearest()
     learned = learn(method, prepared.lessons(""))
     calibration = calibrate("", prepared, reading, learned)
-    settings = Settings("series", DEFAULT_METHOD, reading=vars(reading))
+    settings = Settings("series", DEFAULT_METHOD, reading=reading.stored())
     task = load(name, settings, method, learned.state, calibration)
 
     scored = task.judge(series)

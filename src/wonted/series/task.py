@@ -15,7 +15,6 @@ from wonted.series.checks import CHECKS, Relations
 from wonted.series.checks.protocol import Cause, Check, Observed
 from wonted.series.easing import LASTED_ROWS, eased
 from wonted.series.evidence import Scored
-from wonted.series.lessons import reading_of
 from wonted.series.preparing import observe
 from wonted.series.profile import Profile
 from wonted.series.stretches import stretch_of, stretch_spans
@@ -42,7 +41,7 @@ class SeriesTask:
 
     @cached_property
     def reading(self) -> Reading:
-        return reading_of(self.settings.reading)
+        return Reading.of(self.settings.reading)
 
     @cached_property
     def profile(self) -> Profile:
