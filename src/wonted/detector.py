@@ -66,7 +66,7 @@ class Detector:
         """Teach a task one lesson of normal examples.
 
         `options` say which rows to use (`rows`, `start`, `end`, `exclude`) and how to read them
-        (`ignore`, `time`, `day_first`, `decimal`, `by`, `pivot`, `every`, `off`; `mask`, `tiles`);
+        (the fields of `wonted.reading.options.Options`; `mask`, `tiles`);
         the rest go to the method. All but the first four stay with the task. `replace` starts it
         afresh.
         """

@@ -45,7 +45,7 @@ class Wonted(BaseEstimator):  # type: ignore[misc]
         detector.set(TASK, threshold=self.threshold)
         self.detector_ = detector
         # Of a table, the columns, as scikit-learn counts them; of files, the channels.
-        shape, reading = getattr(X, "shape", ()), detector.task(TASK).settings.reading
+        shape, reading = list(getattr(X, "shape", ())), detector.task(TASK).settings.reading
         self.n_features_in_ = shape[-1] if len(shape) > 1 else len(reading.get("channels", [0]))
         result = self._check(X)
         self.decision_scores_, self.labels_ = result.scores, _labels(result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -74,46 +74,32 @@ class Outputs:
             raise typer.Exit(ALARM)
 
 
+@options.taking(options.FOR_CHECKING)
 def check(
     inputs: options.Inputs,
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="Needed where several tasks could fit.")
     ] = None,
-    rows: options.Rows = None,
-    start: options.From = None,
-    end: options.To = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
     scores: Scores = None,
     report: Report = None,
     heat_maps: HeatMaps = None,
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
     store: options.Store = options.DEFAULT_STORE,
+    **reading: Any,
 ) -> None:
     """Find what is not normal in new data."""
     from wonted.detector import Detector
 
     outputs = Outputs(scores, report, heat_maps, as_json, fail_on_alarm)
     outputs.refuse_to_overwrite(store, *inputs)
-    chosen = options.selection(rows, start, end, day_first, decimal)
-    result = Detector(store).check(inputs, task, **chosen)
+    result = Detector(store).check(inputs, task, **reading)
     outputs.deliver(result)
 
 
+@options.taking(options.FOR_LEARNING)
 def scan(
     inputs: options.Inputs,
-    rows: options.Rows = None,
-    start: options.From = None,
-    end: options.To = None,
-    ignore: options.Ignore = None,
-    time: options.Time = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    by: options.By = None,
-    pivot: options.Pivot = None,
-    every: options.Every = None,
-    off: options.Off = None,
     mask: options.Mask = None,
     tiles: options.Tiles = None,
     scores: Scores = None,
@@ -124,6 +110,7 @@ def scan(
     store: Annotated[Path, typer.Option(hidden=True, envvar=options.STORE_VARIABLE)] = (
         options.DEFAULT_STORE
     ),
+    **reading: Any,
 ) -> None:
     """With nothing taught: find what stands out within the data."""
     from wonted import detector
@@ -132,13 +119,7 @@ def scan(
     outputs.refuse_to_overwrite(store, *inputs)
     result = detector.scan(
         inputs,
-        **options.selection(rows, start, end, day_first, decimal),
-        ignore=ignore,
-        time=time,
-        by=by,
-        pivot=pivot,
-        every=every,
-        off=off,
+        **reading,
         mask=mask,
         tiles=tiles,
     )

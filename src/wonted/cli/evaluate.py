@@ -36,6 +36,7 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
+@options.taking(options.FOR_LEARNING, but=("rows", "start", "end", "by"))
 def evaluate(
     inputs: Annotated[
         list[Path],
@@ -59,13 +60,7 @@ def evaluate(
     output: Annotated[
         Path | None, _option("FILE", "Write a row per file and method, as CSV or Parquet.")
     ] = None,
-    ignore: options.Ignore = None,
-    time: options.Time = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    pivot: options.Pivot = None,
-    every: options.Every = None,
-    off: options.Off = None,
+    **reading: Any,
 ) -> None:
     """Measure methods on labelled data, beside random scores. No store is used."""
     from wonted import evaluation
@@ -86,13 +81,7 @@ def evaluate(
         labels=labels,
         rank_taught=rank_taught,
         shots=shots,
-        ignore=ignore,
-        time=time,
-        day_first=day_first,
-        decimal=decimal,
-        pivot=pivot,
-        every=every,
-        off=off,
+        **reading,
     )
     _say_summary(measured.summary())
     if output is not None:

@@ -39,30 +39,20 @@ Json = Annotated[bool, typer.Option("--json", help="Print every machine's outcom
 
 
 @app.command()
+@options.taking(options.FOR_LEARNING, but=["by"])
 def learn(
     folder: Folder,
     task_from: TaskFrom = None,
     method: options.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start each task afresh.")] = False,
-    rows: options.Rows = None,
-    start: options.From = None,
-    end: options.To = None,
-    ignore: options.Ignore = None,
-    time: options.Time = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    pivot: options.Pivot = None,
-    every: options.Every = None,
-    off: options.Off = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
     store: options.Store = options.DEFAULT_STORE,
+    **reading: Any,
 ) -> None:
     """Teach each machine's task one lesson of its files."""
-    chosen = options.selection(rows, start, end, day_first, decimal)
-    reading = {"ignore": ignore, "time": time, "pivot": pivot, "every": every, "off": off}
-    settings = {"method": method, "replace": replace, **chosen, **reading}
+    settings = {"method": method, "replace": replace, **reading}
     outcomes = _run("learn", settings, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)
@@ -75,23 +65,19 @@ def learn(
 
 
 @app.command()
+@options.taking(options.FOR_CHECKING)
 def check(
     folder: Folder,
     task_from: TaskFrom = None,
-    rows: options.Rows = None,
-    start: options.From = None,
-    end: options.To = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
     store: options.Store = options.DEFAULT_STORE,
+    **reading: Any,
 ) -> None:
     """Check each machine's files against its task, and rank the machines."""
-    chosen = options.selection(rows, start, end, day_first, decimal)
-    outcomes = _run("check", chosen, store, folder, task_from, workers, scheduler)
+    outcomes = _run("check", reading, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)
     else:

@@ -15,25 +15,15 @@ def _for(methods: str, text: str, metavar: str = "N") -> Any:
     return typer.Option(metavar=metavar, help=f"{text} ({methods}).", show_default=False)
 
 
+@options.taking(options.FOR_LEARNING)
 def learn(
     task: options.TaskName,
     inputs: options.Inputs,
     method: options.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start the task afresh.")] = False,
-    rows: options.Rows = None,
-    start: options.From = None,
-    end: options.To = None,
     exclude: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of known faults to leave out.")
     ] = None,
-    ignore: options.Ignore = None,
-    time: options.Time = None,
-    day_first: options.DayFirst = None,
-    decimal: options.Decimal = None,
-    by: options.By = None,
-    pivot: options.Pivot = None,
-    every: options.Every = None,
-    off: options.Off = None,
     mask: options.Mask = None,
     tiles: options.Tiles = None,
     window: Annotated[
@@ -50,6 +40,7 @@ def learn(
     resolution: Annotated[int | None, _for("images", "Pixels a side to judge at")] = None,
     device: Annotated[str | None, _for("networks", "cpu, cuda or mps", "NAME")] = None,
     store: options.Store = options.DEFAULT_STORE,
+    **reading: Any,
 ) -> None:
     """Teach a task from normal data. Each further call adds a lesson."""
     from wonted.detector import Detector
@@ -60,14 +51,8 @@ def learn(
         inputs,
         method=method,
         replace=replace,
-        **options.selection(rows, start, end, day_first, decimal),
+        **reading,
         exclude=exclude,
-        ignore=ignore,
-        time=time,
-        by=by,
-        pivot=pivot,
-        every=every,
-        off=off,
         mask=mask,
         tiles=tiles,
         backbone=backbone,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from wonted.store.records import Task
 
 # Settled by the first lesson for the reader's own use.
-UNLISTED = {"gap", "source_step", "unused", "flat", "totals"}
+UNLISTED = {"gap", "source_step", "unused", "flat", "totals", "units", "quality", "directions"}
 
 OtherStore = Annotated[Path, typer.Argument(metavar="FILE", help="The other store.")]
 SomeTasks = Annotated[

@@ -1,18 +1,26 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from wonted.errors import WontedError
+from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS, Options
 
 STORE_VARIABLE = "WONTED_STORE"
 DEFAULT_STORE = Path("wonted.db")
 
+Command = TypeVar("Command", bound=Callable[..., None])
+# What a command takes that checks its input, and one that also settles how it is read.
+FOR_CHECKING, FOR_LEARNING = SELECTION_OPTIONS, SELECTION_OPTIONS | READING_OPTIONS
 
-def _option(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
 
 
 Store = Annotated[
@@ -26,25 +34,7 @@ Method = Annotated[
     str | None, _option("--method", "NAME", "nearest (default), dcdetector or arcade.")
 ]
 
-Rows = Annotated[str | None, _option("--rows", "A:B", "Use rows A up to, not including, B.")]
-From = Annotated[str | None, _option("--from", "TIME", "Use rows from this time on.")]
-To = Annotated[str | None, _option("--to", "TIME", "Use rows before this time.")]
-DayFirst = Annotated[
-    bool | None,
-    typer.Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False),
-]
-Decimal = Annotated[
-    str | None, _option("--decimal", ".|,", "How to read 10.844, if nothing tells.")
-]
-
-Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "Leave out a column.")]
-Time = Annotated[str | None, _option("--time", "COLUMN", "The time column, if it is not found.")]
-By = Annotated[str | None, _option("--by", "COLUMN", "One task for each machine named here.")]
-Pivot = Annotated[str | None, _option("--pivot", "COLUMN", "The tags, given one to a row.")]
-Every = Annotated[str | None, _option("--every", "SPAN", "Resample, for example to 1min.")]
-Off = Annotated[
-    str | None, _option("--off", "TEST", 'When the machine is stopped: "Current < 0.5".')
-]
+Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "Stop watching a channel.")]
 Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture that is white where to ignore.")]
 Tiles = Annotated[str | None, _option("--tiles", "3x2", "Judge large photos in tiles.")]
 
@@ -55,16 +45,37 @@ def check_folder(output: Path) -> None:
         raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
 
 
-def selection(
-    rows: str | None,
-    start: str | None,
-    end: str | None,
-    day_first: bool | None,
-    decimal: str | None,
-) -> dict[str, Any]:
-    """The options that belong to one input, as `Detector` takes them."""
-    chosen = {"rows": _row_range(rows), "start": start, "end": end}
-    return {**chosen, "day_first": day_first, "decimal": decimal}
+def taking(names: Collection[str], but: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command these options on how to read, which it receives as `**reading`."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+            for name, option in _reading_options().items()
+            if name in names and name not in but
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def _reading_options() -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "rows": Annotated[
+            str | None,
+            _option("--rows", "A:B", "Use rows A up to, not including, B.", callback=_row_range),
+        ],
+        "start": Annotated[str | None, _option("--from", "TIME", "Use rows from this time on.")],
+        "end": Annotated[str | None, _option("--to", "TIME", "Use rows before this time.")],
+    }
+    for field in (field for field in fields(Options) if field.metadata):
+        metavar, text, flag = field.metadata.values()
+        option = _option(flag or f"--{field.name.replace('_', '-')}", metavar, text)
+        kind = list[str] | None if field.default == () else field.type
+        options[field.name] = Annotated[kind, option]
+    return options
 
 
 def _row_range(text: str | None) -> slice | None:

@@ -64,11 +64,12 @@ class SeriesTrial:
     ) -> None:
         self._method, self._options, self._labels = method, options, labels
         self._teach_rows, self._rank_taught = teach_rows or 0, rank_taught
-        self._detector = None if normal is None else self._taught(load_tables(normal), rows=None)
+        tables = None if normal is None else load_tables(normal, options.get("encoding"))
+        self._detector = None if tables is None else self._taught(tables, rows=None)
 
     def __call__(self, source: Any) -> dict[str, Row]:
         """The figures of the method, then of the controls."""
-        tables = load_tables(source)
+        tables = load_tables(source, self._options.get("encoding"))
         began = time.perf_counter()
         detector = self._detector or self._taught(tables, rows=slice(self._teach_rows))
         [judged] = cast(SeriesResult, detector.check(tables, TASK)).parts

@@ -6,13 +6,13 @@ from typing import Any
 
 from wonted.errors import WontedError
 from wonted.phrases import listed
-from wonted.reading.read import load_tables, read_series
+from wonted.reading.read import read_series
 from wonted.series.assembly import Share, assemble
 from wonted.series.explaining import Explainer
 from wonted.series.lessons import series_of
 from wonted.series.notes import gap_notes
 from wonted.series.result import SeriesResult
-from wonted.series.routing import inputs_by_task, route
+from wonted.series.routing import inputs_by_task, route, tables_for
 from wonted.series.task import SeriesTask
 from wonted.tasks.protocol import Shelf
 
@@ -20,7 +20,7 @@ from wonted.tasks.protocol import Shelf
 def check(
     source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
 ) -> SeriesResult:
-    tables = load_tables(source)
+    tables = tables_for(source, name, shelf, selection)
     name, notes = route(tables, shelf, selection) if name is None else (name, [])
     inputs, known = inputs_by_task(tables, name, shelf), shelf.family(name)
     if known and (new := [task for task in inputs if task not in known]):

@@ -18,18 +18,28 @@ from wonted.tasks.protocol import Shelf
 
 # Enough to rank tasks by, however long the input is.
 RANKED_ROWS = 5000
-FAMILY_OPTIONS = ("by", "pivot", "every", "off")
+FAMILY_OPTIONS = ("by", "pivot", "every", "off", "time_format", "timezone", "encoding")
 
 
 def share_out(
     source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
 ) -> tuple[Mapping[str, list[Table]], dict[str, Any]]:
     """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""
-    inputs = inputs_by_task(load_tables(source), name, shelf, options.get("by"))
+    tables = tables_for(source, name, shelf, options)
+    inputs = inputs_by_task(tables, name, shelf, options.get("by"))
     sister = next(iter(shelf.family(name).values()), None)
     family = sister.reading if sister and sister.reading.get("by") else {}
     inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
     return inputs, {**inherited, **options}
+
+
+def tables_for(
+    source: Any, name: str | None, shelf: Shelf, options: Mapping[str, Any]
+) -> list[Table]:
+    """The input's tables, in the given encoding or else the one that its possible tasks share."""
+    tasks = shelf.settings() if name is None else shelf.family(name)
+    stored = {settings.reading.get("encoding") for settings in tasks.values()}
+    return load_tables(source, options.get("encoding", stored.pop() if len(stored) == 1 else None))
 
 
 def inputs_by_task(

@@ -24,7 +24,7 @@ def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
     known = READING_OPTIONS | SELECTION_OPTIONS
     for option in sorted(options.keys() - known):
         raise WontedError(f'scan has no option "{option}". It takes: {", ".join(sorted(known))}.')
-    tables, by = load_tables(source), options.get("by")
+    tables, by = load_tables(source, options.get("encoding")), options.get("by")
     machines = {None: tables} if by is None else split_by(tables, by)
     return assemble([_scan(name, rows, options) for name, rows in machines.items()])
 

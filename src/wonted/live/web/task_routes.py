@@ -35,6 +35,8 @@ class Teaching(BaseModel):
     time: str | None = None
     day_first: bool | None = None
     decimal: str | None = None
+    time_format: str | None = None
+    timezone: str | None = None
     by: str | None = None
     pivot: str | None = None
     every: str | None = None

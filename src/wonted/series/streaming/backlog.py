@@ -12,7 +12,7 @@ from wonted.phrases import counted
 from wonted.reading.options import Reading
 from wonted.reading.series import Series, time_index
 from wonted.reading.stops import with_restart
-from wonted.reading.time_axis import breaks, elapsed
+from wonted.reading.time_axis import breaks, elapsed, second_pass
 from wonted.series.streaming.pushes import Push, row_type
 
 # More late rows on end than this mean that a clock was put back, or that one row came from the
@@ -134,7 +134,13 @@ class Backlog:
         resent = len(overlap) > 0 and all(row.tobytes() in held for row in overlap)
         repeated, late = int(older.sum()) if resent else 0, 0
         notes = []
-        for row in rows[repeated:]:
+        for row in rows[repeated:].copy():
+            if (
+                self.reading.timezone
+                and row["time"] <= self._newest()
+                and row.tobytes() not in held
+            ):
+                row["time"] = second_pass(int(row["time"]), self.reading.timezone)
             behind = row["time"] < self._newest() and not self._summer_ends(row["time"])
             if row.tobytes() in held:
                 repeated += 1

@@ -63,10 +63,10 @@ class PushReader:
         if row and known and row.keys() == known[0] and (push := self._quickly(row, *known[1:])):
             return push
 
-        tables = load_tables(source if row is None else [row])
+        tables = load_tables(source if row is None else [row], self._reading.encoding)
         series, _ = to_series(tables, self._reading)
         rows = packed(series)
-        if row is not None:
+        if row is not None and self._reading.plain:
             columns = locate(tables[0], self._reading)
             quick = self._quickly(row, columns, series.zone)
             if quick and quick.rows == rows:
