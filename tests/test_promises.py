@@ -133,7 +133,7 @@ def test_a_photo_scores_the_same_alone(case, detector, first):
 def test_chunks_of_a_long_input_leave_no_trace(case, detector, monkeypatch):
     long = faulty(12_000)
     whole = detector.check(long).scores
-    monkeypatch.setattr("wonted.series.task.CHUNK_CELLS", 1)
+    monkeypatch.setattr("wonted.series.model.CHUNK_CELLS", 1)
     assert_allclose(detector.check(long).scores, whole, rtol=1e-4, atol=1e-4)
 
 

@@ -1,10 +1,12 @@
 """Names for the array types that the package passes around."""
 
-from typing import Any, TypeAlias
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+Record = TypeVar("Record")
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
@@ -24,12 +26,37 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
     return {name[len(lead) :]: array for name, array in arrays.items() if name.startswith(lead)}
 
 
+def to_arrays(record: Any) -> Arrays:
+    """A dataclass whose fields are arrays or such dataclasses, as the store keeps it."""
+    arrays: Arrays = {}
+    for field in fields(record):
+        value = getattr(record, field.name)
+        arrays |= nest(field.name, to_arrays(value)) if is_dataclass(value) else {field.name: value}
+    return arrays
+
+
+def from_arrays(kind: type[Record], arrays: Arrays) -> Record:
+    """The dataclass that `to_arrays` was given."""
+    types: dict[str, Any] = kind.__annotations__
+    return kind(
+        **{
+            name: arrays[name] if name in arrays else from_arrays(types[name], unnest(name, arrays))
+            for name in types
+        }
+    )
+
+
+def where(mask: Any) -> list[int]:
+    """The places of the true values."""
+    return np.flatnonzero(mask).tolist()
+
+
 def runs(mask: Bools) -> Ints:
     """The half-open [start, stop) of each run of true values, as [runs, 2]."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def highest(values: Floats, before: int, after: int) -> Floats:
+def rolling_max(values: NDArray[Any], before: int, after: int) -> NDArray[Any]:
     """Each row's highest value from `before` rows earlier to `after` rows later."""
     result = np.concatenate([values[:1].repeat(before, 0), values, values[-1:].repeat(after, 0)])
     width, span = before + after + 1, 1
@@ -39,5 +66,5 @@ def highest(values: Floats, before: int, after: int) -> Floats:
     return result
 
 
-def lowest(values: Floats, before: int, after: int) -> Floats:
-    return -highest(-values, before, after)
+def rolling_min(values: Floats, before: int, after: int) -> Floats:
+    return -rolling_max(-values, before, after)

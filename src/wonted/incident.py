@@ -4,12 +4,14 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
-IncidentKind = Literal["unusual", "stuck", "no_data", "unreadable"]
+IncidentKind = Literal["unusual", "stuck", "limit", "no_data", "unreadable"]
 Severity = Literal["low", "medium", "high"]
 
 # Scores are scaled so that 1 is the threshold; these are the multiples of it that earn each word.
 MEDIUM_FROM = 2.0
 HIGH_FROM = 5.0
+# Or a series lies this many taught ranges outside its taught range, however wide its limits are.
+MEDIUM_DEPARTURE, HIGH_DEPARTURE = 0.5, 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,15 @@ class SeriesIncident(Incident):
     start: datetime | None = None
     end: datetime | None = None
     """The times of the first and the last row, where the input has times."""
+    departure: float = 0.0
+    """The furthest that a channel lay outside its taught range, in widths of that range."""
+
+    @property
+    def severity(self) -> Severity:
+        if self.departure >= HIGH_DEPARTURE:
+            return "high"
+        by_peak = super().severity
+        return "medium" if by_peak == "low" and self.departure >= MEDIUM_DEPARTURE else by_peak
 
 
 @dataclass(frozen=True, kw_only=True)

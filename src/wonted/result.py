@@ -1,8 +1,10 @@
 """What `check` and `scan` return, whatever the kind of data."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wonted.arrays import Bools, Floats, Ints
-from wonted.incident import Incident
+from wonted.errors import WontedError
+from wonted.incident import Incident, SeriesIncident
+from wonted.reading.series import Series
 
 
 class Status(IntEnum):
@@ -72,12 +76,51 @@ class Result:
         """What `--scores` writes."""
         return self.to_frame()
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write one self-contained HTML file."""
-        from wonted.report import write_report
+    def page(self) -> str:
+        """The report, as one self-contained HTML page."""
+        raise NotImplementedError
 
-        write_report(self, path)
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report to a file. It opens offline."""
+        page = self.page()
+        try:
+            Path(path).write_text(page, encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise WontedError(
+                f"The report cannot be written to {path}: {error.strerror}. Choose another path."
+            ) from error
 
     def __repr__(self) -> str:
         counts = f"{len(self.scores)} scores, {self.alarms.sum()} alarms"
         return f"<{type(self).__name__}: {counts}, {len(self.incidents)} incidents>"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An incident, and where it lies among the rows in time order."""
+
+    incident: SeriesIncident
+    rows: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """One task's share of a series' result, in time order, with what a report needs of it."""
+
+    task: str | None
+    method: str
+    series: Series
+    scores: Floats
+    findings: Sequence[Finding]
+    nearest_taught: Callable[[str, slice], Floats]
+    """For a channel and rows of `series`: the most alike taught stretch, in the same units.
+
+    It is as long as the rows, or shorter where no taught segment is that long."""
+    illustrate: Callable[[str, int], dict[str, tuple[Floats, Floats]]]
+    """For a channel and a row: the method's titled maps, for a taught window and for this one.
+
+    Empty unless the method draws any."""
+    totals: Sequence[str] = ()
+    """The channels that are judged by their rate."""
+    expected_band: Callable[[str, slice], tuple[Floats, Floats]] | None = None
+    """For a channel and rows: between what a healthy value lies, or for a total its rate."""

@@ -12,9 +12,8 @@ from wonted.incident import SeriesIncident
 from wonted.reading.series import Series
 from wonted.report.charts import channel_charts
 from wonted.report.drawing import GRID, line
-from wonted.result import Status
-from wonted.series.result import Judged, SeriesResult
-from wonted.series.tracking import Finding
+from wonted.result import Finding, Judged, Status
+from wonted.series.result import SeriesResult
 
 MARKUP = '<img src=x> $a^{ & "温度"'
 

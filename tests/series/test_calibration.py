@@ -1,36 +1,36 @@
 import numpy as np
 import pytest
 
-from wonted.series.calibration import threshold
-from wonted.series.easing import EASED_FROM, LASTED_ROWS, eased
+from wonted.series.calibration import Calibration, independent_values
 from wonted.series.reasons import figures
 
 
-@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform"])
+def alarms_from(held_out, resolution=0, tests=1):
+    calibration = Calibration.of(held_out[None], np.array([resolution]), tests)
+    return (calibration.zero + calibration.limit).item()
+
+
+@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform", "lognormal"])
 def test_a_thousand_scores_give_a_threshold_that_one_in_ten_thousand_passes(draw):
     sample = getattr(np.random.default_rng(0), draw)
-    limits = [threshold(sample(size=1000), 1, 0)[1] for _ in range(20)]
+    limits = [alarms_from(sample(size=1000)) for _ in range(20)]
     assert (limits < sample(size=(20, 50_000)).T).mean() < 2e-4
 
 
-def test_more_channels_raise_the_threshold():
+def test_more_statistics_raise_each_ones_limit():
     scores = np.random.default_rng(0).normal(size=1000)
-    assert threshold(scores, 20, 0)[1] > threshold(scores, 1, 0)[1]
+    assert alarms_from(scores, tests=20) > alarms_from(scores)
 
 
 def test_scores_that_never_vary_leave_room_under_the_threshold():
-    assert threshold(np.array([2, 2, np.nan]), 1, resolution=5) == (2, 7)
-    assert threshold(np.zeros(3), 1, resolution=0)[1] > 0
+    assert alarms_from(np.array([2, 2, np.nan]), resolution=5) == 7
+    assert alarms_from(np.zeros(3)) > 0
 
 
-def test_a_lasting_score_is_eased_but_still_alarms_and_a_new_rise_shows():
-    scores = np.full((1000, 1), 500.0)
-    scores[800] *= 3
-    result = eased(scores.copy())[:, 0]
-    assert (result[:LASTED_ROWS] == 500).all()
-    assert EASED_FROM < result[700] < 100
-    assert result[700] == pytest.approx(60.06, abs=0.01)
-    assert result[800] == pytest.approx(3 * result[700])
+def test_a_drift_holds_few_independent_values_and_noise_or_a_wave_many():
+    noise = np.random.default_rng(0).normal(size=3000)
+    assert independent_values(noise.cumsum()) < 8
+    assert min(map(independent_values, (noise, np.sin(np.arange(3000) / 5)))) > 1000
 
 
 @pytest.mark.parametrize(

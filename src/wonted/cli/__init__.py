@@ -34,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "undo": manage.undo,
     "forget": manage.forget,
     "set": manage.set_task,
+    "fault": manage.fault,
     "export": manage.export_tasks,
     "import": manage.import_tasks,
     "evaluate": evaluate.evaluate,

@@ -1,7 +1,7 @@
 """`wonted learn`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -9,6 +9,9 @@ from wonted.cli import options
 from wonted.cli.output import EXAMPLE_NOUNS, say
 from wonted.errors import WontedError
 from wonted.phrases import counted
+
+if TYPE_CHECKING:
+    from wonted.store.records import Role
 
 
 def _for(methods: str, text: str, metavar: str = "N") -> Any:
@@ -21,6 +24,11 @@ def learn(
     inputs: options.Inputs,
     method: options.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start the task afresh.")] = False,
+    role: Annotated[
+        str | None,
+        typer.Option(metavar="baseline|correction", help="By default, as its alarms suggest."),
+    ] = None,
+    force: options.Force = False,
     exclude: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of known faults to leave out.")
     ] = None,
@@ -51,6 +59,8 @@ def learn(
         inputs,
         method=method,
         replace=replace,
+        role=cast("Role | None", role),
+        force=force,
         **reading,
         exclude=exclude,
         mask=mask,

@@ -1,7 +1,7 @@
-"""The commands that look after a store: tasks, undo, forget, set, export and import."""
+"""The commands that look after a store: tasks, undo, forget, set, fault, export and import."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Settled by the first lesson for the reader's own use.
 UNLISTED = {"gap", "source_step", "unused", "flat", "totals", "units", "quality", "directions"}
+UNLISTED |= {"keep", "angles"}
 
 OtherStore = Annotated[Path, typer.Argument(metavar="FILE", help="The other store.")]
 SomeTasks = Annotated[
@@ -31,7 +32,7 @@ def tasks(
     """List all tasks, or one with its settings and lessons."""
     detector = _open(store)
     if task is not None:
-        _describe(detector.task(task))
+        _describe(detector, task)
     elif names := detector.tasks():
         rows = [
             (t.name, t.settings.method, len(t.lessons), _examples(t), t.lessons[-1].taught_at)
@@ -45,11 +46,12 @@ def tasks(
 def undo(
     task: options.TaskName,
     lesson: Annotated[int | None, typer.Option(metavar="N", help="By default, the last.")] = None,
+    force: options.Force = False,
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Take back a lesson."""
     detector = _open(store)
-    undone = detector.undo(task, lesson)
+    undone = detector.undo(task, lesson, force=force)
     left = counted(len(detector.lessons(task)), "lesson") if task in detector.tasks() else None
     now = f"It now has {left}." if left else "That was its only one, so the task is gone."
     say(f'Took back lesson {undone.number} of "{task}" ({undone.source}). {now}')
@@ -68,14 +70,56 @@ def set_task(
         typer.Option(metavar="X", help="Alarm at X times the calibrated threshold."),
     ] = None,
     ignore: options.Ignore = None,
+    context: options.Context = None,
+    cycle: options.Cycle = None,
+    kind: options.ChannelKind = None,
+    limit: options.Limit = None,
+    force: options.Force = False,
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
-    """Change a task's threshold, or drop a channel from it."""
-    if threshold is None and not ignore:
-        raise WontedError("There is nothing to set. Give --threshold or --ignore.")
+    """Change a task's threshold or its limits, drop a channel, or say what a channel is."""
+    changes: dict[str, Any] = {"context": context, "cycle": cycle, "kind": kind, "limit": limit}
+    if threshold is None and not (ignore or any(changes.values())):
+        raise WontedError(
+            "There is nothing to set. Give --threshold, --limit, --ignore, --kind, --context"
+            " or --cycle."
+        )
     detector = _open(store)
-    detector.set(task, threshold=threshold, ignore=ignore or ())
-    _describe(detector.task(task))
+    detector.set(task, threshold=threshold, ignore=ignore or (), force=force, **changes)
+    _describe(detector, task)
+
+
+@options.taking(options.FOR_CHECKING)
+def fault(
+    task: options.TaskName,
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[INPUT]...", help="Without any, list them.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="What to call it.")
+    ] = None,
+    remove: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Remove the known faults of this name.")
+    ] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    **reading: Any,
+) -> None:
+    """Keep rows or photos that must alarm. Every later change is checked against them."""
+    detector = _open(store)
+    if remove is not None:
+        detector.remove_fault(task, remove)
+        say(f'Removed "{remove}" from the known faults of "{task}".')
+    if inputs:
+        kept = detector.add_fault(task, inputs, name, **reading)
+        say(f'Kept "{kept.name}" as a known fault of "{task}".')
+    elif name is not None:
+        raise WontedError(
+            f'There is nothing to keep as "{name}". Give a file or photos after the task.'
+        )
+    if detector.faults(task):
+        _list_faults(detector, task)
+    elif remove is None:
+        say(f'"{task}" has no known faults. Keep one with: wonted fault TASK INPUT --name NAME')
 
 
 def export_tasks(
@@ -106,18 +150,36 @@ def _open(store: Path) -> "Detector":
     return Detector(store)
 
 
-def _describe(task: "Task") -> None:
+def _describe(detector: "Detector", name: str) -> None:
+    task = detector.task(name)
     settings = task.settings
-    shown = {"method": settings.method, **settings.options, **settings.reading}
+    shown = {"method": settings.method, **settings.options, **settings.reading, **settings.model}
     rows = [
         (key.replace("_", " "), _shown(key, value))
-        for key, value in {**shown, "threshold": settings.threshold}.items()
+        for key, value in {
+            **shown,
+            "limits": settings.limits,
+            "threshold": settings.threshold,
+        }.items()
         if value not in (None, ()) and key not in UNLISTED
     ]
     say_table(("task", task.name), rows)
     say()
-    heading = ("lesson", f"{EXAMPLE_NOUNS[settings.kind]}s", "taught", "from")
-    say_table(heading, [(x.number, f"{x.count:,}", x.taught_at, x.source) for x in task.lessons])
+    heading = ("lesson", f"{EXAMPLE_NOUNS[settings.kind]}s", "as", "taught", "from")
+    lessons = [(x.number, f"{x.count:,}", x.role, x.taught_at, x.source) for x in task.lessons]
+    say_table(heading, lessons)
+    if task.faults and task.baseline:
+        say()
+        _list_faults(detector, name)
+
+
+def _list_faults(detector: "Detector", task: str) -> None:
+    noun = EXAMPLE_NOUNS[detector.task(task).settings.kind]
+    rows = [
+        (x.title, f"{x.count:,}", f"{score:,.1f}", "alarms" if score >= 1 else "PASSES", x.source)
+        for x, score in zip(detector.faults(task), detector.fault_scores(task), strict=True)
+    ]
+    say_table(("known fault", f"{noun}s", "score", "now", "from"), rows)
 
 
 def _examples(task: "Task") -> str:

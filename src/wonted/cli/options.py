@@ -16,7 +16,8 @@ DEFAULT_STORE = Path("wonted.db")
 
 Command = TypeVar("Command", bound=Callable[..., None])
 # What a command takes that checks its input, and one that also settles how it is read.
-FOR_CHECKING, FOR_LEARNING = SELECTION_OPTIONS, SELECTION_OPTIONS | READING_OPTIONS
+FOR_CHECKING = SELECTION_OPTIONS
+FOR_LEARNING = SELECTION_OPTIONS | READING_OPTIONS | {"context", "cycle", "kind", "limit"}
 
 
 def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
@@ -35,6 +36,22 @@ Method = Annotated[
 ]
 
 Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "Stop watching a channel.")]
+Context = Annotated[
+    list[str] | None,
+    _option("--context", "COLUMN", "Weather, load or a set-point: it explains, and never alarms."),
+]
+Cycle = Annotated[
+    str | None,
+    _option("--cycle", "ROWS|COLUMN", "Rows in a cycle, or the column that numbers them."),
+]
+ChannelKind = Annotated[
+    list[str] | None,
+    _option("--kind", "COLUMN=KIND", "measurement, total, switch, constant, angle or auto."),
+]
+Limit = Annotated[
+    list[str] | None, _option("--limit", "TEST", 'Always an incident: "Bearing > 90"; or none.')
+]
+Force = Annotated[bool, typer.Option("--force", help="Go on even if a known fault would pass.")]
 Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture that is white where to ignore.")]
 Tiles = Annotated[str | None, _option("--tiles", "3x2", "Judge large photos in tiles.")]
 
@@ -69,6 +86,10 @@ def _reading_options() -> dict[str, Any]:
         ],
         "start": Annotated[str | None, _option("--from", "TIME", "Use rows from this time on.")],
         "end": Annotated[str | None, _option("--to", "TIME", "Use rows before this time.")],
+        "context": Context,
+        "cycle": Cycle,
+        "kind": ChannelKind,
+        "limit": Limit,
     }
     for field in (field for field in fields(Options) if field.metadata):
         metavar, text, flag = field.metadata.values()

@@ -49,7 +49,7 @@ class _Course:
         return np.array([self.view.score(grid) for grid in grids])
 
 
-def fit(method: ImageMethod, group: Sequence[Taught]) -> Fit:
+def fit(method: ImageMethod, group: Sequence[Taught], state: Arrays | None = None) -> Fit:
     courses = [_course(task, method.embedder) for task in group]
     learned = _learn(method, courses)
     if sum(_screen(course, learned) for course in courses):

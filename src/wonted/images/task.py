@@ -12,7 +12,8 @@ from wonted.images.sight import Passes, Sight
 from wonted.images.view import View
 from wonted.methods.embedding import Embedder
 from wonted.methods.image_protocol import ImageMethod, ImageScorer
-from wonted.store.records import Settings
+from wonted.store.records import Material, Role, Settings
+from wonted.tasks.protocol import Judgement
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,18 @@ class ImageTask:
         tiles = passes.tiles(sight, self.embedder, self.view)
         grid = self.view.join([self.scorer(tile) for tile in tiles])
         return self.verdict(sight.image, sight.size, grid)
+
+    def judge_lesson(self, lesson: Material, role: Role | None) -> Judgement:
+        return Judgement("baseline")
+
+    def judge_fault(self, fault: Material) -> Arrays:
+        return {}
+
+    def knowing(self, corrections: Any, faults: Any) -> "ImageTask":
+        return self
+
+    def peak(self, fault: Material) -> float:
+        raise NotImplementedError
 
     def verdict(self, image: Any, size: tuple[int, int], raw_scores: Floats) -> Verdict:
         heat = Heat(raw_scores / self.threshold, size)

@@ -6,7 +6,7 @@ JSON value, a tuple of them, or `bytes`, which the store keeps once however many
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
 from wonted.arrays import Arrays, Floats
 
@@ -16,13 +16,12 @@ HeldOut = TypeVar("HeldOut")
 
 @dataclass(frozen=True)
 class Lesson(Generic[Examples]):
-    """The normal examples of one `learn` call, prepared for a method."""
+    """The normal examples of one task, prepared for a method."""
 
     task: str
     examples: Sequence[Examples]
-    first: bool
-    """A task's first lesson sets its threshold. A later one is trusted: however short it is, it
-    keeps its own share of what is learned, so that what it shows stops alarming."""
+    first: bool = True
+    """Always true. All of a task's baseline lessons come as one, and corrections never come."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Learned(Generic[HeldOut]):
 
     state: Arrays
     held_out: dict[str, Sequence[HeldOut]]
-    """For each task, raw scores of the examples of its first lesson, each from a comparison that
+    """For each task, raw scores of the examples of its lesson, each from a comparison that
     the example itself took no part in. Thresholds come from these alone."""
     resolution: float = 0.0
     """Raw scores closer than this mean the same. It keeps the threshold clear of held-out scores
@@ -79,15 +78,14 @@ class PlainScorer:
 class SeriesMethod(Protocol):
     """Learns from segments: float32 [rows, channels], unbroken in time and with nothing missing.
 
-    Each channel is centred and scaled by the task's first lesson. A short later lesson comes set
-    into rows of the first, so no segment of it is too short for a window.
+    Each channel is centred and scaled. The longest segment has 32 rows or more.
     """
 
     version: ClassVar[int]
     """Raise it when the same lessons give another state. Stores then learn again by themselves."""
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
-        """Unless the method is `Shared`, the lessons are one task's, and its first comes first.
+        """Unless the method is `Shared`, there is one lesson.
 
         Held-out scores have their segment's shape, with NaN in rows that were not held out.
         """
@@ -102,6 +100,17 @@ class Shared(Protocol):
     @property
     def group(self) -> str:
         """Tasks of one method and kind share their state when this is equal."""
+
+
+@runtime_checkable
+class Extending(Protocol):
+    """A shared method that can add a task without the others' lessons."""
+
+    def extend(self, state: Arrays, lessons: Sequence[Lesson[Any]]) -> Learned[Any]:
+        """The state with one more task in it, and that task's held-out scores.
+
+        A group is learned by extending an empty state with each of its tasks in turn.
+        """
 
 
 @runtime_checkable

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,9 @@ class Condition:
     sign: str
     value: float | str
     unit: str | None = None
+
+    def holds(self, values: Any) -> Any:
+        return COMPARISONS[self.sign](values, self.value)
 
 
 @lru_cache

@@ -33,7 +33,6 @@ def rates(total: Floats, times: Ints | None, step: float, usual: float) -> Float
         rise = np.where(np.abs(shown - usual) < np.abs(steady - usual), shown, steady)
         if step > HOUR:  # such rows may keep to the clock, and hide the hour that it was moved
             rise = _despite_summer_time(rise, times, round(step), usual)
-    rise[rise < -RESET_FALL * usual] = usual
     return np.concatenate([rise[:1] if len(rise) else [usual], rise])
 
 

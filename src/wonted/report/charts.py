@@ -8,8 +8,7 @@ import numpy as np
 from wonted.arrays import Bools
 from wonted.report.axes import ScoreScale, Tick, ValueScale, row_ticks
 from wonted.report.drawing import bands, line, map_pictures
-from wonted.series.result import Judged
-from wonted.series.tracking import Finding
+from wonted.result import Finding, Judged
 
 # About one column for each pixel of a wide chart, and for every two of a half-width one.
 SCORE_COLUMNS = 1000

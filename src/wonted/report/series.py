@@ -11,8 +11,7 @@ from wonted.report.axes import THRESHOLD_HEIGHT, Tick, spaced
 from wonted.report.charts import Chart, channel_charts, method_maps, score_chart
 from wonted.report.drawing import GRID
 from wonted.report.page import render
-from wonted.series.result import Judged, SeriesResult
-from wonted.series.tracking import Finding
+from wonted.result import Finding, Judged, Result
 
 # Together these keep a page under 2 MB, and within what a person will read.
 MOST_TASKS_DRAWN = 12
@@ -55,8 +54,8 @@ class Gap:
     why: str
 
 
-def series_page(result: SeriesResult) -> str:
-    parts = [part for part in result.parts if len(part.scores)]
+def series_page(result: Result, shares: Sequence[Judged]) -> str:
+    parts = [part for part in shares if len(part.scores)]
     pairs = ((part, finding) for part in parts for finding in part.findings)
     entries = [Entry(number, *pair) for number, pair in enumerate(pairs, start=1)]
     worst = _worst_first(entries)

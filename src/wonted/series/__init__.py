@@ -1,14 +1,13 @@
 """Tasks that hold series. These names make up the kind: see `wonted.tasks.protocol`."""
 
 from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS
-from wonted.series.checking import check
-from wonted.series.fitting import fit
-from wonted.series.lessons import read_lesson
+from wonted.series.checking import check, scan
+from wonted.series.lessons import read_lesson, resettled
 from wonted.series.routing import share_out
-from wonted.series.scanning import scan
-from wonted.series.task import load
+from wonted.series.settings import with_options
+from wonted.series.task import fit, load
 
-VERSION = 2
+VERSION = 3
 
 __all__ = [
     "READING_OPTIONS",
@@ -18,6 +17,8 @@ __all__ = [
     "fit",
     "load",
     "read_lesson",
+    "resettled",
     "scan",
     "share_out",
+    "with_options",
 ]

@@ -1,19 +1,25 @@
-"""Checking a series against its task, or a long table against each machine's."""
+"""Checking a series against its task, or with nothing taught against itself."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from wonted.errors import WontedError
+from wonted.methods import DEFAULT_METHOD
+from wonted.methods.nearest.series import Nearest
+from wonted.methods.protocol import Learned
 from wonted.phrases import listed
-from wonted.reading.read import read_series
-from wonted.series.assembly import Share, assemble
-from wonted.series.explaining import Explainer
-from wonted.series.lessons import series_of
-from wonted.series.notes import gap_notes
-from wonted.series.result import SeriesResult
+from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS
+from wonted.reading.read import load_tables, read_series, split_by
+from wonted.series.lessons import reading_for, series_of
+from wonted.series.model import Fitting
+from wonted.series.notes import check_notes
+from wonted.series.result import SeriesResult, Share, assemble
 from wonted.series.routing import inputs_by_task, route, tables_for
-from wonted.series.task import SeriesTask
+from wonted.series.screening import screen
+from wonted.series.settings import kinds_of, with_options
+from wonted.series.task import SeriesTask, calibrated, load, save
+from wonted.store.records import MODEL_OPTIONS, Settings
 from wonted.tasks.protocol import Shelf
 
 
@@ -28,17 +34,51 @@ def check(
             f"{tables[0].source} has machines that were not taught: {listed(new)}. Teach them with"
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
-    result = assemble([_share(task, rows, shelf, selection) for task, rows in inputs.items()])
-    notes += [note for part in result.parts for note in gap_notes(part.series)]
+    shares = [_checked(task, rows, shelf, selection) for task, rows in inputs.items()]
+    for share in shares:
+        notes += check_notes(share.scored, share.task.model.baseline.channels)
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
+    result = assemble(shares)
     return replace(result, notes=(*result.notes, *dict.fromkeys(notes)))
 
 
-def _share(name: str, source: Any, shelf: Shelf, selection: Mapping[str, Any]) -> Share:
+def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
+    """Learn from the rows that do not stand out, and check all of them."""
+    known = READING_OPTIONS | SELECTION_OPTIONS | MODEL_OPTIONS
+    for option in sorted(options.keys() - known):
+        raise WontedError(f'scan has no option "{option}". It takes: {", ".join(sorted(known))}.')
+    tables, by = load_tables(source, options.get("encoding")), options.get("by")
+    machines = {None: tables} if by is None else split_by(tables, by)
+    return assemble([_scanned(name, rows, options) for name, rows in machines.items()])
+
+
+def _checked(name: str, source: Any, shelf: Shelf, selection: Mapping[str, Any]) -> Share:
     task: SeriesTask = shelf.task(name)
-    series, _ = read_series(source, task.reading, selection)
-    explainer = Explainer(
-        task, series, lambda: [series_of(lesson, series.channels) for lesson in shelf.lessons(name)]
+    scored = task.model.score(read_series(source, task.reading, selection)[0])
+    return Share(
+        task,
+        scored,
+        task.tracker().feed(scored, last=True),
+        lambda: [series_of(lesson, task.reading) for lesson in shelf.lessons(name)],
     )
-    return Share.of(task, task.judge(series), task.tracker(), explainer)
+
+
+def _scanned(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
+    def given(names: frozenset[str]) -> dict[str, Any]:
+        return {key: options[key] for key in names & options.keys()}
+
+    asked = Settings("series", DEFAULT_METHOD, reading=given(READING_OPTIONS))
+    asked = with_options(asked, given(MODEL_OPTIONS))
+    series, reading = read_series(source, reading_for(asked), given(SELECTION_OPTIONS))
+    kinds, cycle = kinds_of(asked.model, series.channels)
+    calm = screen(series, kinds, repeats=True).lesson
+
+    method, fitting = Nearest(), Fitting.of(calm, kinds, cycle)
+    lessons = fitting.lesson("")
+    learned = method.learn(lessons) if lessons else Learned({}, {})
+    calibration = save(calibrated(method, "", fitting, learned), calm)
+    task = load(name, replace(asked, reading=reading.stored()), method, learned.state, calibration)
+    # A row that was learned from finds itself, so it takes its held-out statistic.
+    scored = task.model.score(series, at_least=fitting.by_row(learned.held_out.get("", ())))
+    return Share(task, scored, task.tracker().feed(scored, last=True), lambda: [calm])

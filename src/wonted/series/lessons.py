@@ -6,45 +6,91 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
+from wonted.arrays import Arrays, Bools, Floats, nest, unnest
 from wonted.errors import WontedError
 from wonted.reading.columns import find_name
-from wonted.reading.options import Reading
+from wonted.reading.options import READING_OPTIONS, Reading
 from wonted.reading.read import read_series
 from wonted.reading.series import Series
+from wonted.reading.table import matching
+from wonted.series.model import Baseline
 from wonted.series.notes import reading_notes
-from wonted.store.records import Material, Settings
+from wonted.series.settings import kinds_of, limits_of, named_columns, without
+from wonted.store.records import LessonRecord, Material, Settings
 
 # As float64 and with their times, this many fit SQLite's limit of 1 GB for one value.
 MOST_LESSON_CELLS = 100_000_000
+# The rows kept either side of a correction or a known fault, which is as far as windows reach; the
+# taught rows kept to stand in for them; and the rows by which those are fitted on.
+AROUND_ROWS, CALM_ROWS, SEAM_ROWS = 512, 1024, 8
+
+
+def reading_for(settings: Settings) -> Reading:
+    """How a task's input is read. A column that the user gave a kind is a channel."""
+    reading, named = Reading.of(settings.reading), named_columns(settings.model)
+    if reading.channels is not None:
+        return reading
+    angles = tuple(name for name, kind in named.items() if kind == "angle")
+    return replace(reading, keep=tuple(named), angles=angles)
 
 
 def read_lesson(
     source: Any, settings: Settings, selection: Mapping[str, Any]
 ) -> tuple[Settings, Material, list[str]]:
-    stored = Reading.of(settings.reading)
+    stored = reading_for(settings)
     series, reading = read_series(source, stored, selection)
     if len(series) * (len(series.channels) + 1) > MOST_LESSON_CELLS:
         raise WontedError(
             f"{series.source} has more than {MOST_LESSON_CELLS:,} cells, the limit for one lesson."
             " Teach a part of it with --rows, or resample it with --every."
         )
+    notes = reading_notes(series, reading)
+    about: dict[str, Any] = {}
+    kept, around = series, {}
     if stored.channels is not None:
         reading = replace(stored, channels=series.channels)
-    arrays = {"values": series.values, "starts": series.starts, "off": series.off}
-    if series.times is not None:
-        arrays["times"] = series.times.view(np.int64)
-    about = {"channels": series.channels, "zone": series.zone, "row": int(series.positions.min())}
-    material = Material(arrays, len(series), series.source, about)
-    return replace(settings, reading=reading.stored()), material, reading_notes(series, reading)
+        around = _rows_around(source, series, selection)
+        if series.left_out.keys() - {*stored.unused, *stored.ignore}:
+            # It has columns of its own, which count if it ever becomes the first lesson.
+            own, schema = read_series(source, reading_for(resettled(settings, None)), selection)
+            if {*own.channels} > {*series.channels} and len(own) == len(series):
+                kept, about = own, {"reading": schema.stored(), "around": series.channels}
+    settings = replace(settings, reading=reading.stored())
+    _check_names(settings)
+
+    began = series.time_at(0)
+    about |= {"channels": kept.channels, "zone": series.zone, "row": int(series.positions.min())}
+    about |= {} if began is None else {"began": began.isoformat(timespec="seconds")}
+    return settings, Material(_arrays(kept) | around, len(series), series.source, about), notes
 
 
-def series_of(lesson: Material, channels: Sequence[str]) -> Series:
-    """A stored lesson, with just the channels that its task still has."""
-    arrays, about = lesson.arrays, lesson.about
+def resettled(settings: Settings, first: LessonRecord | None) -> Settings:
+    if first is None:
+        asked = {key: x for key, x in settings.reading.items() if key in READING_OPTIONS}
+        return replace(settings, reading=asked)
+    if "reading" not in first.about:
+        return settings
+    ignored = [
+        name for name in settings.reading.get("ignore", ()) if name in first.about["channels"]
+    ]
+    return without_channels("", replace(settings, reading=first.about["reading"]), ignored)
+
+
+def series_of(lesson: Material, reading: Reading, prefix: str = "") -> Series:
+    """A stored lesson with its task's channels. One that it lacks is empty."""
+    arrays, about, channels = (
+        unnest(prefix, lesson.arrays) if prefix else lesson.arrays,
+        lesson.about,
+        reading.channels or (),
+    )
     values = arrays["values"]
-    if tuple(channels) != tuple(about["channels"]):
-        values = values[:, [about["channels"].index(channel) for channel in channels]]
+    names = about.get("around", about["channels"]) if prefix else about["channels"]
+    if tuple(channels) != tuple(names):
+        values = (
+            pd.DataFrame(values, columns=list(names)).reindex(columns=list(channels)).to_numpy()
+        )
     return Series(
         values=values,
         channels=tuple(channels),
@@ -55,6 +101,63 @@ def series_of(lesson: Material, channels: Sequence[str]) -> Series:
         times=arrays["times"].view("datetime64[ns]") if "times" in arrays else None,
         zone=about["zone"],
         source=lesson.source,
+        reading=reading,
+    )
+
+
+def surrounded(
+    lesson: Material, reading: Reading, calm: Floats, baseline: Baseline
+) -> tuple[Series, Bools]:
+    """A correction or a known fault among other rows, and which of them are its own.
+
+    A row's score depends on those around it. They are the rows that it was cut from, where those
+    are known. Otherwise each channel borrows the `calm` ones that join it most smoothly.
+    """
+    series = series_of(lesson, reading)
+    if "around/values" in lesson.arrays:
+        return series_of(lesson, reading, "around"), lesson.arrays["around/own"]
+    side = min(len(calm) // 2, AROUND_ROWS // 2)
+    if len(series) > CALM_ROWS or baseline.phase.cyclic:
+        return series, ~series.off
+    loose = np.where(baseline.channels.total, 1, baseline.detail.drift)
+    before = _joining(calm[::-1], series.values[::-1], loose, side)[::-1]
+    values = np.concatenate([before, series.values, _joining(calm, series.values, loose, side)])
+    times, step = series.times, np.timedelta64(round((reading.step or 0) * 1e9), "ns")
+    if times is not None:
+        steps = step * np.arange(1, side + 1)
+        times = np.r_[times[0] - steps[::-1], times, times[-1] + steps]
+    padded = replace(
+        series,
+        values=values,
+        starts=np.r_[0, series.starts[1:] + side],
+        off=np.pad(series.off, side),
+        positions=np.arange(len(values)),
+        index=pd.RangeIndex(len(values)),
+        times=times,
+    )
+    return padded, np.pad(~series.off, side)
+
+
+def joined(lessons: Sequence[Series]) -> Series:
+    """Several lessons as one, in an order that does not depend on when each was taught."""
+    if len(lessons) == 1:
+        return lessons[0]
+    timed = all(lesson.times is not None for lesson in lessons)
+
+    def place(lesson: Series) -> tuple[int, bytes]:
+        start = lesson.times[0].astype(np.int64) if timed and lesson.times is not None else 0
+        return int(start), lesson.values[:SEAM_ROWS].tobytes()
+
+    lessons = sorted(lessons, key=place)
+    firsts = np.cumsum([0, *map(len, lessons)])
+    return replace(
+        lessons[0],
+        values=np.concatenate([lesson.values for lesson in lessons]),
+        starts=np.concatenate([a + x.starts for a, x in zip(firsts, lessons, strict=False)]),
+        off=np.concatenate([lesson.off for lesson in lessons]),
+        positions=np.concatenate([lesson.positions for lesson in lessons]),
+        index=pd.RangeIndex(firsts[-1]),
+        times=np.concatenate([x.times for x in lessons if x.times is not None]) if timed else None,
     )
 
 
@@ -73,4 +176,54 @@ def without_channels(task: str, settings: Settings, names: str | Sequence[str]) 
     reading = replace(
         reading, channels=kept, ignore=tuple(dict.fromkeys([*reading.ignore, *dropped]))
     )
-    return replace(settings, reading=reading.stored())
+    settings = without(replace(settings, reading=reading.stored()), dropped)
+    _check_names(settings)
+    return settings
+
+
+def _check_names(settings: Settings) -> None:
+    """Refuse a kind, a context, a cycle or a limit for a column that is no channel."""
+    reading = Reading.of(settings.reading)
+    for name in named_columns(settings.model):
+        if matching(name, reading.unused) and not matching(name, reading.channels or ()):
+            raise WontedError(
+                f'"{name}" was left out when the task was taught. If it holds numbers, teach the'
+                f' task again with --replace and --kind "{name}=measurement".'
+            )
+    kinds_of(settings.model, reading.channels or ())
+    limits_of(settings)
+
+
+def _arrays(series: Series) -> Arrays:
+    arrays = {"values": series.values, "starts": series.starts, "off": series.off}
+    return arrays if series.times is None else arrays | {"times": series.times.view(np.int64)}
+
+
+def _rows_around(source: Any, series: Series, selection: Mapping[str, Any]) -> Arrays:
+    """The chosen rows with those either side of them, where they are a part of their input."""
+    choice = {"rows", "start", "end"} & selection.keys()
+    if not choice:
+        return {}
+    others = {key: value for key, value in selection.items() if key not in choice}
+    whole = read_series(source, series.reading, others)[0]
+    own = np.isin(whole.positions, series.positions) & ~whole.off
+    if own.all() or not own.any():
+        return {}
+    first, last = np.flatnonzero(own)[[0, -1]]
+    rows = slice(max(first - AROUND_ROWS, 0), last + 1 + AROUND_ROWS)
+    return nest("around", _arrays(whole.part(rows)) | {"own": own[rows]})
+
+
+def _joining(calm: Floats, rows: Floats, loose: Floats, count: int) -> Floats:
+    """For each channel, the `count` calm rows that best go on from the last of `rows`.
+
+    The level of a total or of a drifting channel is `loose`, and is moved to fit.
+    """
+    seam = rows[-SEAM_ROWS:].T
+    windows = sliding_window_view(calm[: len(calm) - count], seam.shape[1], axis=0)
+    apart = np.nan_to_num(seam - windows)
+    shifts = loose * apart.mean(axis=2)
+    with np.errstate(over="ignore"):
+        best = np.square(apart - shifts[..., None]).sum(axis=2).argmin(axis=0)
+    columns = np.arange(calm.shape[1])
+    return calm[best + seam.shape[1] + np.arange(count)[:, None], columns] + shifts[best, columns]

@@ -1,18 +1,30 @@
-"""What `learn` tells the user that it understood."""
+"""What `learn` and `check` tell the user that they understood."""
 
-from collections.abc import Sequence
+import re
 
 import numpy as np
 
-from wonted.arrays import Bools, Ints
+from wonted.arrays import Bools, where
 from wonted.phrases import counted, listed
 from wonted.reading.options import Reading
 from wonted.reading.series import Series
 from wonted.reading.time_axis import span_name
-from wonted.series.profile import ChannelKind, Profile
+from wonted.series.calibration import independent_values
+from wonted.series.channels import Channels, Kind, Signals
+from wonted.series.model import Baseline, Scored
+from wonted.series.reasons import figures
+from wonted.series.screening import Screened
+from wonted.series.statistics import GROSS
 
-# The length of lesson at which the rate of false incidents is measured.
-FIRM_ROWS = 1000
+# The false alarms of a lesson of this many independent values are as measured. With under
+# DRIFTING, a channel's limits are far wider than its noise.
+FIRM, DRIFTING = 100, 8
+# Context that lies this many taught ranges outside its range is far from what was taught.
+FAR = 0.25
+CONTEXT_WORDS = re.compile(
+    r"ambient|outdoor|outside|weather|irradia|humidity|wind.?speed|set.?point|demand|\bload\b",
+    re.IGNORECASE,
+)
 
 
 def reading_notes(series: Series, reading: Reading) -> list[str]:
@@ -30,7 +42,27 @@ def reading_notes(series: Series, reading: Reading) -> list[str]:
     return notes + list(series.notes)
 
 
-def gap_notes(series: Series) -> list[str]:
+def check_notes(scored: Scored, channels: Channels) -> list[str]:
+    """What a check could not judge in full, though no status shows it."""
+    series, notes = scored.series, _gap_notes(scored.series)
+    for c in where(channels.kind == Kind.CONTEXT):
+        levels, low, high = (
+            channels.level(scored.signal[:, c], c),
+            channels.low[c],
+            channels.high[c],
+        )
+        far = np.abs(levels - np.clip(levels, low, high)) > FAR * (high - low) + channels.quantum[c]
+        if len(rows := series.positions[far & ~np.isnan(scored.channel_scores[:, c])]):
+            taught = " to ".join(figures(end, channels.scale[c]) for end in (low, high))
+            notes.append(
+                f'The context "{series.channels[c]}" is far outside its taught range of {taught} in'
+                f" {counted(len(rows), 'row')}, within {rows.min()}:{rows.max() + 1}. Limits are"
+                " wider there. If the machine was healthy, teach those rows."
+            )
+    return notes
+
+
+def _gap_notes(series: Series) -> list[str]:
     """Rows that are absent have no status to show it, so a check says where time is missing."""
     if series.times is None:
         return []
@@ -45,25 +77,56 @@ def gap_notes(series: Series) -> list[str]:
     ]
 
 
-def channel_notes(channels: Sequence[str], profile: Profile) -> list[str]:
-    plain = ~profile.total & (profile.memory == 0)
-    kinds: dict[str, Bools] = {
-        "Measurements": plain & (profile.kind == ChannelKind.MEASUREMENT),
-        "Wandering, so judged by how fast they change": profile.memory > 0,
-        "Running totals, judged by their rate": profile.total,
-        "On/off": plain & (profile.kind == ChannelKind.ON_OFF),
-        "Constant": plain & (profile.kind == ChannelKind.CONSTANT),
+def baseline_notes(lesson: Series, baseline: Baseline, signals: Signals) -> list[str]:
+    """What each channel was taken for, what it is compared with, and what would be seen in it."""
+    names, channels, expectation = lesson.channels, baseline.channels, baseline.expectation
+    plain, everyone = ~channels.total, np.arange(len(names))
+    pairs = zip(signals.signal, signals.present, strict=True)
+    independent = np.array([independent_values(signal[seen]) for signal, seen in pairs])
+    phased = np.isin(
+        everyone, [*expectation.level.profile.columns, *expectation.relation.profile.columns]
+    )
+    suggested = np.array([bool(CONTEXT_WORDS.search(name.replace("_", " "))) for name in names])
+    measured = channels.judged & (channels.kind != Kind.CONSTANT)
+    groups: dict[str, Bools] = {
+        "Measurements": plain & (channels.kind == Kind.MEASUREMENT),
+        "Running totals, judged by their rate": channels.total & channels.judged,
+        "On/off": plain & (channels.kind == Kind.SWITCH),
+        "Constant": plain & (channels.kind == Kind.CONSTANT),
+        "Angles": channels.kind == Kind.ANGLE,
+        "Context, which never alarms": channels.kind == Kind.CONTEXT,
+        f"Following the {'cycle' if baseline.phase.cyclic else 'calendar'}": phased & measured,
+        "Predicted by the other channels": expectation.related,
+        "Drifting, so with wide limits on their level": measured & (independent < DRIFTING),
+        "Perhaps context, which --context would keep from alarming": suggested
+        & measured
+        & (len(names) > 1),
     }
-    return [
-        f"{kind}: {listed([channels[c] for c in np.flatnonzero(members).tolist()])}."
-        for kind, members in kinds.items()
+    notes = [
+        f"{title}: {listed([names[c] for c in everyone[members]])}."
+        for title, members in groups.items()
         if members.any()
     ]
+    shifts = baseline.statistics.smallest_shift() * channels.scale
+    shifts = np.minimum(shifts, (GROSS + 1) * (channels.high - channels.low))
+    seen = [
+        f"{names[c]} {figures(shifts[c], 10 * shifts[c])}{' a row' * int(channels.total[c])}"
+        for c in everyone[measured & (channels.kind != Kind.SWITCH) & (shifts > 0)]
+    ]
+    if seen:
+        notes.append(f"The smallest lasting shift that alarms: {', '.join(seen)}.")
+    rows = int((signals.age >= 0).sum())
+    values = round(np.median(independent[measured])) if measured.any() else rows
+    basis = f"it rests on about {counted(max(values, 1), 'independent value')} in {rows:,} rows"
+    if values >= FIRM and independent[measured].min(initial=FIRM) >= DRIFTING:
+        return [*notes, f"The threshold is firm: {basis}."]
+    least = ", and fewer in the channels that drift" if values >= FIRM else ""
+    return [*notes, f"The threshold is rough: {basis}{least}. More normal data makes it firmer."]
 
 
-def suspect_notes(series: Series, spans: Ints, culprits: Sequence[int]) -> list[str]:
-    places = []
-    for (start, stop), channel in zip(spans.tolist(), culprits, strict=True):
+def suspect_notes(screened: Screened) -> list[str]:
+    series, places = screened.lesson, []
+    for (start, stop), channel in zip(screened.spans.tolist(), screened.culprits, strict=True):
         when = "" if series.times is None else f" at {series.time_at(start)}"
         rows = f"rows {series.positions[start]}:{series.positions[stop - 1] + 1}"
         places.append(f"{rows}{when} ({series.channels[channel]})")
@@ -73,12 +136,3 @@ def suspect_notes(series: Series, spans: Ints, culprits: Sequence[int]) -> list[
         f"Suspect, and not learned as normal: {listed(places)}."
         " If that is normal, teach it as a lesson of its own."
     ]
-
-
-def threshold_note(rows: int) -> str:
-    if rows >= FIRM_ROWS:
-        return f"The threshold is firm: it rests on {rows:,} rows."
-    return (
-        f"The threshold is rough: it rests on {rows:,} rows."
-        f" A first lesson of {FIRM_ROWS:,} or more makes it firm."
-    )

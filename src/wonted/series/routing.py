@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from wonted.arrays import unnest
+from wonted.arrays import from_arrays, unnest
 from wonted.errors import WontedError
 from wonted.phrases import listed
 from wonted.reading.options import Reading
 from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
-from wonted.series.profile import ChannelKind, Profile, Stretch
-from wonted.series.stretches import stretch_of
+from wonted.reading.series import Series
+from wonted.series.channels import Channels, Kind
 from wonted.tasks.protocol import Shelf
 
 # Enough to rank tasks by, however long the input is.
@@ -30,6 +30,7 @@ def share_out(
     sister = next(iter(shelf.family(name).values()), None)
     family = sister.reading if sister and sister.reading.get("by") else {}
     inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
+    inherited |= sister.model if sister and family else {}
     return inputs, {**inherited, **options}
 
 
@@ -107,22 +108,21 @@ def _family(name: str, reading: Reading) -> str:
 def _closest_first(
     readings: Mapping[str, Reading], tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]
 ) -> list[str]:
-    """By how far the input's mean and spread lie from each task's, in that task's spreads."""
+    """By how far the input's mean and deviation lie from each task's, on that task's scale."""
 
     @cache
-    def sample(reading: Reading) -> Stretch | None:
+    def sample(reading: Reading) -> Series | None:
         try:
-            series, _ = read_series(tables, reading, selection)
+            return read_series(tables, reading, selection)[0].part(slice(0, RANKED_ROWS))
         except WontedError:
             return None
-        return stretch_of(series, 0, min(len(series), RANKED_ROWS))
 
     def distance(name: str) -> float:
-        if (stretch := sample(readings[name])) is None:
+        if (series := sample(readings[name])) is None:
             return math.inf
-        profile = Profile(**unnest("Profile", shelf.calibration(name)))
-        signal = profile.signal(stretch)
-        spread = np.log(signal.std(axis=0) + 0.01)[profile.kind == ChannelKind.MEASUREMENT]
-        return float(np.abs(signal.mean(axis=0)).sum() + np.abs(spread).sum()) / signal.shape[1]
+        channels = from_arrays(Channels, unnest("channels", shelf.calibration(name)))
+        signal = channels.signals(series).signal
+        deviation = np.log(signal.std(axis=1) + 0.01)[channels.kind == Kind.MEASUREMENT]
+        return float(np.abs(signal.mean(axis=1)).sum() + np.abs(deviation).sum()) / len(signal)
 
     return sorted(readings, key=distance)

@@ -1,42 +1,35 @@
-"""Finding the faults in a first lesson, so that they are not learned as normal."""
+"""Finding the faults in a lesson, so that they are not learned as normal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from wonted.arrays import Floats, Ints, highest, runs
+from wonted.arrays import Bools, Floats, Ints, rolling_max, runs
 from wonted.methods.nearest.series import Nearest
 from wonted.reading.series import Series
-from wonted.series.preparing import FEWEST_ROWS, Prepared
-from wonted.series.profile import ChannelKind
+from wonted.series.channels import Channels, Kind
+from wonted.series.model import FEWEST_ROWS, Fitting
+from wonted.series.rules import REGULAR
 
-# A stretch is suspect from this many times the score of the bulk of the lesson, and from LEAST,
-# which healthy noise does not reach. It extends as far as its score stays at EDGE of that.
-STANDS_OUT = 4
-LEAST = 10
-EDGE = 0.25
+# A stretch is suspect from this many times the statistic of the bulk of the lesson, and from
+# LEAST, which healthy noise does not reach. It extends as far as it stays at EDGE of that.
+STANDS_OUT, LEAST, EDGE = 4, 10, 0.25
 # In a lesson it must also be one of a kind: one of at most this many in its channel, and this
 # many times as high as anything further than FRINGE_ROWS from them.
-MOST_STRETCHES = 2
-ALONE = 3
-FRINGE_ROWS = 16
-# Or it is one of a few glitches, this many times as high, whose spacing varies by more than this
-# share: what comes like clockwork is how the channel behaves.
-MOST_GLITCHES = 8
-GLITCH = 10
-REGULAR = 0.1
-# With nothing taught, a few steps may be the edges of faults.
+MOST_STRETCHES, ALONE, FRINGE_ROWS = 2, 3, 16
+# A glitch lies this many times the width of its channel's bulk outside it. The bulk leaves out
+# this share at either end.
+WILD, BULK = 10, 0.05
+# With nothing taught, a few steps may be the edges of faults, and more are changes of mode.
 MOST_STEPS = 6
-# A constant's other value is suspect while it covers under this share of a lesson.
-BLIP_SHARE = 0.02
 # What covers more of a lesson than this is no accident.
 MOST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Wary(Nearest):
+class TrimmedNearest(Nearest):
     """`nearest` with short windows, and with no trust in the worst of what it is taught."""
 
     trusted: ClassVar[float] = 0.85
@@ -46,42 +39,67 @@ class Wary(Nearest):
 @dataclass(frozen=True)
 class Screened:
     lesson: Series
-    """With its suspect rows marked off."""
+    """With its suspect rows marked off, and its glitches emptied."""
     spans: Ints
     """The half-open rows of each suspect stretch."""
     culprits: list[int]
     """The channel that makes each one suspect."""
 
 
-def screen(lesson: Series, prepared: Prepared, repeats: bool = False) -> Screened:
+def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> Screened:
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
-    found = list(_rare_levels(lesson, prepared, repeats))
-    if lessons := prepared.lessons(""):
-        scores = by_row(Wary().learn(lessons[:1]).held_out[""], prepared.spans, len(lesson))
-        limits = np.maximum(STANDS_OUT * np.nanquantile(scores, Wary.trusted, axis=0), LEAST)
-        ratios = np.nan_to_num(scores / limits).T
-        signals = by_row(lessons[0].examples, prepared.spans, len(lesson)).T
-        for channel, ratio, signal in zip(prepared.profile.measured, ratios, signals, strict=True):
-            found += [(*stretch, channel) for stretch in _suspects(ratio, signal, repeats)]
+    wild = np.column_stack([_glitches(values, lesson.off) for values in lesson.values.T])
+    if wild.any():
+        lesson = replace(lesson, values=np.where(wild, np.nan, lesson.values))
+    fitting = Fitting.plain(lesson, kinds)
+    found = list(_rare_levels(lesson, fitting.channels, repeats))
+    if taught := fitting.lesson(""):
+        statistics = fitting.by_row(TrimmedNearest().learn(taught).held_out[""])
+        for c in fitting.channels.columns:
+            limit = max(STANDS_OUT * np.nanquantile(statistics[c], TrimmedNearest.trusted), LEAST)
+            ratio = np.nan_to_num(statistics[c] / limit) * fitting.signals.known[c]
+            found += [(*stretch, c) for stretch in _suspects(ratio, fitting.details[c], repeats)]
 
     culprit, room = np.full(len(lesson), -1), MOST_SHARE * len(lesson)
     for _, start, stop, channel in sorted(found, reverse=True):
         clear = start + np.flatnonzero(culprit[start:stop] < 0)
         if len(clear) <= room:
             culprit[clear], room = channel, room - len(clear)
-    if max(np.diff(runs(culprit[a:b] < 0)).max(initial=0) for a, b in prepared.spans) < FEWEST_ROWS:
-        culprit[:] = -1  # nothing would be left to learn from
+    screened = replace(lesson, off=lesson.off | (culprit >= 0))
+    if np.diff(fitting.channels.stretches(screened)).max(initial=0) < FEWEST_ROWS:
+        screened, culprit[:] = lesson, -1  # nothing would be left to learn from
+    culprit = np.where(wild.any(axis=1), wild.argmax(axis=1), culprit)
     spans = runs(culprit >= 0)
-    culprits = [int(np.bincount(culprit[a:b]).argmax()) for a, b in spans]
-    return Screened(replace(lesson, off=lesson.off | (culprit >= 0)), spans, culprits)
+    return Screened(screened, spans, [int(np.bincount(culprit[a:b]).argmax()) for a, b in spans])
 
 
-def by_row(segments: Sequence[Floats], spans: Ints, rows: int) -> Floats:
-    """The segments' scores laid on their series' rows, with NaN between them."""
-    scores = np.full((rows, segments[0].shape[1]), np.nan, np.float32)
-    for (start, stop), segment in zip(spans, segments, strict=True):
-        scores[start:stop] = segment
-    return scores
+def _glitches(values: Floats, off: Bools) -> Bools:
+    """Wild values that are a logger's mark for a bad reading, or a few lone cells.
+
+    What comes like clockwork, or lasts and varies as a standby pump's current does, is no glitch.
+    """
+    none, known = np.zeros(len(values), bool), values[~np.isnan(values) & ~off]
+    if not len(known):
+        return none
+    low, high = np.quantile(known, [BULK, 1 - BULK])
+    with np.errstate(over="ignore"):
+        wild = (np.abs(values - np.clip(values, low, high)) > WILD * (high - low)) & ~off
+    if low == high or not wild.any():
+        return none
+    visits = runs(wild)
+    pauses = np.diff(visits[:, 0])
+    if len(visits) > MOST_STRETCHES and pauses.std() < REGULAR * pauses.mean():
+        return none
+    marks, counts = np.unique(values[wild], return_counts=True)
+    # A mark has no neighbours: it is further from any other value than the bulk is wide.
+    others = np.unique(known)
+    places = np.searchsorted(others, marks)
+    around = np.r_[-np.inf, others, np.inf]
+    alone = np.minimum(marks - around[places], around[places + 2] - marks) > WILD * (high - low)
+    # A stopped machine reads 0 for a long time, and that is how it runs.
+    stopped = (marks == 0) & (np.diff(visits).mean() > FRINGE_ROWS)
+    lone_cells = wild.sum() == len(visits) <= FRINGE_ROWS / 2
+    return wild if lone_cells else np.isin(values, marks[alone & (counts > 1) & ~stopped])
 
 
 def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
@@ -92,36 +110,31 @@ def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[fl
         (ratio[start:stop].max(), start, stop) for start, stop in runs(ratio >= EDGE).tolist()
     ]
     stretches = [stretch for stretch in raised if stretch[0] >= 1]
-    suspect = np.zeros(len(ratio))
-    for _, start, stop in stretches:
-        suspect[start:stop] = 1
-    rest = ratio.max(where=highest(suspect, FRINGE_ROWS, FRINGE_ROWS) == 0, initial=0)
-    no_steps = [s for s in stretches if not _is_step(signal[s[1] : s[2]])]
     if repeats:
-        yield from no_steps if len(stretches) - len(no_steps) > MOST_STEPS else stretches
+        # A glitch ends where it began, and a step does not.
+        brief = [
+            s
+            for s in stretches
+            if abs(signal[s[2] - 1] - signal[s[1]]) <= np.ptp(signal[s[1] : s[2]]) / 2
+        ]
+        yield from brief if len(stretches) - len(brief) > MOST_STEPS else stretches
     elif len(stretches) <= MOST_STRETCHES:
+        suspect = np.zeros(len(ratio), bool)
+        for _, start, stop in stretches:
+            suspect[start:stop] = True
+        rest = ratio.max(where=~rolling_max(suspect, FRINGE_ROWS, FRINGE_ROWS), initial=0)
         yield from (stretch for stretch in stretches if stretch[0] > ALONE * rest)
-    elif len(stretches) <= MOST_GLITCHES and min(stretches)[0] > GLITCH * rest:
-        pauses = np.diff([start for _, start, _ in stretches])
-        if pauses.std() > REGULAR * pauses.mean():
-            yield from no_steps
-
-
-def _is_step(signal: Floats) -> bool:
-    """A glitch ends where it began. Steps that recur are a machine's changes of mode."""
-    return bool(abs(signal[-1] - signal[0]) > np.ptp(signal) / 2)
 
 
 def _rare_levels(
-    lesson: Series, prepared: Prepared, repeats: bool
+    lesson: Series, channels: Channels, repeats: bool
 ) -> Iterator[tuple[float, int, int, int]]:
     """Where a channel left its one value, once or twice, which made it look like a switch."""
-    profile = prepared.profile
-    for channel in np.flatnonzero((profile.kind == ChannelKind.ON_OFF) & ~profile.total).tolist():
-        values, ends = lesson.values[:, channel], (profile.low[channel], profile.high[channel])
+    for c in np.flatnonzero((channels.kind == Kind.SWITCH) & ~channels.total).tolist():
+        values, ends = lesson.values[:, c], (channels.low[c], channels.high[c])
         (count, rare), (_, usual) = sorted(((values == end).sum(), end) for end in ends)
         visits = runs(values == rare)
-        # In a lesson, a flag that is seldom raised is only doing its job.
-        blip = usual != 0 and count < BLIP_SHARE * len(values)
+        # In a lesson, a flag that is seldom raised is only doing its job, and so is a last digit.
+        blip = usual != 0 and count < BULK * len(values) / 2
         if len(visits) <= MOST_STRETCHES and (repeats or blip):
-            yield from ((1, start, stop, channel) for start, stop in visits.tolist())
+            yield from ((1, start, stop, c) for start, stop in visits.tolist())

@@ -20,9 +20,8 @@ from wonted.incident import SeriesIncident
 from wonted.methods.protocol import Following
 from wonted.reading.series import Series
 from wonted.reading.time_axis import check_rate
-from wonted.series.assembly import Share, assemble
-from wonted.series.evidence import Scored
-from wonted.series.explaining import Explainer
+from wonted.series.model import Scored
+from wonted.series.result import Share, assemble
 from wonted.series.streaming import snapshots
 from wonted.series.streaming.backlog import Backlog
 from wonted.series.streaming.events import announce
@@ -31,7 +30,6 @@ from wonted.series.streaming.snapshots import Snapshot
 from wonted.series.streaming.spans import SpanBacklog
 from wonted.series.streaming.surprise import STEPS, Surprise
 from wonted.series.streaming.updates import Look, Update
-from wonted.series.stretches import stretch_spans
 from wonted.series.task import SeriesTask
 
 # A look costs about as much as checking a thousand rows, so it waits for this many or this long.
@@ -52,8 +50,8 @@ class Stream:
                 " Check each export, or drop it in a folder for watch. To stream, teach a task"
                 " on a table with a column for each tag."
             )
-        if isinstance(task.scorer, Following):
-            task = replace(task, scorer=task.scorer.following())
+        if isinstance(task.model.scorer, Following):
+            task = replace(task, model=replace(task.model, scorer=task.model.scorer.following()))
         self._task, self._tracker, self._surprise = task, task.tracker(), Surprise.of(taught)
         self._reader, self._backlog = PushReader(task.reading), self._new_backlog()
         self._open: dict[str, SeriesIncident] = {}
@@ -74,7 +72,7 @@ class Stream:
     @property
     def delay(self) -> int:
         """The most rows by which final scores lag behind the last row pushed."""
-        return self._task.context.after + LOOK_ROWS
+        return self._task.model.context.after + LOOK_ROWS
 
     @property
     def rows(self) -> int:
@@ -100,13 +98,12 @@ class Stream:
         """Score what has been pushed, without waiting for more."""
         rows, first = self._backlog.series(), self._backlog.first
         cut = replace(rows, starts=np.union1d(rows.starts, np.array(self._edges, int) - first))
-        scored = self._task.judge(cut)
-        final = max(self._final, self.rows - (0 if self.closed else self._task.context.after))
+        scored = self._task.model.score(cut, first)
+        final = max(self._final, self.rows - (0 if self.closed else self._task.model.context.after))
         due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
         done, rest = scored.part(due, rows.part(due)), scored.part(early, rows.part(early))
 
-        explainer = Explainer(self._task, done.series, list)
-        result = assemble([Share.of(self._task, done, self._tracker, explainer, self.closed)])
+        result = assemble([Share(self._task, done, self._tracker.feed(done, self.closed))])
         ended = [finding.incident for finding in result.parts[0].findings]
         events, self._open = announce(self._open, ended, self._expected(rest), final)
         early_scores = rest.row_scores()
@@ -137,7 +134,7 @@ class Stream:
             "backlog": backlog,
             "place": (self._final, self._backlog.seen, self._alert_until, self._edges),
             "open": self._open,
-            "tracker": self._tracker.state(),
+            "incidents": self._tracker.state(),
         }
         return Snapshot(snapshots.encode(state), seen, self.unseen())
 
@@ -147,10 +144,13 @@ class Stream:
         final, self._glanced, alert_until, edges = state["place"]
         if state["rows are"] != self._rows_are():  # they are of no use to the task as it is now
             self._backlog, self._final = self._new_backlog(self._glanced), self._glanced
+            self._tracker = self._task.tracker(self._glanced)
             return
         self._final, self._alert_until, self._edges = final, alert_until, edges
         self._backlog.restore(state["backlog"], snapshot.seen, snapshot.unseen)
-        self._tracker.restore(state["tracker"])
+        self._tracker = self._task.tracker(final)
+        if "incidents" in state:  # format 1 kept other sums, and its open incidents end here
+            self._tracker.restore(state["incidents"])
 
     def _rows_are(self) -> list[str | None]:
         return [self._task.reading.every, *(self._task.reading.channels or ())]
@@ -183,12 +183,9 @@ class Stream:
 
     def _trim(self, cut: Series) -> None:
         """Drop the rows that no later score depends on."""
-        context, first = self._task.context, self._backlog.first
-        spans = first + np.array(list(stretch_spans(cut, self._task.bridged)), int).reshape(-1, 2)
-        keep = max(self._final - context.before, first)
-        # Windows lie on a grid from their stretch's start, so a stretch is cut only on that grid.
-        for start, _ in spans[(spans[:, 0] <= keep) & (keep < spans[:, 1])].tolist():
-            keep -= (keep - start) % context.stride
+        model, first = self._task.model, self._backlog.first
+        spans = first + model.baseline.channels.stretches(cut)
+        keep = model.cut(spans, max(self._final - model.context.before, first))
         self._edges = [edge for edge in np.unique(spans).tolist() if keep < edge < self._final]
         self._backlog.drop_before(keep)
 

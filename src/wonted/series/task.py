@@ -1,32 +1,32 @@
-"""A learned series task, and the one loop that scores rows with any method."""
+"""A series task: learned from its baseline lessons, and made ready to score."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from wonted.arrays import Arrays, Bools, Floats, Ints, runs, unnest
-from wonted.methods.protocol import Context, SeriesMethod, SeriesScorer, Shared
-from wonted.progress import track
+from wonted.arrays import Arrays, Bools, Floats, from_arrays, to_arrays
+from wonted.methods.protocol import Context, Extending, Learned, SeriesMethod, Shared
+from wonted.phrases import listed
 from wonted.reading.options import Reading
 from wonted.reading.series import Series
-from wonted.series.checks import CHECKS, Relations
-from wonted.series.checks.protocol import Cause, Check, Observed
-from wonted.series.easing import LASTED_ROWS, eased
-from wonted.series.evidence import Scored
-from wonted.series.preparing import observe
-from wonted.series.profile import Profile
-from wonted.series.stretches import stretch_of, stretch_spans
-from wonted.series.tracking import Tracker
-from wonted.store.records import Settings
+from wonted.series.corrections import APART_ROWS, Corrections
+from wonted.series.incidents import Tracker
+from wonted.series.lessons import CALM_ROWS, joined, series_of, surrounded
+from wonted.series.model import Baseline, Fitting, Model
+from wonted.series.notes import baseline_notes, suspect_notes
+from wonted.series.reasons import Observation, signature
+from wonted.series.screening import MOST_SHARE, screen
+from wonted.series.settings import kinds_of, limits_of
+from wonted.store.records import Fault, Material, Role, Settings
+from wonted.tasks.protocol import Fit, Judgement, Taught
 
-# Rows are scored in chunks of about this many cells, which bounds the working memory.
-CHUNK_CELLS = 500_000
-# A hole is an outage from this many rows, or from twice what is bridged in a slow sensor.
-OUTAGE_ROWS = 16
-# Rows too few for the method alarm when they lie this share of the taught range outside it.
-RANGE_MARGIN = 0.5
+# A lesson that alarms is a correction if it has under this share of the baseline's rows. A longer
+# one shows a new way of running, unless one clear incident is all that alarms in it.
+SHORT_LESSON = 0.5
+CLEAR = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,123 +35,121 @@ class SeriesTask:
     settings: Settings
     group: str | None
     """Set where the task shares its method's state with others."""
-    scorer: SeriesScorer | None
-    """None where the task has no measurements."""
-    calibration: Arrays
+    model: Model
+    calm: Floats
+    """Some unbroken taught rows, to set a short correction among."""
+    taught_rows: int
+    known_faults: Sequence[tuple[str, Floats]] = ()
+    """What to call each, and its signature."""
 
     @cached_property
     def reading(self) -> Reading:
         return Reading.of(self.settings.reading)
 
-    @cached_property
-    def profile(self) -> Profile:
-        return Profile(**unnest("Profile", self.calibration))
-
-    @cached_property
-    def columns(self) -> Ints:
-        """The channels that the method scores."""
-        return self.profile.measured
-
-    @cached_property
-    def checks(self) -> list[Check]:
-        stored = ((kind, unnest(kind.__name__, self.calibration)) for kind in CHECKS)
-        return [kind(**arrays) for kind, arrays in stored if arrays]
-
-    @property
-    def bridged(self) -> Ints:
-        return self.calibration["bridged"]
-
-    @cached_property
-    def context(self) -> Context:
-        """The method's context, with that of the checks, the profile and the holes."""
-        own = self.scorer.context if self.scorer else Context(0, 0, 1)
-        before, after = np.max([(own.before, own.after), *(c.reach for c in self.checks)], axis=0)
-        holes = int(self._outage_rows.max())
-        before = -(-(before + LASTED_ROWS + self.profile.reach + holes) // own.stride) * own.stride
-        return Context(int(before), int(after) + holes, own.stride)
-
-    def tracker(self) -> Tracker:
-        channels = self.reading.channels or ()
-        partners = {
-            column: check.partners(column)
-            for check in self.checks
-            if isinstance(check, Relations)
-            for column in check.columns.tolist()
-        }
-        return Tracker(self.name, channels, self.profile, partners)
-
-    def judge(self, series: Series) -> Scored:
-        shape = series.values.shape
-        scores = np.full(shape, np.nan, np.float32)
-        causes, signal = np.zeros(shape, np.int8), np.zeros(shape, np.float32)
-        for seen, rows in track(list(self._chunks(series)), f"Checking {series.source}"):
-            observed = observe(self.profile, stretch_of(series, seen.start, seen.stop), series.zone)
-            within = slice(rows.start - seen.start, rows.stop - seen.start)
-            found, why = self._score(observed)
-            scores[rows], causes[rows] = found[within], why[within]
-            signal[rows] = observed.signal[within]
-        return Scored(series, scores, causes, signal, signal[:1], self._outages(series))
-
-    def calibrated(self, raw: Floats) -> Floats:
-        """The method's raw scores [rows, columns], with 1 as the calibrated threshold."""
-        floor, limit = self.calibration["bounds"]
-        return (raw - floor) / (limit - floor)
-
-    def _chunks(self, series: Series) -> Iterator[tuple[slice, slice]]:
-        """The rows to look at, and those among them whose scores are then final."""
-        before, after, stride = vars(self.context).values()
-        size = max(CHUNK_CELLS // len(series.channels), 8 * before) // stride * stride
-        for start, stop in stretch_spans(series, self.bridged):
-            for first in range(start, stop, size):
-                last = min(first + size, stop)
-                yield slice(max(first - before, start), min(last + after, stop)), slice(first, last)
-
-    def _score(self, observed: Observed) -> tuple[Floats, Ints]:
-        """Each cell's score, and its cause."""
-        signal, columns = observed.signal, self.columns
-        scores, causes = np.zeros(signal.shape, np.float32), np.zeros(signal.shape, np.int8)
-        if self.scorer:
-            # A total has no rate in its first row, which therefore takes the score of the second.
-            lead = int(self.profile.total.any() and len(signal) > 1)
-            own = self.calibrated(self.scorer(signal[lead:, columns]))
-            own = np.concatenate([own[:1], own]) if lead else own
-            if (unjudged := np.isnan(own)).any():
-                own[unjudged] = self._beyond_range(signal)[:, columns][unjudged]
-                causes[:, columns] = unjudged * Cause.RANGE
-            scores[:, columns] = np.maximum(own, 0)
-        for check in self.checks:
-            found = check(observed)
-            scores[:, check.columns] = np.maximum(scores[:, check.columns], found)
-            # A frozen sensor makes a strange pattern too, but "stuck" is what to tell people.
-            causes[:, check.columns] = np.where(found >= 1, check.cause, causes[:, check.columns])
-        scores = eased(scores / np.float32(self.settings.threshold))
-        scores[~observed.present] = np.nan
-        return scores, causes
-
-    def _beyond_range(self, signal: Floats) -> Floats:
-        profile = self.profile
-        low, high = ((end - profile.centre) / profile.scale for end in (profile.low, profile.high))
-        return np.abs(signal - np.clip(signal, low, high)) / np.maximum(
-            RANGE_MARGIN * (high - low), 1
+    def tracker(self, first_row: int = 0) -> Tracker:
+        channels, model = self.reading.channels or (), self.model
+        return Tracker(
+            self.name, channels, model.baseline, model.limits, self.known_faults, first_row
         )
 
-    @cached_property
-    def _outage_rows(self) -> Ints:
-        return np.maximum(OUTAGE_ROWS, 2 * self.bridged)
+    def judge_lesson(self, lesson: Material, role: Role | None) -> Judgement:
+        long = lesson.count >= SHORT_LESSON * self.taught_rows
+        if role == "baseline" or (role is None and lesson.count > self.taught_rows / SHORT_LESSON):
+            return Judgement("baseline")
+        series, own = self._surrounded(lesson)
+        found, alarm_at = self.model.examine(series), min(self.settings.threshold, 1)
+        correction = Corrections.of(found, own, alarm_at)
+        if role is None:
+            sizes = found.sizes.max(axis=0) / alarm_at
+            [alarms] = (((sizes >= 1) | found.broken.any(axis=0)) & own).nonzero()
+            lone = (np.diff(alarms) <= APART_ROWS).all() and len(alarms) < MOST_SHARE * lesson.count
+            if not len(alarms) or (long and not (lone and sizes[alarms].max() >= CLEAR)):
+                return Judgement("baseline")
+        names = [series.channels[c] for c in np.unique(correction.channel).tolist()]
+        note = f"It excuses what alarmed in {listed(names)}." if names else "Nothing in it alarms."
+        return Judgement("correction", to_arrays(correction), [note])
 
-    def _outages(self, series: Series) -> Bools:
-        missing = np.isnan(series.values) & ~series.off[:, None]
-        for channel in np.flatnonzero(missing.any(axis=0)):
-            holes = runs(missing[:, channel])
-            lengths = holes[:, 1] - holes[:, 0]
-            long = lengths >= min(self._outage_rows[channel], len(series))
-            missing[missing[:, channel], channel] = np.repeat(long, lengths)
-        return missing
+    def judge_fault(self, fault: Material) -> Arrays:
+        series, own = self._surrounded(fault)
+        scored, channels = (
+            replace(self.model, threshold=1).score(series),
+            self.model.baseline.channels,
+        )
+        alarms = (scored.channel_scores >= 1) & own[:, None]
+        blamed = {
+            c: Observation.of(scored, channels, 0, c, np.flatnonzero(alarms[:, c]))
+            for c in np.flatnonzero(alarms.any(axis=0)).tolist()
+        }
+        return {"signature": signature(blamed, len(series.channels))}
+
+    def peak(self, fault: Material) -> float:
+        series, own = self._surrounded(fault)
+        scored = self.model.score(series)
+        absent = np.isin(series.channels, fault.about["channels"], invert=True)
+        outage = scored.outage[own][:, ~absent].any()
+        return float(np.fmax.reduce(scored.row_scores()[own], initial=outage))
+
+    def knowing(
+        self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
+    ) -> Self:
+        each = [from_arrays(Corrections, arrays) for arrays in corrections]
+        model = replace(self.model, corrections=Corrections.joined(each) if each else None)
+        known = [(fault.title, arrays["signature"]) for fault, arrays in faults]
+        return replace(self, model=model, known_faults=known)
+
+    def _surrounded(self, lesson: Material) -> tuple[Series, Bools]:
+        return surrounded(lesson, self.reading, self.calm, self.model.baseline)
+
+
+def fit(method: SeriesMethod, group: Sequence[Taught], state: Arrays | None = None) -> Fit:
+    """Learn some tasks or, where the method can be extended, add them to its `state`."""
+    state, calibrations, notes = state or {}, {}, {}
+    prepared = {task.name: _prepared(task) for task in group}
+    together = [[name] for name in prepared] if isinstance(method, Extending) else [list(prepared)]
+    for names in together:
+        lessons = [lesson for name in names for lesson in prepared[name][1].lesson(name)]
+        learned: Learned[Floats] = Learned(state, {})  # no channel has patterns
+        if lessons:
+            extending = isinstance(method, Extending)
+            learned = method.extend(state, lessons) if extending else method.learn(lessons)  # type: ignore[attr-defined]
+        state = learned.state
+        for name in names:
+            lesson, fitting, remarks = prepared[name]
+            baseline = calibrated(method, name, fitting, learned)
+            calibrations[name] = save(baseline, lesson)
+            notes[name] = baseline_notes(lesson, baseline, fitting.signals) + remarks
+    return Fit(state, calibrations, notes)
+
+
+def calibrated(
+    method: SeriesMethod, task: str, fitting: Fitting, learned: Learned[Floats]
+) -> Baseline:
+    patterned = len(fitting.channels.columns) > 0
+    context = method.scorer(learned.state).context if patterned else Context(0, 0, 1)
+    return fitting.calibrate(task, learned, context)
+
+
+def save(baseline: Baseline, lesson: Series) -> Arrays:
+    """Everything but the method's state that a task needs in order to score."""
+    stretches = baseline.channels.stretches(lesson)
+    start, stop = stretches[np.diff(stretches).argmax()]
+    calm = lesson.values[start:stop][:CALM_ROWS]
+    return baseline.save() | {"calm": calm, "rows": np.array(len(lesson))}
 
 
 def load(
     name: str | None, settings: Settings, method: SeriesMethod, state: Arrays, calibration: Arrays
 ) -> SeriesTask:
+    baseline = Baseline.load(calibration)
+    scorer = method.scorer(state) if len(baseline.channels.columns) else None
+    model = Model(baseline, scorer, settings.threshold, limits_of(settings))
     group = method.group if isinstance(method, Shared) else None
-    scorer = method.scorer(state) if calibration["bounds"].size else None
-    return SeriesTask(name, settings, group, scorer, calibration)
+    return SeriesTask(name, settings, group, model, calibration["calm"], int(calibration["rows"]))
+
+
+def _prepared(task: Taught) -> tuple[Series, Fitting, list[str]]:
+    """The baseline's rows without the suspect ones, what they show, and notes on the suspects."""
+    reading = Reading.of(task.settings.reading)
+    kinds, cycle = kinds_of(task.settings.model, reading.channels or ())
+    screened = screen(joined([series_of(lesson, reading) for lesson in task.lessons]), kinds)
+    return screened.lesson, Fitting.of(screened.lesson, kinds, cycle), suspect_notes(screened)

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import is_dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import safetensors.numpy
 
 from wonted.arrays import Arrays
 from wonted.errors import WontedError
-from wonted.store.records import LessonRecord, Settings, Task
+from wonted.store.records import Fault, LessonRecord, Settings, Task
 
 BLOB = "$blob"
 
@@ -34,6 +35,8 @@ def encode(task: Task) -> tuple[bytes, dict[str, bytes]]:
     blobs = {}
 
     def plain(value: object) -> object:
+        if is_dataclass(value):
+            return vars(value)
         if isinstance(value, bytes):
             blobs[digest := digest_of(value)] = value
             return {BLOB: digest}
@@ -41,7 +44,7 @@ def encode(task: Task) -> tuple[bytes, dict[str, bytes]]:
             return value.item()
         raise WontedError(f"The option value {value!r} cannot be stored. Give a number or text.")
 
-    return json.dumps(asdict(task), default=plain, sort_keys=True).encode(), blobs
+    return json.dumps(task, default=plain, sort_keys=True).encode(), blobs
 
 
 def decode(content: bytes, blob: Callable[[str], bytes]) -> Task:
@@ -62,14 +65,21 @@ def lesson_digests(task: Task | None) -> Iterator[str]:
     """The arrays that a task needs, and that undoing it back to what it replaced would need."""
     while task is not None:
         yield from (lesson.digest for lesson in task.lessons)
+        yield from (fault.digest for fault in task.faults)
         task = task.replaced
 
 
 def _task(fields: dict[str, Any]) -> Task:
+    # In format 1, the first lesson set the threshold and later ones only excused what they showed.
+    roles = chain(["baseline"], repeat("correction"))
+    lessons = (
+        {"role": role} | lesson for role, lesson in zip(roles, fields["lessons"], strict=False)
+    )
     return Task(
         name=fields["name"],
         settings=Settings(**fields["settings"]),
         group=fields["group"],
-        lessons=tuple(LessonRecord(**lesson) for lesson in fields["lessons"]),
+        lessons=tuple(LessonRecord(**lesson) for lesson in lessons),
         replaced=fields["replaced"] and _task(fields["replaced"]),
+        faults=tuple(Fault(**fault) for fault in fields.get("faults", ())),
     )

@@ -54,6 +54,10 @@ FORMAT_2 = (
     "CREATE INDEX outbox_by_receiver ON outbox (receiver, number)",
     # What a source of rows must remember between runs, such as its name at a broker.
     "CREATE TABLE sources (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key))",
+    # More cache: what a task's baseline, as `version` names it, made of a correction or a fault.
+    """CREATE TABLE derived (
+        task TEXT NOT NULL, key TEXT NOT NULL, version TEXT NOT NULL,
+        digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (task, key))""",
 )
 # Each makes its format out of the one before. A new store goes through them all.
 MIGRATIONS = (FORMAT_1, FORMAT_2)

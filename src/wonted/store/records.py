@@ -8,6 +8,10 @@ from typing import Any, Literal
 from wonted.arrays import Arrays
 from wonted.errors import WontedError
 
+Role = Literal["baseline", "correction"]
+"""More normal data widens the baseline. A correction excuses one pattern, and nothing else."""
+MODEL_OPTIONS = frozenset({"kind", "context", "cycle", "limit"})
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -20,10 +24,16 @@ class Settings:
     reading: Mapping[str, Any] = field(default_factory=dict)
     threshold: float = 1.0
     """A multiple of the calibrated threshold. Scores are divided by it, so 1 stays the alarm."""
+    model: Mapping[str, Any] = field(default_factory=dict)
+    """What the user said of a series' channels: `kind`, `context` and `cycle`."""
+    limits: tuple[str, ...] = ()
+    """Comparisons that are always an incident, such as "Bearing > 90"."""
 
 
 def as_typed(option: str, value: object) -> str:
     """The value of one of a task's settings, as a user would write it."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}={item}" for name, item in value.items())
     if isinstance(value, tuple):
         return ("x" if option == "tiles" else ", ").join(map(str, value))
     return f"{value:g}" if isinstance(value, float) else str(value)
@@ -42,6 +52,7 @@ class Material:
     """JSON values that go with the arrays, such as the names of channels or files."""
     order: int = 0
     """The lesson's place among all in its store."""
+    role: Role = "baseline"
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,37 @@ class LessonRecord:
     about: Mapping[str, Any] = field(repr=False)
     digest: str = field(repr=False)
     """The checksum of its arrays, and their key in the store."""
+    role: Role = "baseline"
+
+    @property
+    def key(self) -> str:
+        return f"lesson/{self.digest}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows or photos that must alarm. They never train anything."""
+
+    name: str
+    count: int
+    source: str
+    added_at: str
+    about: Mapping[str, Any] = field(repr=False)
+    digest: str = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, material: Material, digest: str) -> "Fault":
+        return cls(name, material.count, material.source, _now(), material.about, digest)
+
+    @property
+    def key(self) -> str:
+        return f"fault/{self.digest}"
+
+    @property
+    def title(self) -> str:
+        """Its name, and the day on which it happened or else was added: "cavitation, 5 March"."""
+        day = datetime.fromisoformat(self.about.get("began") or self.added_at)
+        return f"{self.name}, {day.day} {day:%B}"
 
 
 @dataclass(frozen=True)
@@ -71,12 +113,32 @@ class Task:
     lessons: tuple[LessonRecord, ...] = ()
     replaced: "Task | None" = field(default=None, repr=False)
     """What this task was before it was started afresh."""
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def baseline(self) -> tuple[LessonRecord, ...]:
+        return tuple(lesson for lesson in self.lessons if lesson.role == "baseline")
+
+    @property
+    def corrections(self) -> tuple[LessonRecord, ...]:
+        return tuple(lesson for lesson in self.lessons if lesson.role == "correction")
+
+    @property
+    def extras(self) -> tuple[LessonRecord | Fault, ...]:
+        """What is kept apart from the baseline."""
+        return (*self.corrections, *self.faults)
 
     def with_lesson(self, material: Material, digest: str, order: int) -> "Task":
         number = self.lessons[-1].number + 1 if self.lessons else 1
-        now = datetime.now(UTC).isoformat(timespec="seconds")
         lesson = LessonRecord(
-            number, material.count, material.source, now, order, material.about, digest
+            number,
+            material.count,
+            material.source,
+            _now(),
+            order,
+            material.about,
+            digest,
+            material.role,
         )
         return replace(self, lessons=(*self.lessons, lesson))
 
@@ -91,7 +153,10 @@ class Task:
     def without(self, lesson: LessonRecord) -> "Task | None":
         """The task less one lesson. Without its only one, it is what it replaced, if anything."""
         rest = tuple(other for other in self.lessons if other != lesson)
-        return replace(self, lessons=rest) if rest else self.replaced
+        if rest or self.replaced is None:
+            return replace(self, lessons=rest) if rest else None
+        alike = self.replaced.settings.kind == self.settings.kind
+        return replace(self.replaced, faults=self.faults) if alike else self.replaced
 
 
 @dataclass(frozen=True)
@@ -102,3 +167,7 @@ class Cached:
     """Of the code that learned it. State from any other version is not used."""
     state: Arrays
     calibrations: Mapping[str, Arrays]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

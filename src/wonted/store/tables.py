@@ -21,6 +21,7 @@ class Store:
         self.path = path
         self._database = Database(path)
         self.transaction = self._database.transaction
+        self._decoded: dict[str, tuple[str, Task]] = {}
         self.write_cache = self._database.write_cache
 
     def names(self) -> list[str]:
@@ -37,6 +38,14 @@ class Store:
     def members(self, group: str) -> list[str]:
         rows = self._run("SELECT name FROM tasks WHERE grouping = ? ORDER BY name", group)
         return [name for (name,) in rows]
+
+    def digests(self, group: str) -> list[tuple[str, str]]:
+        return self._run("SELECT name, digest FROM tasks WHERE grouping = ? ORDER BY name", group)
+
+    def with_faults(self, group: str) -> list[str]:
+        """The members that may have known faults."""
+        query = "SELECT name FROM tasks WHERE grouping = ? AND instr(record, CAST(? AS BLOB))"
+        return [name for (name,) in self._run(query, group, '"added_at"')]
 
     def next_order(self) -> int:
         return self._run("SELECT coalesce(max(latest), 0) + 1 FROM tasks")[0][0]
@@ -69,7 +78,10 @@ class Store:
             ):
                 if not _intact(record, digest):
                     raise self._database.damaged(f'the record of task "{name}" fails its checksum')
-                return codec.decode(record, lambda blob: self.blob(blob, f'a file of "{name}"'))
+                if self._decoded.get(name, ("",))[0] != digest:
+                    task = codec.decode(record, lambda blob: self.blob(blob, f'a file of "{name}"'))
+                    self._decoded[name] = digest, task
+                return self._decoded[name][1]
         return None
 
     def blob(self, digest: str, what: str) -> bytes:
@@ -96,34 +108,65 @@ class Store:
         arrays = {task: codec.unpack(content) for content, _, task, _ in rows}
         return Cached(rows[0][3], arrays.pop(WHOLE_GROUP), arrays)
 
+    def learned_digests(self, group: str, task: str) -> list[tuple[str, str]]:
+        """Something that changes whenever what was learned for a task's baseline does."""
+        query = "SELECT digest, version FROM learned WHERE grouping = ? AND task IN (?, ?)"
+        return sorted(self._run(query, group, WHOLE_GROUP, task))
+
+    def derived(self, task: str, version: str) -> dict[str, Arrays]:
+        """What that version of a baseline made of the task's corrections and faults, by key."""
+        query = "SELECT content, digest, key FROM derived WHERE task = ? AND version = ?"
+        rows = self._run(query, task, version)
+        return {
+            key: codec.unpack(content) for content, digest, key in rows if _intact(content, digest)
+        }
+
     def put(self, name: str, task: Task | None, lessons: Mapping[str, bytes]) -> None:
         """Write a task, or with None remove it. `lessons` holds, by digest, any that are new."""
         with self.transaction(write=True):
-            used = [blob for (blob,) in self._run("SELECT blob FROM uses WHERE task = ?", name)]
-            self._run("DELETE FROM uses WHERE task = ?", name)
+            used = {blob for (blob,) in self._run("SELECT blob FROM uses WHERE task = ?", name)}
             self._run("DELETE FROM tasks WHERE name = ?", name)
-            if task is not None:
-                self._insert(task, lessons)
-            self._drop_unused(used)
+            self._decoded.pop(name, None)
+            gone = used - (set() if task is None else self._insert(task, lessons, used))
+            for digest in gone:
+                self._run("DELETE FROM uses WHERE task = ? AND blob = ?", name, digest)
+                self._run("DELETE FROM derived WHERE task = ? AND key LIKE ?", name, f"%/{digest}")
+            self._drop_unused(gone)
 
-    def put_learned(self, group: str, cached: Cached | None) -> None:
+    def put_learned(self, group: str, cached: Cached | None, whole: bool = True) -> None:
+        """Write a group's cache. Unless that is `whole`, the other tasks' calibrations stay."""
         with self.transaction(write=True):
-            self._run("DELETE FROM learned WHERE grouping = ?", group)
+            if whole:
+                self._run("DELETE FROM learned WHERE grouping = ?", group)
             if cached is None:
                 return
             for task, arrays in {WHOLE_GROUP: cached.state, **cached.calibrations}.items():
-                content = codec.pack(arrays)
-                row = group, task, cached.version, codec.digest_of(content), content
-                self._run("INSERT INTO learned VALUES (?, ?, ?, ?, ?)", *row)
+                self._put_arrays("learned", (group, task, cached.version), arrays)
 
-    def _insert(self, task: Task, lessons: Mapping[str, bytes]) -> None:
+    def put_derived(self, task: str, version: str, derived: Mapping[str, Arrays]) -> None:
+        with self.transaction(write=True):
+            for key, arrays in derived.items():
+                digest = key.rpartition("/")[2]
+                if self._run("SELECT 1 FROM uses WHERE task = ? AND blob = ?", task, digest):
+                    self._put_arrays("derived", (task, key, version), arrays)
+
+    def _put_arrays(self, table: str, place: tuple[str, str, str], arrays: Arrays) -> None:
+        content = codec.pack(arrays)
+        row = *place, codec.digest_of(content), content
+        self._run(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?)", *row)
+
+    def _insert(self, task: Task, lessons: Mapping[str, bytes], used: set[str]) -> set[str]:
+        """Write a task's record and its new blobs, and return the digests of all that it uses."""
         record, files = codec.encode(task)
         row = task.name, task.group, task.lessons[-1].order, codec.digest_of(record), record
         self._run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", *row)
-        for digest in {*files, *codec.lesson_digests(task)}:
-            self._run("INSERT INTO uses VALUES (?, ?)", task.name, digest)
+        digests = {*files, *codec.lesson_digests(task)}
+        for digest in digests:
+            if digest not in used:
+                self._run("INSERT INTO uses VALUES (?, ?)", task.name, digest)
             if content := files.get(digest) or lessons.get(digest):
                 self._run("INSERT OR REPLACE INTO blobs VALUES (?, ?)", digest, content)
+        return digests
 
     def _drop_unused(self, digests: Iterable[str]) -> None:
         for digest in digests:

@@ -1,14 +1,14 @@
 """Changing tasks: learn first, then write everything in one short transaction."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from wonted.arrays import Arrays
 from wonted.errors import WontedError
-from wonted.store.codec import unpack
-from wonted.store.records import Cached, Material, Task
+from wonted.store.records import Cached, Task
 from wonted.store.tables import Store
-from wonted.tasks.kinds import method_of, task_kind, version_of
+from wonted.tasks.learning import learn, learned_from, state_to_extend, taught
 from wonted.tasks.protocol import Taught
 
 NAMES_IN_A_MESSAGE = 10
@@ -21,10 +21,16 @@ class Change:
     before: Mapping[str, Task | None]
     after: Mapping[str, Task | None]
     lessons: Mapping[str, bytes] = field(default_factory=dict)
-    """The arrays of new lessons, by digest."""
+    """The arrays of new lessons and known faults, by digest."""
 
 
-def commit(store: Store, plan: Callable[[], Change]) -> tuple[Change, dict[str, list[str]]]:
+Guard = Callable[[Change, Mapping[str, Cached | None]], Mapping[str, list[str]]]
+"""Sees a change with what it would make of each group. It may refuse it, or add notes by task."""
+
+
+def commit(
+    store: Store, plan: Callable[[], Change], guard: Guard | None = None
+) -> tuple[Change, dict[str, list[str]]]:
     """Make the planned change, and return it with each relearned task's notes.
 
     Learning holds no lock. If another process changed the same tasks meanwhile, the change is
@@ -34,7 +40,7 @@ def commit(store: Store, plan: Callable[[], Change]) -> tuple[Change, dict[str, 
         change = plan()
         if change.after == change.before:
             return change, {}
-        notes = _attempt(store, change, _groups_touched(change))
+        notes = _attempt(store, change, _groups_touched(change), guard)
         if notes is not None:
             return change, notes
 
@@ -58,38 +64,36 @@ def existing(store: Store, name: str) -> Task:
     raise WontedError(f"{where} The closest of its {len(names)} tasks are: {', '.join(closest)}.")
 
 
-def materials(store: Store, task: Task, new: Mapping[str, bytes]) -> list[Material]:
-    """A task's lessons with their examples, from the store unless they are among `new`."""
-    lessons = []
-    for lesson in task.lessons:
-        what = f'lesson {lesson.number} of task "{task.name}"'
-        arrays = unpack(new.get(lesson.digest) or store.blob(lesson.digest, what))
-        lessons.append(Material(arrays, lesson.count, lesson.source, lesson.about, lesson.order))
-    return lessons
-
-
-def _attempt(store: Store, change: Change, groups: set[str]) -> dict[str, list[str]] | None:
-    """Relearn `groups` and write the change. None if the store moved on in the meantime."""
+def _attempt(
+    store: Store, change: Change, groups: set[str], guard: Guard | None = None
+) -> dict[str, list[str]] | None:
+    """Learn `groups` and write the change. None if the store moved on in the meantime."""
     with store.transaction():
-        seen = _look(store, change.before, groups)
-        if any(seen[name] != task for name, task in change.before.items()):
+        if any(store.task(name) != task for name, task in change.before.items()):
             return None
-        taught: dict[str, list[Taught]] = {group: [] for group in groups}
-        for task in {**seen, **change.after}.values():
-            if task is not None and task.group in groups:
-                lessons = materials(store, task, change.lessons)
-                taught[task.group].append(Taught(task.name, task.settings, lessons))
+        seen = _look(store, change, groups)
+        work = {group: _to_learn(store, change, group) for group in groups}
 
     notes: dict[str, list[str]] = {}
-    learned = {group: _learn(tasks, notes) if tasks else None for group, tasks in taught.items()}
+    learned: dict[str, Cached | None] = dict.fromkeys(groups)
+    for group, (tasks, state) in work.items():
+        if tasks:
+            learned[group], own = learn(tasks, state)
+            notes |= own
+    try:
+        for name, remarks in (guard(change, learned) if guard else {}).items():
+            notes[name] = [*notes.get(name, ()), *remarks]
+    except WontedError:
+        if _look(store, change, groups) == seen:
+            raise
 
     def write() -> dict[str, list[str]] | None:
-        if _look(store, change.before, groups) != seen:
+        if _look(store, change, groups) != seen:
             return None
         for name, task in change.after.items():
             store.put(name, task, change.lessons)
         for group, cached in learned.items():
-            store.put_learned(group, cached)
+            store.put_learned(group, cached, whole=work[group][1] is None)
         return notes
 
     if change.after == change.before:
@@ -98,29 +102,27 @@ def _attempt(store: Store, change: Change, groups: set[str]) -> dict[str, list[s
         return write()
 
 
-def _look(store: Store, names: Iterable[str], groups: set[str]) -> dict[str, Task | None]:
-    members = [name for group in groups for name in store.members(group)]
-    return {name: store.task(name) for name in {*names, *members}}
+def _look(store: Store, change: Change, groups: set[str]) -> object:
+    """Something that changes whenever one of the tasks or one of the groups' members does."""
+    with store.transaction():
+        return [store.task(name) for name in change.before], [store.digests(g) for g in groups]
 
 
-def _learn(group: Sequence[Taught], notes: dict[str, list[str]]) -> Cached:
-    group = sorted(group, key=lambda task: task.lessons[0].order)
-    settings = group[0].settings
-    method = method_of(settings)
-    fit = task_kind(settings.kind).fit(method, group)
-    notes.update(fit.notes)
-    return Cached(version_of(settings, method), fit.state, fit.calibrations)
+def _to_learn(store: Store, change: Change, group: str) -> tuple[list[Taught], Arrays | None]:
+    """The tasks to learn for a group and, if they are only added to it, its state."""
+    changed = [task for task in change.after.values() if task and task.group == group]
+    if changed and not any(change.before.values()):
+        state = state_to_extend(store, changed[0])
+        if state is not None:
+            return [taught(store, task, change.lessons) for task in changed], state
+    others = (existing(store, name) for name in store.members(group) if name not in change.after)
+    return [taught(store, t, change.lessons) for t in (*others, *changed) if t.baseline], None
 
 
 def _groups_touched(change: Change) -> set[str]:
     groups = set()
     for name, before in change.before.items():
         after = change.after[name]
-        if _learned_from(before) != _learned_from(after):
+        if learned_from(before) != learned_from(after):
             groups |= {task.group for task in (before, after) if task is not None}
     return groups
-
-
-def _learned_from(task: Task | None) -> object:
-    # The user's threshold only rescales scores, so changing it teaches nothing.
-    return task and (task.lessons, replace(task.settings, threshold=1))

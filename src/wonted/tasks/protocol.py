@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from wonted.arrays import Arrays
-from wonted.store.records import Material, Settings
+from wonted.store.records import Fault, LessonRecord, Material, Role, Settings
 
 if TYPE_CHECKING:
     from wonted.result import Result
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Taught:
-    """A task as the store holds it: its settings, and its lessons in order."""
+    """A task as the store holds it: its settings, and its baseline lessons in order."""
 
     name: str
     settings: Settings
@@ -32,6 +32,34 @@ class Fit:
     """For each task, sentences on what was understood, and on anything suspect."""
 
 
+@dataclass(frozen=True)
+class Judgement:
+    """What a task makes of a new lesson."""
+
+    role: Role
+    correction: Arrays = field(default_factory=dict)
+    """What is kept of a correction."""
+    notes: Sequence[str] = ()
+
+
+class ReadyTask(Protocol):
+    """A task that can score. Its corrections and known faults are kept apart from its baseline."""
+
+    def judge_lesson(self, lesson: Material, role: Role | None) -> Judgement:
+        """Take a lesson in the given `role`, or in the one that its alarms suggest."""
+
+    def judge_fault(self, fault: Material) -> Arrays:
+        """What is kept of a known fault, to tell when an incident is like it."""
+
+    def knowing(
+        self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
+    ) -> Self:
+        """The task with what those two calls returned."""
+
+    def peak(self, fault: Material) -> float:
+        """The score that decides whether a known fault alarms: it does from 1."""
+
+
 class Shelf(Protocol):
     """The tasks that a check may use, loaded only when they are asked for."""
 
@@ -47,7 +75,8 @@ class Shelf(Protocol):
     def calibration(self, name: str) -> Arrays:
         """A task's share of its `Fit`, without the cost of loading the method's state."""
 
-    def lessons(self, name: str) -> Sequence[Material]: ...
+    def lessons(self, name: str) -> Sequence[Material]:
+        """The baseline lessons."""
 
 
 class TaskKind(Protocol):
@@ -70,15 +99,22 @@ class TaskKind(Protocol):
     ) -> tuple[Settings, Material, list[str]]:
         """The settings with whatever a first lesson settles, the lesson, and notes on reading it.
 
-        Settings that are settled already come back equal.
+        Settings that are settled already come back equal. Arrays named "around/..." are kept only
+        with a correction or a known fault.
         """
 
-    def fit(self, method: Any, group: Sequence[Taught]) -> Fit:
-        """Learn a group of tasks, usually of one. `Material.order` sorts all their lessons."""
+    def with_options(self, settings: Settings, options: Mapping[str, Any]) -> Settings:
+        """The settings with any of `records.MODEL_OPTIONS` set, or an error if none applies."""
+
+    def resettled(self, settings: Settings, first: LessonRecord | None) -> Settings:
+        """The settings as they would be if `first` had been the first lesson, or before any."""
+
+    def fit(self, method: Any, group: Sequence[Taught], state: Arrays | None = None) -> Fit:
+        """Learn a group of tasks, usually of one, or add them to an `Extending` method's state."""
 
     def load(
         self, name: str, settings: Settings, method: Any, state: Arrays, calibration: Arrays
-    ) -> Any:
+    ) -> ReadyTask:
         """A task that is ready to score."""
 
     def check(

@@ -8,8 +8,17 @@ from wonted.errors import WontedError
 from wonted.methods import DEFAULT_METHOD, Kind
 from wonted.methods.protocol import Shared
 from wonted.store.codec import as_tuples, digest_of, pack
-from wonted.store.records import Settings, Task, as_typed
+from wonted.store.records import MODEL_OPTIONS, Role, Settings, Task, as_typed
+from wonted.tasks.cache import StoreCache
 from wonted.tasks.kinds import method_of, task_kind
+from wonted.tasks.protocol import Judgement
+
+ROLE_NOTES = {
+    "baseline": "Taken as more normal data: it widens the baseline and sets the threshold again."
+    " To excuse only what alarms in it, undo it and give --role correction.",
+    "correction": "Taken as a correction: other channels or regions and the threshold stay as they"
+    " are. To widen the baseline with it, undo it and give --role baseline.",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,11 @@ class Request:
     method: str | None
     options: Mapping[str, Any]
     afresh: bool
+    role: Role | None
+
+    def __post_init__(self) -> None:
+        if self.role not in (None, *ROLE_NOTES):
+            raise WontedError(f'--role cannot use "{self.role}". Give baseline or correction.')
 
 
 @dataclass(frozen=True)
@@ -31,39 +45,79 @@ class Teaching:
     notes: list[str]
 
 
-def teach(name: str, task: Task | None, source: Any, request: Request, order: int) -> Teaching:
+def teach(
+    name: str, task: Task | None, source: Any, request: Request, order: int, cache: StoreCache
+) -> Teaching:
+    going_on = None if request.afresh else task
+    asked, selection = _asked(going_on, request)
+    settings, material, notes = task_kind(request.kind).read_lesson(source, asked, selection)
+    based = going_on is not None and bool(going_on.baseline)
+    if going_on and based:
+        _keep_settings(going_on, settings)
+    elif request.role == "correction":
+        raise WontedError(f'Task "{name}" has no normal data to correct. Teach that first.')
+
+    own = {key: array for key, array in material.arrays.items() if not key.startswith("around/")}
+    contents = {"baseline": pack(own)}
+    contents["correction"] = (
+        contents["baseline"] if len(own) == len(material.arrays) else pack(material.arrays)
+    )
+    digests = {role: digest_of(content) for role, content in contents.items()}
+    if task and _knows(task, settings, digests, request):
+        return Teaching(task, {}, [f'Task "{name}" already has this lesson. Nothing changed.'])
+
+    judgement = Judgement("baseline")
+    if going_on and based:
+        judgement = cache.base(going_on).task.judge_lesson(material, request.role)
+        notes += [ROLE_NOTES[judgement.role], *judgement.notes]
+    if going_on is None:
+        faults = task.faults if task and task.settings.kind == settings.kind else ()
+        going_on = Task(name, settings, _group(name, settings), replaced=task, faults=faults)
+    digest, material = digests[judgement.role], replace(material, role=judgement.role)
+    after = replace(going_on, settings=settings).with_lesson(material, digest, order)
+    if judgement.role == "correction":
+        cache.base(going_on).keep(after.lessons[-1], judgement.correction)
+    return Teaching(after, {digest: contents[judgement.role]}, notes)
+
+
+def undone(task: Task, number: int | None) -> Task | None:
+    """The task as if one lesson had never been taught."""
+    after = task.without(task.lesson(number))
+    if after is None or len(task.lessons) == 1 or after.baseline[:1] == task.baseline[:1]:
+        return after
+    first = after.baseline[0] if after.baseline else None
+    return replace(after, settings=task_kind(task.settings.kind).resettled(task.settings, first))
+
+
+def _asked(task: Task | None, request: Request) -> tuple[Settings, dict[str, Any]]:
+    """The settings that a request asks for, and the options that belong to its input alone."""
     kind = task_kind(request.kind)
     options = {key: as_tuples(value) for key, value in request.options.items()}
-    selection = {key: options.pop(key) for key in kind.SELECTION_OPTIONS & options.keys()}
-    reading = {key: options.pop(key) for key in kind.READING_OPTIONS & options.keys()}
-
-    going_on = None if request.afresh else task
-    base = going_on.settings if going_on else Settings(request.kind, DEFAULT_METHOD)
+    selection, reading, model = (
+        {key: options.pop(key) for key in names & options.keys()}
+        for names in (kind.SELECTION_OPTIONS, kind.READING_OPTIONS, MODEL_OPTIONS)
+    )
+    base = task.settings if task else Settings(request.kind, DEFAULT_METHOD)
     asked = replace(base, kind=request.kind, method=request.method or base.method)
-    if going_on:
-        _keep_settings(going_on, asked)
+    if task:
+        _keep_settings(task, asked)
     asked = replace(asked, options={**base.options, **options}, reading={**base.reading, **reading})
     method = method_of(asked)
     settled = {field.name: as_tuples(getattr(method, field.name)) for field in fields(method)}
-    settings, material, notes = kind.read_lesson(source, replace(asked, options=settled), selection)
-
-    content = pack(material.arrays)
-    digest = digest_of(content)
-    if going_on:
-        _keep_settings(going_on, settings)
-    if task and _knows(task, settings, digest, request.afresh):
-        return Teaching(task, {}, [f'Task "{name}" already has this lesson. Nothing changed.'])
-    task = going_on or Task(name, settings, _group(name, settings, method), replaced=task)
-    return Teaching(task.with_lesson(material, digest, order), {digest: content}, notes)
+    return kind.with_options(replace(asked, options=settled), model), selection
 
 
-def _knows(task: Task, settings: Settings, digest: str, afresh: bool) -> bool:
-    digests = [lesson.digest for lesson in task.lessons]
-    return digests == [digest] and settings == task.settings if afresh else digest in digests
+def _knows(task: Task, settings: Settings, digests: Mapping[str, str], request: Request) -> bool:
+    if request.afresh:
+        return [x.digest for x in task.lessons] == [
+            digests["baseline"]
+        ] and settings == task.settings
+    known = {x.digest for x in task.lessons if request.role in (None, x.role)}
+    return not known.isdisjoint(digests.values())
 
 
-def _group(name: str, settings: Settings, method: Any) -> str:
-    if isinstance(method, Shared):
+def _group(name: str, settings: Settings) -> str:
+    if isinstance(method := method_of(settings), Shared):
         return f"shared/{settings.kind}/{settings.method}/{method.group}"
     return f"alone/{name}"
 
@@ -79,14 +133,18 @@ def _keep_settings(task: Task, asked: Settings) -> None:
                 " Drop the channel from the whole task with set --ignore."
             )
         was = had.get(key)
+        remedy = "Start the task afresh with --replace, or give this lesson another task name."
+        remedy = (
+            f"Change it for the whole task with set --{key}." if key in MODEL_OPTIONS else remedy
+        )
         unshown = isinstance(was, bytes | None)
         taught = f"another {key}" if unshown else f"{key} {as_typed(key, was)}"
         raise WontedError(
             f'Task "{task.name}" was taught with {taught}, and a later lesson cannot change that.'
-            " Start the task afresh with --replace, or give this lesson another task name."
+            f" {remedy}"
         )
 
 
 def _flat(settings: Settings) -> dict[str, Any]:
-    both = {**settings.options, **settings.reading}
+    both = {**settings.options, **settings.reading, **settings.model}
     return {"data of kind": settings.kind, "method": settings.method, **both}

@@ -78,13 +78,7 @@ def plain_scores(state, channel):
         errors[row] = abs(channel[row - 3 : row + 4] @ state["predictors"][0])
     spike = np.minimum(2 * np.maximum(errors - 1, 0), 2 * each[0])
     lasting = around(max, around(min, around(max, each[0], 3), 75), 75)
-    scores = around(max, spike + np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
-    scores = np.minimum(around(max, scores, 40), 1.2 * scores)
-    fine = around(max, spike + np.mean(each[:3], axis=0), 3)
-
-    own = np.clip(fine - np.minimum(0.15 * around(max, fine, sizes[-1]) - 1, 6) + 1, 0, 1)
-    quiet = np.array([score if score < 3 else 6 - 9 / score for score in scores])
-    return quiet + own * np.clip(4 * (scores - 6) + 1, 0, 1) * (scores - quiet)
+    return around(max, spike + np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
 
 
 def wave(rows, seed, channels=1):

@@ -24,11 +24,6 @@ HELD_OUT_SHARE = 0.15
 # Some shapes recur exactly and others only roughly. A distance is divided by this power of how
 # far its reference lies from the others, relative to the mean, and after adding half of that mean.
 LOOSENESS_POWER = 0.7
-# A later lesson may show a pattern just once, and the next time its noise will differ. Two draws
-# of eight standardised features lie about this far apart. That much counts as the same pattern,
-# and so does this share of its distance from the first lesson.
-LATER_RADIUS = 4.0
-LATER_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +69,6 @@ class Scale:
     def curve(self, channel: Floats, windows: Ints) -> Curve:
         return self._standardised(windows, self._distances(self._references, channel, windows, 0))
 
-    def with_references(self, more: Ints) -> "Scale":
-        return replace(self, starts=np.concatenate([self.starts, more]))
-
     def _standardised(self, windows: Ints, distances: Floats) -> Curve:
         mean, spread = self.usual[:, :, None]
         return Curve(self.size, windows, (distances - mean) / spread)
@@ -94,28 +86,13 @@ class Scale:
 
     def _as_references(self, views: Views) -> list[References]:
         level, texture, *shapes = views
-        looseness = np.ones((len(shapes), len(self.starts)), np.float32)
-        looseness[:, : self._first] = self.looseness
         return [
-            *(References.at(v, self.starts, radii=self._radii(v)) for v in (level, texture)),
+            *(References.at(v, self.starts) for v in (level, texture)),
             *(
                 References.at(view, self.starts, looseness=its)
-                for view, its in zip(shapes, looseness, strict=True)
+                for view, its in zip(shapes, self.looseness, strict=True)
             ),
         ]
-
-    @property
-    def _first(self) -> int:
-        return self.looseness.shape[1]
-
-    def _radii(self, view: Floats) -> Floats:
-        """0, but for a later lesson's unusual windows."""
-        radii, first = np.zeros(len(view), np.float32), self._first
-        if first < len(view):
-            own = References.at(view[:first], self.starts[:first])
-            apart = own.distances(view[first:], self.starts[first:], 0)
-            radii[first:] = np.clip(apart - LATER_RADIUS, 0, LATER_RADIUS + LATER_SHARE * apart)
-        return radii
 
     def _views(self, channel: Floats, starts: Ints) -> Views:
         return self.metric(describe(channel, starts, self.size))

@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise, product
 from typing import Any, ClassVar, TypeVar
 
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats, Ints, nest, unnest
+from wonted.arrays import Arrays, Floats, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.nearest import evidence, spikes, windows
 from wonted.methods.nearest.evidence import Curve
@@ -25,9 +24,9 @@ from wonted.progress import track
 
 T = TypeVar("T")
 
-# The least threshold. Scores are standardised, and one channel of Gaussian noise passes this
-# about once in 100,000 rows.
-RESOLUTION = 6.8
+# In standard deviations of held-out distances. Most of those count for nothing, being within the
+# dead band, so their tail alone would set too low a limit.
+RESOLUTION = 4.0
 # Under this many cells, starting threads takes longer than the work that they would share.
 THREADED_CELLS = 20_000
 
@@ -36,7 +35,7 @@ THREADED_CELLS = 20_000
 class Nearest:
     """A row scores the distance from the windows around it to the nearest taught windows."""
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     trusted: ClassVar[float] = 1.0
     """The share of the first lesson that is taken to be normal."""
 
@@ -49,13 +48,10 @@ class Nearest:
             raise WontedError(f"nearest has no window of {self.window}. Choose from: {sizes}.")
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
-        """The first lesson sets what is usual. Later ones add references, and so lower scores."""
-        segments = [segment for lesson in lessons for segment in lesson.examples]
+        [lesson] = lessons
+        segments = lesson.examples
         taught = np.ascontiguousarray(np.concatenate(segments).T)
-        spans = np.array(list(pairwise(np.cumsum([0, *map(len, segments)]))))
-        first, *later = np.split(
-            spans, np.cumsum([len(x.examples) for x in lessons[:-1]], dtype=int)
-        )
+        first = np.array(list(pairwise(np.cumsum([0, *map(len, segments)]))))
         sizes = windows.sizes_for(first, self.window)
         references = {size: windows.first_references(first, size) for size in sizes}
         grids = {s: np.concatenate([a + windows.grid(b - a, s) for a, b in first]) for s in sizes}
@@ -69,7 +65,7 @@ class Nearest:
             pieces = [channel[start:stop] for start, stop in first]
             predictors.append(spikes.fit_predictor(pieces))
             errors = np.concatenate([spikes.errors(piece, predictors[-1]) for piece in pieces])
-            held_out.append(evidence.row_scores([curve for _, curve in learned], errors, sizes)[0])
+            held_out.append(evidence.row_scores([curve for _, curve in learned], errors, sizes))
 
         state: Arrays = {
             "taught": taught,
@@ -78,13 +74,11 @@ class Nearest:
         }
         for index, size in enumerate(sizes):
             channels = [learned[index][0] for learned in scales]
-            strangeness = partial(_strangeness, channels)
-            more = [windows.later_references(x, size, len(later), strangeness) for x in later]
-            state[f"references/{size}"] = np.concatenate([references[size], *more])
+            state[f"references/{size}"] = references[size]
             each = [scale.learned for scale in channels]
             state |= nest(str(size), {name: np.array([x[name] for x in each]) for name in each[0]})
         by_segment = np.split(np.column_stack(held_out), first[1:, 0])
-        return Learned(state, {lessons[0].task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
+        return Learned(state, {lesson.task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
 
     def scorer(self, state: Arrays) -> "NearestScorer":
         return NearestScorer(state)
@@ -113,8 +107,7 @@ class NearestScorer:
 
         def score(channel: int) -> Floats:
             errors = spikes.errors(channels[channel], self._predictors[channel])
-            scores, fine = evidence.row_scores(curves[channel], errors, self._sizes)
-            return evidence.with_sharp_edges(scores, fine, self._sizes[-1])
+            return evidence.row_scores(curves[channel], errors, self._sizes)
 
         return np.array(_threaded(score, [(c,) for c in range(len(channels))], segment.size)).T
 
@@ -132,12 +125,6 @@ def _restored(state: Arrays, size: int) -> list[Scale]:
         Scale.restored(taught, size, starts, {name: x[channel] for name, x in learned.items()})
         for channel, taught in enumerate(state["taught"])
     ]
-
-
-def _strangeness(channels: Sequence[Scale], starts: Ints, more: Ints) -> Floats:
-    """Each taught window's highest excess in any channel and view, given `more` references."""
-    curves = (scale.with_references(more).curve(scale.taught, starts) for scale in channels)
-    return np.max([curve.excess.max(axis=0) for curve in curves], axis=0)
 
 
 def _if_long_enough(scores: Floats) -> Floats:

@@ -1,11 +1,8 @@
 """Which windows are scored, and which are kept as references. Spans are half-open rows [n, 2]."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from wonted.arrays import Floats, Ints
-from wonted.methods.nearest.search import NEIGHBOURS
+from wonted.arrays import Ints
 
 SIZES = (8, 16, 32, 64, 128, 256)
 # A size needs one window to hold out and three others, all apart, for it to be compared with.
@@ -18,13 +15,6 @@ REFERENCES_PER_ROW = 16
 MOST_REFERENCES = 2048
 # Windows less than this share of their size apart look alike once they are averaged down.
 CLOSEST_SHARE = 1 / 32
-# Each later lesson keeps references of its own, and many lessons share a pool.
-LATER_REFERENCES = 1024
-LATER_POOL = 4096
-FEWEST_LATER_REFERENCES = 64
-MOST_CANDIDATES = 20_000
-# In held-out spreads: normal windows seldom lie this far from their references.
-STRANGE = 3
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -47,22 +37,6 @@ def first_references(spans: Ints, size: int) -> Ints:
     starts = _every_start(spans, size)
     distinct = max(int(len(starts) / (CLOSEST_SHARE * size)), 4 * FEWEST_WINDOWS)
     return _spread(starts, min(REFERENCES_PER_ROW * size, MOST_REFERENCES, distinct))
-
-
-def later_references(
-    spans: Ints, size: int, lessons: int, strangeness: Callable[[Ints, Ints], Floats]
-) -> Ints:
-    """The references of one of a task's later `lessons`: an even spread, and what that misses.
-
-    `strangeness(windows, more)` says how unusual windows are, given `more` references. Those that
-    stay strange, such as the edges of a bump, are kept once for each neighbour that is averaged.
-    """
-    share = int(np.clip(LATER_POOL // lessons, FEWEST_LATER_REFERENCES, LATER_REFERENCES))
-    starts = _every_start(spans, size)
-    even, candidates = _spread(starts, share // 2), _spread(starts, MOST_CANDIDATES)
-    strange = strangeness(candidates, even)
-    worst = np.argsort(-strange, kind="stable")[: share // 2 // NEIGHBOURS]
-    return np.concatenate([even, candidates[worst[strange[worst] > STRANGE]].repeat(NEIGHBOURS)])
 
 
 def _every_start(spans: Ints, size: int) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from wonted.incident import Incident, SeriesIncident
-from wonted.series.task import OUTAGE_ROWS
+from wonted.series.rules import EVENT_ROWS
 
 
 @dataclass(frozen=True)
@@ -69,4 +69,4 @@ def _same(incident: SeriesIncident, known: dict[str, SeriesIncident]) -> str | N
 
 def _too_short(incident: SeriesIncident) -> bool:
     """A channel that has not reported in a stream's first few rows is no outage yet."""
-    return incident.kind == "no_data" and incident.stop_row - incident.start_row < OUTAGE_ROWS
+    return incident.kind == "no_data" and incident.stop_row - incident.start_row < EVENT_ROWS

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from wonted.incident import SeriesIncident
-from wonted.series.evidence import Evidence
+from wonted.series.reasons import Observation
 
-RECORDS: dict[str, Any] = {record.__name__: record for record in (Evidence, SeriesIncident)}
+RECORDS: dict[str, Any] = {record.__name__: record for record in (Observation, SeriesIncident)}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def encode(state: dict[str, Any]) -> str:
 def decode(text: str) -> dict[str, Any]:
     def revive(fields: dict[str, Any]) -> Any:
         if "$record" in fields:
-            record = RECORDS[fields.pop("$record")]
+            record = RECORDS.get(fields.pop("$record"), dict)
             return record(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
         if "$time" in fields:
             return pd.Timestamp(fields["$time"])

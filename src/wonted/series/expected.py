@@ -1,0 +1,260 @@
+"""Each channel's expected value, from the context, the other channels and the phase.
+
+There are two, because each hides what the other shows. One comes from the context and the phase
+alone, and shows a fault that moves several channels together. The other also takes the other
+channels and their recent past, and shows one that leaves the rest.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wonted.arrays import Bools, Floats, Ints
+from wonted.series.channels import Channels, Kind, Signals
+from wonted.series.phase import FOLDS, GAIN, Phase, Profile
+from wonted.series.windows import mean_where, trailing_mean
+
+# The recent past of an input is its mean over so many rows. It is used where the lesson has this
+# many rows for each input.
+PAST_ROWS = (8, 64)
+ROWS_PER_INPUT = 30
+RIDGE = 0.01
+# The context acts through a line that bends at its quartiles.
+BENDS = (0.25, 0.5, 0.75)
+# In standard deviations: how far off a missing input may be.
+UNKNOWN_INPUT = 3
+# Rows whose residuals are this many times the usual ones, as in a drop-out, count less in the fit.
+OUTLYING = 3
+# A channel explains another if it has this share of the greatest weight.
+PARTNER = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """[channels, rows], in the units of the signal."""
+
+    left: Floats
+    """What is left of the signal after all that could explain it, at its usual deviation."""
+    expected: Floats
+    deviation: Floats
+    """How far a healthy signal strays from what is expected."""
+    doubt: Floats
+    """How much further it may, for inputs that are missing or were never taught."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the regressions take: [features, rows]."""
+
+    features: Floats
+    doubt: Floats | None
+    """How far off each may be, for being missing, rounded or outside its taught range."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    weights: Floats
+    """[channels, features]. A channel's are all 0 unless they predict its held-out rows."""
+    offset: Floats
+    profile: Profile
+    deviation: Floats
+    """Of the held-out residuals."""
+
+    def __call__(self, signals: Signals, inputs: Inputs, slots: Ints) -> Residuals:
+        expected = np.repeat(self.offset[:, None], len(slots), axis=1).astype(np.float32)
+        doubt, relative = signals.rounding, np.ones_like(expected)
+        if self.weights.any():
+            expected += self.weights @ inputs.features
+            doubt = doubt + _doubt(self.weights, inputs)
+        if len(columns := self.profile.columns):
+            expected[columns] += self.profile.mean[:, slots]
+            relative[columns] = self.profile.deviation[:, slots]
+        left = _beyond(signals.signal - expected, doubt) / relative
+        return Residuals(left, expected, self.deviation[:, None] * relative, doubt)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    sources: Ints
+    """The channels that serve as inputs, the context first."""
+    bends: Floats
+    """[BENDS, context channels]."""
+    past: Ints
+    level: Regression
+    relation: Regression
+    related: Bools
+    """Whether the other channels tell more of a channel than the context and the phase do."""
+
+    @classmethod
+    def fit(
+        cls, channels: Channels, signals: Signals, phase: Phase, slots: Ints
+    ) -> tuple[Self, Floats, Floats]:
+        """The model, and what is left of held-out rows by the `level` and by the `relation`."""
+        inside = signals.age >= 0
+        usable = (signals.known.sum(axis=1) > inside.sum() / 2) & (channels.low < channels.high)
+        context = np.flatnonzero(usable & (channels.kind == Kind.CONTEXT))
+        measured = np.flatnonzero(usable & channels.judged & channels.patterned)
+        sources = np.r_[context, measured] if len(measured) > 1 else context
+        bends = np.array([np.quantile(signals.signal[c, signals.known[c]], BENDS) for c in context])
+        bends = bends.reshape(-1, len(BENDS)).T
+        past = np.array(PAST_ROWS if inside.sum() >= ROWS_PER_INPUT * len(sources) else (), int)
+        inputs = _inputs(channels, signals, sources, bends, past)
+        owners = _owners(sources, len(context), past)
+        complete = inside & signals.known[sources].all(axis=0)
+        folds = np.minimum(FOLDS * (inside.cumsum() - inside) // inside.sum(), FOLDS - 1)
+
+        def regression(allowed: Bools) -> tuple[Regression, Floats]:
+            return _regression(signals, inputs, owners, allowed, complete, folds, phase, slots)
+
+        level, left = regression(np.isin(owners, context))
+        relation, unexplained = level, left
+        if len(sources) > len(context):
+            relation, unexplained = regression(np.ones(len(owners), bool))
+        related = np.isin(np.arange(len(left)), measured)
+        related &= relation.deviation**2 < GAIN * level.deviation**2
+        return cls(sources, bends, past, level, relation, related), left, unexplained
+
+    @property
+    def reach(self) -> int:
+        return int(self.past.max(initial=0)) if len(self.sources) else 0
+
+    def __call__(
+        self, channels: Channels, signals: Signals, slots: Ints
+    ) -> tuple[Residuals, Residuals]:
+        """By the `level` and by the `relation`."""
+        needed = self.related.any() or self.level.weights.any()
+        sources = self.sources[: len(self.sources) * needed]
+        inputs = _inputs(channels, signals, sources, self.bends[:, : len(sources)], self.past)
+        level = self.level(signals, inputs, slots)
+        return level, self.relation(signals, inputs, slots) if self.related.any() else level
+
+    def partners(self, channel: int, relation: bool) -> list[int]:
+        """The channels that count most in a channel's expected value, the strongest first."""
+        weights = (self.relation if relation else self.level).weights[channel]
+        owners = _owners(self.sources, self.bends.shape[1], self.past)
+        strength = np.abs(np.bincount(owners, weights, len(self.related)))
+        return [int(c) for c in np.argsort(-strength) if strength[c] > PARTNER * strength.max()]
+
+
+def _inputs(
+    channels: Channels, signals: Signals, sources: Ints, bends: Floats, past: Ints
+) -> Inputs:
+    """An input is held within its taught range, and what lies beyond becomes doubt.
+
+    So the limits widen in weather that was never taught, and one wild channel blames no other.
+    """
+    signal, known = signals.signal[sources].astype(np.float64), signals.known[sources]
+    ends = (channels.scaled(end)[sources, None] for end in (channels.low, channels.high))
+    held = np.clip(signal, *ends) * known
+    filled = ~signals.present[sources] * (UNKNOWN_INPUT * channels.jitter[sources, None])
+    doubt = np.abs(signal - held) + signals.rounding[sources] + np.minimum(filled, UNKNOWN_INPUT)
+    doubt = np.where(known, doubt, UNKNOWN_INPUT)
+
+    def expanded(now: Floats, bent: Floats) -> Floats:
+        means = (trailing_mean(now, signals.stretches, rows) for rows in past.tolist())
+        return np.concatenate([now, *means, *bent])
+
+    count = bends.shape[1]
+    features = expanded(held, np.maximum(held[:count] - bends[..., None], 0))
+    if not doubt.any():
+        return Inputs(features, None)
+    return Inputs(features, expanded(doubt, np.tile(doubt[:count], (len(bends), 1, 1))))
+
+
+def _owners(sources: Ints, context: int, past: Ints) -> Ints:
+    """The channel that each feature is made of."""
+    return np.r_[np.tile(sources, 1 + len(past)), np.tile(sources[:context], len(BENDS))]
+
+
+def _doubt(weights: Floats, inputs: Inputs) -> Floats:
+    if inputs.doubt is None:
+        return np.zeros((), np.float32)
+    return np.sqrt(np.square(weights) @ np.square(inputs.doubt)).astype(np.float32)
+
+
+def _beyond(residuals: Floats, doubt: Floats) -> Floats:
+    return residuals - np.clip(residuals, -doubt, doubt)
+
+
+def _regression(
+    signals: Signals,
+    inputs: Inputs,
+    owners: Ints,
+    allowed: Bools,
+    complete: Bools,
+    folds: Ints,
+    phase: Phase,
+    slots: Ints,
+) -> tuple[Regression, Floats]:
+    """Each channel on the `allowed` features that are not its own, and its held-out residuals."""
+    signal, present = signals.signal.astype(np.float64), signals.present
+    weights = np.zeros((FOLDS + 1, len(signal), len(owners)))
+    if allowed.any():
+        features, trust = inputs.features[allowed], complete * 1.0
+        for _ in range(2):  # the second time, with less trust in outlying rows
+            weights[..., allowed] = _ridge(
+                features, signal * signals.known, owners[allowed], trust, folds
+            )
+            left = _centred(signal - weights[-1] @ inputs.features, present)
+            size = np.square(left / (_deviation(left, present)[:, None] + RIDGE)).mean(axis=0)
+            usual = OUTLYING**2 * np.median(size[complete]) if complete.any() else 1
+            trust = complete * np.minimum(usual / np.maximum(size, 1e-12), 1)
+
+    def held_out(weights: Floats) -> tuple[Floats, Floats]:
+        left, doubt = np.zeros_like(signal), np.zeros_like(signal)
+        for fold in range(FOLDS):
+            rows = folds == fold
+            errors = signal - weights[fold] @ inputs.features if weights.any() else signal
+            offset = mean_where(errors[:, ~rows], present[:, ~rows])
+            left[:, rows] = errors[:, rows] - offset[:, None]
+            if inputs.doubt is not None and weights.any():
+                doubt[:, rows] = _doubt(
+                    weights[fold], Inputs(inputs.features, inputs.doubt[:, rows])
+                )
+        return left, doubt
+
+    left, doubt = held_out(weights)
+    if weights.any():
+        plain, _ = held_out(0 * weights)
+        sure = present & complete
+        useless = _deviation(left, sure) ** 2 >= GAIN * _deviation(plain, sure) ** 2
+        weights[:, useless], left[useless], doubt[useless] = 0, plain[useless], 0
+    profile, left = Profile.fit(left, present & (doubt < 1), slots, folds, phase)
+    left = _beyond(left, doubt)
+    offset = mean_where(signal - weights[-1] @ inputs.features, present)
+    deviation = _deviation(left, present & (doubt < 1)).astype(np.float32)
+    return Regression(weights[-1], offset, profile, deviation), left.astype(np.float32)
+
+
+def _ridge(features: Floats, targets: Floats, owners: Ints, trust: Floats, folds: Ints) -> Floats:
+    """Weights [FOLDS + 1, targets, features]: without each fold, then with all.
+
+    One inverse covariance gives every target's regression on the features that are not its own.
+    """
+    rows = np.concatenate([features, targets, np.ones((1, len(trust)))]) * np.sqrt(trust)
+    moments = [rows[:, folds == fold] @ rows[:, folds == fold].T for fold in range(FOLDS)]
+    whole = np.sum(moments, axis=0)
+    count, weights = len(features), np.zeros((FOLDS + 1, len(targets), len(features)))
+    for fold, left_out in enumerate([*moments, 0 * whole]):
+        sums = whole - left_out
+        total = max(sums[-1, -1], 1)
+        covariance = sums / total - np.outer(sums[-1], sums[-1]) / total**2
+        # With few rows for its features, a regression is shrunk further.
+        ridge = RIDGE + (count / total) ** 2
+        precision = np.linalg.inv(covariance[:count, :count] + ridge * np.eye(count))
+        weights[fold] = covariance[count:-1, :count] @ precision
+        for target in np.unique(owners):
+            own = np.flatnonzero(owners == target)
+            removed = np.linalg.solve(precision[np.ix_(own, own)], weights[fold, target, own])
+            weights[fold, target] -= removed @ precision[own]
+            weights[fold, target, own] = 0
+    return weights
+
+
+def _centred(values: Floats, seen: Bools) -> Floats:
+    return (values - mean_where(values, seen)[:, None]) * seen
+
+
+def _deviation(values: Floats, seen: Bools) -> Floats:
+    return np.sqrt(mean_where(np.square(values), seen))
