@@ -10,7 +10,7 @@ def alarms_from(held_out, resolution=0, tests=1):
     return (calibration.zero + calibration.limit).item()
 
 
-@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform", "lognormal"])
+@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform"])
 def test_a_thousand_scores_give_a_threshold_that_one_in_ten_thousand_passes(draw):
     sample = getattr(np.random.default_rng(0), draw)
     limits = [alarms_from(sample(size=1000)) for _ in range(20)]

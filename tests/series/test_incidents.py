@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from wonted.series.incidents import CHRONIC_ROWS, JOINING_ROWS, QUIET_ROWS, Grouper
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None)
-LEVELS = st.sampled_from([0, 0, 1, 4, np.nan])
+LEVELS = st.sampled_from([0, 0, 0.7, 1, 4, np.nan])
 LENGTHS = st.sampled_from([1, 5, JOINING_ROWS - 1, JOINING_ROWS, QUIET_ROWS - 1, QUIET_ROWS, 600])
 ROWS = 1500
 
@@ -28,7 +28,7 @@ def grouped(scores, cuts=()):
     grouper, groups = Grouper(), []
     for first, last in pairwise([0, *sorted(cuts), len(scores)]):
         piece = scores[first:last]
-        groups += grouper.feed(piece >= 1, ~np.isnan(piece), lambda _, r, at=first: list(at + r))
+        groups += grouper.feed(piece, lambda _, r, at=first: list(at + r))
     return [group.seen for group in sorted(groups + grouper.open, key=lambda group: group.start)]
 
 
@@ -37,7 +37,9 @@ def row_by_row(scores):
     for row, values in enumerate(scores):
         pause += not np.isnan(values).all()
         for channel, value in enumerate(values):
-            quiet[channel] = 0 if value >= 1 else quiet.get(channel, 0) + (value < 1)
+            quiet[channel] = (
+                0 if value >= 1 else quiet.get(channel, 0) + (1 if value < 0.5 else (value < 1) / 4)
+            )
             if quiet[channel] >= QUIET_ROWS:
                 going.pop(channel, None)
         for channel in np.flatnonzero(values >= 1).tolist():

@@ -73,7 +73,8 @@ def test_random_chunks_and_restarts_give_what_check_gives(method):
 
 
 def test_single_rows_give_what_check_gives_in_bounded_memory(detector):
-    stream, later = detector.stream("pump"), troubled()
+    stream = detector.stream("pump")
+    later = pd.concat([troubled(), machine(4500, 2)[3000:]], ignore_index=True)
     updates = [stream.push(row) for row in later.to_dict("records")]
     assert max(len(update.look.rows) for update in updates if update.look) < len(later) / 2
     assert_like_check([*updates, stream.close()], detector.check(later))

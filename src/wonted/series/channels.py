@@ -30,7 +30,7 @@ FARTHEST, LARGEST = 1e6, 1e150
 # A switch has a rhythm if it changed this often, and nine times in ten then rested for some rows.
 FEWEST_SPELLS = 16
 # A value's last decimal place is judged with those this many rows either side.
-ROUNDING_ROWS = 128
+ROUNDING_ROWS = 64
 PLACES = 10.0 ** -np.arange(13)
 
 
@@ -250,11 +250,11 @@ def _stretches(series: Series, bridged: Ints) -> Ints:
     """The runs of rows to judge. They end at gaps, stops, and long holes in all channels."""
     empty = np.isnan(series.values).all(axis=1)
     [rows] = (~empty & ~series.off).nonzero()
+    if not len(rows):
+        return np.empty((0, 2), np.int64)
     breaks = series.off.astype(int)
     breaks[series.starts] = 1
     parted = (np.diff(rows) > bridged.max() + 1) | (np.diff(breaks.cumsum()[rows]) > 0)
-    if not len(rows):
-        return np.empty((0, 2), np.int64)
     return np.column_stack([rows[np.r_[True, parted]], rows[np.r_[parted, True]] + 1])
 
 

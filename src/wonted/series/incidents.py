@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from wonted.arrays import Bools, Ints
+from wonted.arrays import Floats, Ints
 from wonted.incident import IncidentKind, SeriesIncident
 from wonted.phrases import counted
 from wonted.result import Finding
@@ -22,6 +22,9 @@ from wonted.series.statistics import Cause
 # A burst ends after this many judged rows without an alarm. Gaps and holes do not count, so a
 # fault that is seen on both sides of one is one fault.
 QUIET_ROWS = 64
+# A row that scores this much counts for a fraction of one, so that a score which hovers about the
+# threshold makes one incident and not many.
+NEAR, NEAR_ROWS_PER_QUIET = 0.5, 4
 # A burst joins an incident that alarmed within this many rows, unless that began long before:
 # one lasting fault must not swallow every later one.
 JOINING_ROWS, CHRONIC_ROWS = 16, 512
@@ -51,30 +54,30 @@ class Grouper:
     def __init__(self, rows_seen: int = 0) -> None:
         self.open: list[Group] = []
         self.rows_seen = rows_seen
-        self._going: dict[int, tuple[Group, int]] = {}  # with the quiet rows since its last alarm
+        self._going: dict[int, tuple[Group, int]] = {}  # with the quiet since its last alarm
         self._newest: Group | None = None
         self._quiet = JOINING_ROWS  # since any channel's
 
-    def feed(
-        self, alarms: Bools, judged: Bools, observe: Callable[[int, Ints], Observation]
-    ) -> list[Group]:
-        """Take the next rows [rows, channels], and return the groups that they end.
+    def feed(self, scores: Floats, observe: Callable[[int, Ints], Observation]) -> list[Group]:
+        """Take the next scores [rows, channels], and return the groups that they end.
 
         `observe` is given a channel and the rows among these at which it alarms.
         """
         going, self._going, bursts = self._going, {}, []
+        alarms, enough = scores >= 1, QUIET_ROWS * NEAR_ROWS_PER_QUIET
         for channel in sorted({*np.flatnonzero(alarms.any(axis=0)).tolist(), *going}):
-            clock, rows = judged[:, channel].cumsum(), np.flatnonzero(alarms[:, channel])
-            ticks = np.r_[-going[channel][1] if channel in going else -QUIET_ROWS, clock[rows]]
-            firsts = np.flatnonzero(np.diff(ticks) > QUIET_ROWS)
+            column, rows = scores[:, channel], np.flatnonzero(alarms[:, channel])
+            clock = np.select([column < NEAR, column < 1], [NEAR_ROWS_PER_QUIET, 1]).cumsum()
+            ticks = np.r_[-going[channel][1] if channel in going else -enough, clock[rows]]
+            firsts = np.flatnonzero(np.diff(ticks) >= enough)
             lasts = ticks[np.r_[firsts, len(rows)]].tolist()
             for number, (own, last) in enumerate(zip(np.split(rows, firsts), lasts, strict=True)):
                 if number or channel in going:
-                    end = int(np.searchsorted(clock, last + QUIET_ROWS))
+                    end = int(np.searchsorted(clock, last + enough))
                     quiet = int(clock[-1:].sum()) - last if end == len(clock) else None
                     bursts.append((int(own[0]) if number else -1, channel, own, end, quiet))
 
-        clock = judged.any(axis=1).cumsum()
+        clock = (~np.isnan(scores).all(axis=1)).cumsum()
         ticks = np.r_[-self._quiet, clock[alarms.any(axis=1)]]
         for first, channel, rows, end, quiet in sorted(bursts, key=lambda burst: burst[:2]):
             if first < 0:
@@ -149,9 +152,8 @@ class Tracker:
     def feed(self, scored: Scored, last: bool) -> list[Finding]:
         """The incidents that these rows end, in order. The `last` rows end all."""
         observe = partial(Observation.of, scored, self._baseline.channels, self._alarms.rows_seen)
-        scores, outage = scored.channel_scores, scored.outage
-        alarms = self._alarms.feed(scores >= 1, ~np.isnan(scores), observe)
-        outages = self._outages.feed(outage, np.ones(outage.shape, bool), observe)
+        alarms = self._alarms.feed(scored.channel_scores, observe)
+        outages = self._outages.feed(scored.outage.astype(np.float16), observe)
         if last:
             alarms, self._alarms.open = alarms + self._alarms.open, []
             outages, self._outages.open = outages + self._outages.open, []

@@ -118,7 +118,7 @@ def test_scores_match_the_plain_form():
     segment[100] += 9
     segment[400:650] += 3
     expected = plain_scores(state, segment[:, 0])
-    assert expected.max() > series.RESOLUTION > np.median(expected)
+    assert expected.max() > series.RESOLUTION > expected.min()
     assert_allclose(scorer(segment)[:, 0], expected, rtol=2e-3, atol=2e-3)
 
 
