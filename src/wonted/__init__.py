@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from wonted.compile_cache import place_compile_cache
+
 if TYPE_CHECKING:
     from wonted.detector import Detector, scan
     from wonted.errors import WontedError
@@ -23,6 +25,8 @@ _HOMES = {
     "register_method": "methods",
     "scan": "detector",
 }
+
+place_compile_cache()
 
 
 def __getattr__(name: str) -> object:

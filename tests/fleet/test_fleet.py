@@ -14,7 +14,7 @@ from wonted import Detector, WontedError
 from wonted.cli import app
 from wonted.fleet.machines import files_by_task
 from wonted.fleet.running import Fleet
-from wonted.fleet.workers import on_cluster, on_processes
+from wonted.fleet.workers import on_cluster, on_processes, usable_cores
 
 
 def plant(folder, count, faults=()):
@@ -133,9 +133,33 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tasks(tmp_path, monkeypatc
         Client(cluster, timeout=180) as client,
     ):
         pids = client.run(os.getpid)
-        workers = partial(on_cluster, address=cluster.scheduler_address)
+        workers = partial(on_cluster, address=cluster.scheduler_address, warn=print)
         outcomes = Fleet(detector, "learn", {}).run(files, workers)
         first = next(outcomes)
         os.kill(next(iter(pids.values())), signal.SIGKILL)
         assert [outcome.state for outcome in (first, *outcomes)] == ["done"] * len(files)
     assert_as_one_by_one(detector, files)
+
+
+def test_a_scheduler_without_workers_is_named_and_given_up(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("wonted.fleet.workers.NO_WORKER_SECONDS", 0)
+    monkeypatch.setattr("wonted.fleet.workers.POLL_SECONDS", 0.01)
+    said = []
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        pytest.raises(WontedError, match=r"no workers\. Start one"),
+    ):
+        list(on_cluster(abs, [1], cluster.scheduler_address, said.append))
+    assert "Waiting" in said[0]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no affinity")
+def test_only_the_cores_that_may_be_used_are_counted():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert usable_cores() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -13,7 +13,7 @@ import typer
 
 from wonted.cli import check, demo, evaluate, fleet, learn, manage, meta_train, serve, watch
 from wonted.cli.options import STORE_VARIABLE
-from wonted.cli.output import warn
+from wonted.cli.output import warn, write_any_text
 from wonted.errors import WontedError
 
 ERROR = 2
@@ -72,6 +72,7 @@ def main() -> None:
     # at exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    write_any_text()
     try:
         app()
     except WontedError as error:

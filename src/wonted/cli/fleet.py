@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -99,13 +98,13 @@ def _run(
     from wonted.detector import Detector
     from wonted.fleet.machines import files_by_task
     from wonted.fleet.running import Fleet, Outcome
-    from wonted.fleet.workers import on_cluster, on_processes
+    from wonted.fleet.workers import on_cluster, on_processes, usable_cores
 
     files = files_by_task(folder, task_from)
     spread = (
-        partial(on_cluster, address=scheduler)
+        partial(on_cluster, address=scheduler, warn=warn)
         if scheduler
-        else partial(on_processes, workers=workers or os.cpu_count() or 1)
+        else partial(on_processes, workers=workers or usable_cores())
     )
     outcomes = Fleet(Detector(store), verb, settings).run(files, spread)
     shown = zip(track(files, f"{verb.title()}ing"), outcomes, strict=True)

@@ -1,5 +1,7 @@
 """Writing to the terminal: results to standard output, all else to standard error."""
 
+import io
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -7,6 +9,14 @@ from collections.abc import Sequence
 EXAMPLE_NOUNS = {"series": "row", "images": "photo"}
 # A name from a user's file could otherwise move the cursor or recolour the terminal.
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def write_any_text() -> None:
+    """Windows encodes redirected output in a code page, which lacks most of what names can hold."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
 
 
 def say(text: str = "") -> None:

@@ -7,6 +7,7 @@ import atexit
 import multiprocessing
 import os
 import signal
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -23,6 +24,13 @@ Finished: TypeAlias = Iterator[tuple[Job, Future[Any]]]
 JOBS_PER_WORKER = 4
 THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 CONNECT_SECONDS = 10
+# A cluster that grows on demand starts its workers only once it has jobs.
+NO_WORKER_SECONDS, POLL_SECONDS = 60, 2
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, which `taskset` or a container can limit."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) -> Finished[Job]:
@@ -41,7 +49,9 @@ def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) 
         yield job, future
 
 
-def on_cluster(work: Callable[[Job], Any], jobs: Iterable[Job], address: str) -> Finished[Job]:
+def on_cluster(
+    work: Callable[[Job], Any], jobs: Iterable[Job], address: str, warn: Callable[[str], None]
+) -> Finished[Job]:
     """Each job with its finished future. Dask gives a lost worker's jobs to the others."""
     with needs_extra("fleet", "--scheduler"):
         from distributed import Client
@@ -52,14 +62,33 @@ def on_cluster(work: Callable[[Job], Any], jobs: Iterable[Job], address: str) ->
             f"No Dask scheduler answers at {address}: {error}. Give the address that"
             " `dask scheduler` prints."
         ) from error
+    deserted_at: float | None = None
+
+    def check_for_workers() -> None:
+        nonlocal deserted_at
+        if client.nthreads():
+            deserted_at = None
+        elif deserted_at is None:
+            deserted_at = time.monotonic()
+            warn(f"The scheduler has no workers. Waiting {NO_WORKER_SECONDS} seconds for one.")
+        elif time.monotonic() - deserted_at > NO_WORKER_SECONDS:
+            raise WontedError(
+                f"The scheduler at {address} has no workers. Start one with"
+                f" `dask worker {address}`, and run again; what is done is skipped."
+            )
+
     with client:
-        workers = max(sum(client.nthreads().values()), 1)
+        room = max(sum(client.nthreads().values()), 1) * JOBS_PER_WORKER
         executor = client.get_executor(pure=False)
-        yield from _until_broken(executor, work, iter(jobs), workers * JOBS_PER_WORKER)
+        yield from _until_broken(executor, work, iter(jobs), room, check_for_workers)
 
 
 def _until_broken(
-    executor: Executor, work: Callable[[Job], Any], jobs: Iterator[Job], room: int
+    executor: Executor,
+    work: Callable[[Job], Any],
+    jobs: Iterator[Job],
+    room: int,
+    when_idle: Callable[[], None] = lambda: None,
 ) -> Generator[tuple[Job, Future[Any]], None, list[Job]]:
     """Keep `room` jobs under way. Returns those that were lost, if a process died."""
     running: dict[Future[Any], Job] = {}
@@ -73,7 +102,9 @@ def _until_broken(
                 break
         if not running:
             return lost
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        if not (done := wait(running, POLL_SECONDS, FIRST_COMPLETED).done):
+            when_idle()
+        for future in done:
             job = running.pop(future)
             if not future.cancelled() and isinstance(future.exception(), BrokenProcessPool):
                 lost.append(job)
