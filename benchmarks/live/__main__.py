@@ -2,10 +2,11 @@
 
 import typer
 
-from benchmarks.live import fleet, serving, soak, streaming
+from benchmarks.live import fleet, mqtt, serving, soak, streaming
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
-for part in (streaming.pushes, streaming.alarms, serving.http, soak.soak, fleet.fleet):
+PARTS = streaming.pushes, streaming.alarms, mqtt.kills, mqtt.plant, serving.http, soak.soak
+for part in (*PARTS, fleet.fleet):
     app.command()(part)
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
 import os
 import shutil
 import socket
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from fastapi.testclient import TestClient
@@ -21,9 +24,22 @@ def program(name, package=None):
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {package or name}")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+@contextmanager
+def in_a_thread(watch, *arguments, **options):
+    """Runs a source of rows, and gives the list of what it says."""
+    stop, said = threading.Event(), []
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(watch, *arguments, stop, said.append, **options)
+        running.add_done_callback(lambda _: stop.is_set() or said.append("Watching has ended."))
+        try:
+            yield said
+        finally:
+            stop.set()
+            running.result()
+
+
+def outline(incident):
+    return incident.start_row, incident.stop_row, incident.reason
 
 
 def listening(port):

@@ -15,8 +15,9 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.live.broker import free_port
 from benchmarks.live.plant import served
-from tests.live.conftest import free_port, listening, program
+from tests.live.conftest import listening, program
 from tests.live.test_page import TOKEN, serving
 from tests.report.conftest import page  # noqa: F401
 from wonted import WontedError

@@ -1,8 +1,12 @@
-from io import StringIO
-
 import pytest
 
-from wonted.live.sources.lines import messages
+from wonted.live.sources.lines import Lines
+
+
+def read(text, decimal=None):
+    """What each line holds, when they come one at a time."""
+    lines = Lines(decimal)
+    return [each.content for line in text.splitlines(True) for each in lines.messages([line])]
 
 
 @pytest.mark.parametrize(
@@ -20,10 +24,23 @@ from wonted.live.sources.lines import messages
     ],
 )
 def test_numbers_in_lines_are_read_as_in_a_file(text, decimal, last):
-    *_, message = messages(StringIO(text), decimal)
-    assert float(message.rows["a"]) == last
+    assert float(read(text, decimal)[-1].row["a"]) == last
 
 
 def test_a_line_with_an_unclear_number_is_refused():
-    [message] = messages(StringIO("a;b\n10.844;1\n"))
-    assert "decimals or thousands" in str(message.rows)
+    [error] = read("a;b\n10.844;1\n")
+    assert "decimals or thousands" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Export of pump 7\n\nflow,load,speed\nl/min,%,rpm\n1.5,2,3\n4.5,5,6\n",
+        "flow load speed\n1.5  2 3\n 4.5 5 6\n",
+        "flow;load;speed;\n1,5;2;3;\nflow;load;speed;\n4,5;5;6\n",
+    ],
+    ids=["title and units", "spaces", "the header again"],
+)
+def test_a_table_in_a_pipe_is_laid_out_as_a_file_is(text):
+    rows = [[float(each.row[name]) for name in ("flow", "load", "speed")] for each in read(text)]
+    assert rows == [[1.5, 2, 3], [4.5, 5, 6]]

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +25,8 @@ def test_a_restart_after_every_push_changes_no_score_and_no_incident(store, faul
     checked = Detector(store).check(faulty)
     assert_allclose(scores, checked.scores, atol=1e-4)
     [entry] = restarted().incidents.latest(None, None, 10)
-    assert [(e.kind, e.id) for e in events] == [("opened", entry.id), ("closed", entry.id)]
+    story = [(kind, entry.id) for kind in ("opened", "recovered", "closed")]
+    assert [(event.kind, event.id) for event in events] == story
     assert (entry.state, entry.incident["reason"]) == ("closed", checked.incidents[0].reason)
     assert restarted().push([("pump", faulty[:1])])[0].rows == 1
 
@@ -33,18 +37,19 @@ def test_nothing_is_told_or_taken_unless_it_was_written(monitor, faulty, events,
 
     monitor.push([("pump", faulty[:300])])
     with monkeypatch.context() as patch:
-        patch.setattr(StreamLog, "put_pulse", full)
+        patch.setattr(StreamLog, "put_status", full)
         with pytest.raises(WontedError, match="full"):
             monitor.push([("pump", faulty[300:600])])
     assert events == monitor.incidents.latest(None, None, 10) == []
     assert monitor.push([("pump", faulty[300:600])])[0].rows == 600
-    assert [event.kind for event in events] == ["opened"]
+    assert [event.kind for event in events] == ["opened", "recovered"]
 
 
 def test_rows_before_a_silence_are_still_judged(monitor, events, monkeypatch):
     frame = machine(340, 2, 2)
     frame.iloc[305:, 0] = np.nan
-    monitor.push([("pump", frame[:310]), ("pump", frame[310:])])
+    monitor.push([("pump", frame[:310])])
+    monitor.push([("pump", frame[310:])])
     monkeypatch.setattr(monitors, "LOOK_SECONDS", 0)
     monitor.catch_up()
     assert [(event.kind, event.incident.kind) for event in events] == [("opened", "no_data")]
@@ -66,6 +71,7 @@ def test_the_exhibit_of_a_long_incident_outlasts_the_backlog(monitor, events):
     frame.iloc[300:2200, 0] += 3
     for first in range(0, len(frame), 250):
         monitor.push([("pump", frame[first : first + 250])])
+    monitor.close("pump")
     closed = events[-1].incident
     excerpt = Excerpt.from_arrays(monitor.incidents.exhibit(events[-1].id))
     assert (excerpt.start, excerpt.stop) == (closed.start_row, closed.stop_row)
@@ -94,14 +100,78 @@ def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, read
     assert detector.check(export(faulty), "fan").incidents == []
 
 
-def test_a_stray_first_row_without_a_time_does_not_silence_a_task(store):
+@pytest.mark.parametrize("untimed", [1, 2])
+def test_stray_first_rows_without_a_time_do_not_silence_a_task(store, untimed):
     frame = machine(1000, 2, 1)
     timed = frame.assign(time=pd.date_range("2025-01-01", periods=1000, freq="s"))
     detector = Detector(store)
     detector.learn("fan", timed)
-    rows = [*frame[:1].to_dict("records"), *timed[:30].to_dict("records")]
+    rows = [*frame[:untimed].to_dict("records"), *timed[:30].to_dict("records")]
     answers = Monitor(detector, "mqtt").push(("fan", row) for row in rows)
     refused = [n for n, answer in enumerate(answers) if isinstance(answer, WontedError)]
-    assert refused == list(range(1, 9))
-    assert "new stream" in answers[9].update.notes[0]
-    assert answers[-1].rows == 22
+    if untimed == 1:
+        assert (refused, answers[-1].rows) == ([], 31)
+    else:
+        assert (refused, answers[-1].rows) == (list(range(2, 10)), 22)
+        assert "new stream" in answers[10].update.notes[0]
+
+
+def test_a_stream_of_format_1_keeps_its_rows_and_its_open_incident(tmp_path, events):
+    """The release had taken 1,203 of these rows, 3 of them since its last look."""
+    frame = machine(2000, 2, 1)
+    frame.iloc[300:1500, 1] += 3
+    store = shutil.copy(Path(__file__).with_name("format-1-streams.db"), tmp_path)
+    monitor = Monitor(Detector(store), "mqtt", [events.append], owner="a watcher")
+    [before] = monitor.incidents.latest(None, None, 10)
+    assert monitor.push([("pump", frame[1203:1300])])[0].rows == 1300
+    assert monitor.incidents.entry(before.id).state == "opened"
+    monitor.push([("pump", frame[1300:])])
+    monitor.close("pump")
+    assert ({event.id for event in events}, events[-1].kind) == ({before.id}, "closed")
+    incident = events[-1].incident
+    assert incident.start_row == before.incident["start_row"]
+    assert 1500 <= incident.stop_row <= 1508
+
+
+@pytest.mark.parametrize(("seen", "later"), [(3, 600), (40, 100), (900, 100)])
+@pytest.mark.parametrize("channel", ["sensor 0", "sensor 1"])
+def test_marking_an_open_incident_as_normal_ends_it_and_hides_no_other(
+    store, events, seen, channel, later, monkeypatch
+):
+    monkeypatch.setattr(monitors, "CATCH_UP_SECONDS", 0)
+
+    def push(rows):
+        monitor = Monitor(Detector(store), "test", [events.append])
+        for first in range(rows.start, rows.stop, 50):
+            monitor.push([("pump", frame[first : min(first + 50, rows.stop)])])
+            monitor.catch_up()
+        monitor.look("pump")
+        return monitor
+
+    marked, frame = 300 + seen, machine(1800, 2, 4)
+    frame.iloc[300:, 1] += 1.5
+    frame.loc[marked + later :, channel] += 5
+    monitor = push(range(marked))
+    teach_as_normal(monitor.detector, monitor.incidents.entry(key := events[0].id))
+    events.clear()
+    monitor.catch_up()
+    push(range(marked, marked + 50))
+    push(range(marked + 50, marked + later))
+    assert [(event.kind, event.id) for event in events] == [("withdrawn", key)]
+    push(range(marked + later, marked + later + 20))
+    assert (events[1].kind, events[1].incident.channels[0]) == ("opened", channel)
+    assert monitor.incidents.entry(events[1].id).lesson is None
+    _, lesson = monitor.detector.lessons("pump")
+    assert lesson.digest == monitor.incidents.entry(key).lesson
+    assert min(256, seen + later - 8) <= lesson.count <= seen + later
+
+
+def test_a_level_whose_mark_is_undone_alarms_again(monitor, events):
+    frame = machine(400, 2, 4)
+    frame.iloc[300:, 1] += 1.5
+    monitor.push([("pump", frame[:310])])
+    teach_as_normal(monitor.detector, monitor.incidents.entry(events[0].id))
+    monitor.push([("pump", frame[310:350])])
+    monitor.detector.undo("pump")
+    monitor.push([("pump", frame[350:])])
+    assert [event.kind for event in events][:3] == ["opened", "withdrawn", "opened"]

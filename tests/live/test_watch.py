@@ -1,47 +1,44 @@
 import io
 import json
-import os
-import shutil
-import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
-from paho.mqtt import publish
 from typer.testing import CliRunner
 
-from wonted import Detector, WontedError
+from tests.live.conftest import outline
+from wonted import WontedError
 from wonted.cli import app
 from wonted.live.sources.folder import DropFolder
 from wonted.live.sources.lines import watch_lines
-from wonted.live.sources.mqtt import watch_topic
-from wonted.store.streams import pulses
 
 TEXTS = {
     "CSV": lambda frame: frame.to_csv(index=False),
     "no header": lambda frame: frame.to_csv(index=False, header=False),
     "decimal commas": lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
     "JSON Lines": lambda frame: frame.assign(task="pump").to_json(orient="records", lines=True),
+    "line protocol": lambda frame: "".join(
+        f"pump sensor0={a},sensor1={b}\n" for a, b in frame.values
+    ),
 }
+
+
+def story(events):
+    """How much else is told depends on how many lines come at once."""
+    return [event.kind for event in events if event.kind not in ("updated", "recovered")]
 
 
 def piped(text, encoding="utf-8"):
     return io.BufferedReader(io.BytesIO(text.encode(encoding)))
 
 
-def outline(incident):
-    return incident.start_row, incident.stop_row, incident.reason
-
-
 @pytest.mark.parametrize("form", TEXTS)
 def test_lines_give_the_incidents_of_a_check(monitor, faulty, events, form):
     frame = faulty[350:500]
     watch_lines(piped(TEXTS[form](frame)), monitor, None, threading.Event(), print)
-    assert [event.kind for event in events] == ["opened", "closed"]
-    assert outline(events[1].incident) == outline(*monitor.detector.check(frame).incidents)
+    assert story(events) == ["opened", "closed"]
+    assert outline(events[-1].incident) == outline(*monitor.detector.check(frame).incidents)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -60,7 +57,7 @@ def test_a_bad_line_is_named_and_the_rest_is_judged(monitor, faulty, events):
         watch_lines(piped("".join(lines)), monitor, "pump", threading.Event(), said.append)
     assert "line 6 was not judged: Invalid JSON" in said[0]
     assert 'line 7 was not judged: the data has no column "sensor 1"' in said[1]
-    assert [event.kind for event in events] == ["opened", "closed"]
+    assert story(events) == ["opened", "closed"]
 
 
 def test_the_command_speaks_while_its_pipe_is_open_and_ends_cleanly_when_told_to(store, faulty):
@@ -119,87 +116,3 @@ def test_a_file_waits_for_its_writer_however_long_that_pauses(monitor, faulty, e
         file.write(text[len(text) // 2 :])
     sweep(folder)
     assert [event.kind for event in events] == ["found"]
-
-
-@pytest.fixture
-def broker(tmp_path):
-    """Its port, and a context in which it runs."""
-    program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the package mosquitto")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    @contextmanager
-    def running(anonymous="true"):
-        settings = tmp_path / "mosquitto.conf"
-        settings.write_text(f"listener {port} 127.0.0.1\nallow_anonymous {anonymous}\n")
-        with subprocess.Popen([program, "-c", settings], stderr=subprocess.PIPE) as process:
-            try:
-                assert any(b"running" in line for line in process.stderr)
-                yield
-            finally:
-                process.kill()
-
-    return port, running
-
-
-def test_a_topic_is_followed_through_a_restart_of_the_broker(
-    monitor, store, faulty, events, broker, until
-):
-    (port, running), stop, said = broker, threading.Event(), []
-    rows = TEXTS["JSON Lines"](faulty[300:500]).replace(',"task":"pump"', "").splitlines()
-    url = f"mqtt://127.0.0.1:{port}/plant/#"
-
-    def send(connection, payloads, taken):
-        until(lambda: sum("Watching" in line for line in said) == connection)
-        publish.multiple([("plant/pump", p, 1) for p in payloads], "127.0.0.1", port)
-        until(lambda: [each.rows for each in pulses(monitor.detector.store).values()] == [taken])
-
-    with ThreadPoolExecutor() as pool:
-        watching = pool.submit(watch_topic, url, monitor, None, stop, said.append)
-        try:
-            with running():
-                send(1, ["not JSON", *rows[:120]], 120)
-            with running():
-                send(2, rows[120:], 200)
-        finally:
-            stop.set()
-        watching.result()
-    monitor.close("pump")
-    assert outline(events[-1].incident) == outline(
-        *Detector(store).check(faulty[300:500]).incidents
-    )
-    assert any("plant/pump was not judged" in line for line in said)
-
-
-def test_messages_sent_while_nobody_watches_are_judged_afterwards(monitor, broker, until):
-    (port, running), said = broker, []
-
-    def watch_until(condition):
-        stop, url = threading.Event(), f"mqtt://127.0.0.1:{port}/pump"
-        with ThreadPoolExecutor() as pool:
-            watching = pool.submit(watch_topic, url, monitor, None, stop, said.append)
-            try:
-                until(condition)
-            finally:
-                stop.set()
-            watching.result()
-
-    with running():
-        watch_until(lambda: any("Watching" in line for line in said))
-        publish.single("pump", "[[0, 0], [0.1, 0.1]]", 1, hostname="127.0.0.1", port=port)
-        watch_until(lambda: pulses(monitor.detector.store))
-    assert pulses(monitor.detector.store)["pump"].rows == 2
-
-
-def test_a_broker_that_refuses_the_login_ends_the_watch(monitor, broker):
-    port, running = broker
-    with running(anonymous="false"), pytest.raises(WontedError, match="refused the connection"):
-        watch_topic(f"mqtt://127.0.0.1:{port}/plant", monitor, None, threading.Event(), print)
-
-
-@pytest.mark.parametrize("rest", ["", "/a#b", "/#/a", ":port/a"])
-def test_a_bad_address_is_refused_before_any_connection(monitor, rest):
-    with pytest.raises(WontedError, match="a broker and a topic"):
-        watch_topic(f"mqtt://127.0.0.1{rest}", monitor, None, threading.Event(), print)

@@ -1,3 +1,5 @@
+import re
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -53,8 +55,9 @@ def assert_like_check(updates, checked):
     assert outlines(closed) == outlines(checked.incidents) != []
     assert closed == [incident for update in updates for incident in update.incidents]
     for key in {event.id for event in events}:
-        story = [event.kind for event in events if event.id == key]
-        assert story in (["opened", "closed"], ["opened", "withdrawn"])
+        story = " ".join(event.kind for event in events if event.id == key)
+        assert re.fullmatch("opened( updated| recovered)* (closed|withdrawn)", story)
+        assert "recovered recovered" not in story
 
 
 @pytest.mark.parametrize("method", method_names("series"))
@@ -117,10 +120,11 @@ def test_ten_sigma_opens_an_incident_within_16_rows(detector, length, at):
     frame.loc[at : at + length - 1, "load"] += 10 * NOISE
     assert not stream.push(frame[:590]).events
     events = [e for row in frame[590 : at + 16].to_dict("records") for e in stream.push(row).events]
+    events = [event for event in events if event.kind != "updated"]
     assert [(event.kind, event.incident.channels[0]) for event in events] == [("opened", "load")]
     assert list(stream.open_incidents) == [events[0].id]
     rest = [*stream.push(frame[at + 16 :]).events, *stream.close().events]
-    assert [(event.kind, event.id) for event in rest] == [("closed", events[0].id)]
+    assert ({event.id for event in rest}, rest[-1].kind) == ({events[0].id}, "closed")
 
 
 def test_rows_that_have_waited_are_looked_at(detector, monkeypatch):
@@ -169,6 +173,7 @@ def test_a_row_from_the_future_does_not_silence_the_stream(detector):
     frame.loc[300, "flow"] += 4
     updates = [*map(stream.push, frame.to_dict("records")), stream.close()]
     assert any("clock went back" in note for update in updates for note in update.notes)
+    assert stream.rows == len(frame)
     assert [incident.channels[0] for u in updates for incident in u.incidents] == ["flow"]
 
 
@@ -196,7 +201,7 @@ def test_an_early_incident_that_a_new_lesson_explains_is_withdrawn():
     detector.learn("pump", machine(1000, 0))
     frame.loc[500:560, "flow"] += 2
     stream = detector.stream("pump")
-    [opened] = stream.push(frame).events
+    opened, *_ = stream.push(frame).events
     detector.learn("pump", frame[400:])
     [event] = detector.stream("pump", stream.snapshot()).close().events
     assert (event.kind, event.id) == ("withdrawn", opened.id)
@@ -228,11 +233,98 @@ def test_a_row_sent_again_does_not_count_twice_in_its_span():
     assert_allclose(stream.close().scores, detector.check(frame).scores, atol=1e-4)
 
 
-def test_a_task_taught_on_tags_says_why_it_cannot_stream():
-    detector = Detector()
-    detector.learn("p", machine(400, 0).melt("time"), pivot="variable")
-    with pytest.raises(WontedError, match=r"--pivot.*a column for each tag"):
-        detector.stream("p")
+def tag_log(frame, changes_only):
+    """One row for each tag and time. A historian leaves out what has not changed."""
+    frame = frame.assign(speed=frame.speed.round(), load=frame.load.round(1))
+    log = frame.melt("time", var_name="tag").sort_values("time", kind="stable")
+    return log[log.groupby("tag").value.diff() != 0] if changes_only else log
+
+
+@pytest.mark.parametrize(("every", "size"), [(None, 700), ("3s", 700), ("3s", 1)])
+def test_a_task_taught_on_tags_gives_what_check_gives_through_restarts(every, size):
+    detector, options = Detector(), {"pivot": "tag", "every": every, "off": "speed < 0.5"}
+    detector.learn("p", tag_log(machine(2400, 0), every), ignore="speed", **options)
+    later, updates = tag_log(troubled()[: 3000 if size > 1 else 400], every), []
+    stream = detector.stream("p")
+    for first in range(0, len(later), size):
+        rows = later[first : first + size]
+        updates.append(stream.push(rows if size > 1 else rows.iloc[0].to_dict()))
+        if first % 100 == 0:
+            stream = detector.stream("p", stream.snapshot())
+    assert_like_check([*updates, stream.close()], detector.check(later))
+
+
+def test_tags_that_come_singly_make_the_rows_that_they_were_taken_from(detector):
+    stream, later, updates = detector.stream("pump"), troubled()[:1000], []
+    for number, row in enumerate(later.to_dict("records")):
+        for place, tag in enumerate(["flow", "load", "speed"][: 2 if number else 3]):
+            moment = row["time"] + pd.Timedelta(milliseconds=30 * place)
+            updates.append(stream.push_tags({"time": moment, tag: row[tag]}))
+            if number % 97 == place:
+                stream = detector.stream("pump", stream.snapshot())
+    assert_like_check([*updates, stream.close()], detector.check(later))
+
+
+def told(stream, frame):
+    """Each event, with the number of the row that gave it."""
+    rows = enumerate(frame.to_dict("records"))
+    return [(number, event) for number, row in rows for event in stream.push(row).events]
+
+
+@pytest.mark.parametrize("later", [5, 14, 50, 150])
+@pytest.mark.parametrize("channel", ["flow", "load"])
+def test_a_gross_fault_after_a_blip_is_told_at_once(detector, later, channel):
+    frame = machine(400, 11)
+    frame.loc[100, "flow"] += 8 * NOISE
+    frame.loc[100 + later :, channel] += 100 * NOISE
+    events = told(detector.stream("pump"), frame)
+    assert (events[0][0], events[0][1].kind) == (100, "opened")
+    assert events[0][1].incident.severity != "high"
+    row, event = next(each for each in events if each[1].incident.severity == "high")
+    assert 0 <= row - (100 + later) < 4
+    assert (event.kind in ("opened", "updated"), event.incident.channels[0]) == (True, channel)
+
+
+def test_a_second_channel_is_told_although_the_first_is_as_bad_as_can_be(detector):
+    frame = machine(300, 12)
+    frame.loc[100:, "flow"] += 100 * NOISE
+    frame.loc[200:, "load"] += 100 * NOISE
+    [(_, opened), (row, updated)] = told(detector.stream("pump"), frame)
+    assert (row, updated.kind, updated.id) == (200, "updated", opened.id)
+    assert set(updated.incident.channels) == {"flow", "load"}
+
+
+@pytest.mark.parametrize("length", [1, 30, 700])
+@pytest.mark.parametrize("size", [10 * NOISE, 100 * NOISE, np.nan])
+def test_a_fault_that_ends_has_recovered_within_32_rows(detector, length, size):
+    length = max(length, 30) if np.isnan(size) else length
+    stream, frame = detector.stream("pump"), machine(200 + length + 32, 13)
+    frame.loc[200 : 199 + length, "load"] += size
+    stream.push(frame[:190])
+    events = told(stream, frame[190 : 200 + length])
+    events += [(None, event) for event in stream.look().events]
+    assert [event.kind for _, event in events if event.kind != "updated"] == ["opened"]
+    *_, (_, last) = told(stream, frame[200 + length :])
+    assert (last.kind, last.id, stream.open_incidents) == ("recovered", events[0][1].id, {})
+
+
+def test_a_fault_that_comes_and_goes_is_told_again_but_does_not_flap(detector):
+    frame = machine(1000, 14)
+    frame.loc[100:900:50, "load"] += 30 * NOISE
+    kinds = [event.kind for _, event in told(detector.stream("pump"), frame)]
+    assert kinds == ["opened", *["recovered", "updated"] * 2, "recovered"]
+
+
+@pytest.mark.parametrize("place", [0, 50])
+@pytest.mark.parametrize("time", [None, "", "Invalid Date", "9999-12-31T23:59:59", 0, "2031-01-01"])
+def test_one_bad_time_costs_no_other_row(time, place):
+    detector, rows = Detector(), machine(100, 15).astype({"time": str}).to_dict("records")
+    detector.learn("p", machine(400, 0).set_index("time").rename_axis(None))
+    stream, rows[place]["time"] = detector.stream("p"), time
+    for number, row in enumerate(rows):
+        with suppress(WontedError) if number == place else nullcontext():
+            stream.push(row)
+    assert stream.rows >= len(rows) - 1
 
 
 @pytest.mark.parametrize(

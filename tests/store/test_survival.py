@@ -40,7 +40,9 @@ def damage(store, table, column):
         connection.execute(f"UPDATE {table} SET {column} = ?", [content[:-1] + b"\x55"])
 
 
-@pytest.mark.parametrize("statement", ["INSERT OR REPLACE INTO blobs", "INSERT OR REPLACE INTO learned"])
+@pytest.mark.parametrize(
+    "statement", ["INSERT OR REPLACE INTO blobs", "INSERT OR REPLACE INTO learned"]
+)
 def test_a_kill_in_the_middle_of_a_write_leaves_no_trace(store, statement):
     before = Detector(store).check(faulty()).scores
     prelude = f"""

@@ -10,7 +10,7 @@ import typer
 
 from wonted.cli import options
 from wonted.cli.output import warn
-from wonted.cli.watch import Webhook
+from wonted.cli.watch import Notify, Silence, Webhook, WebhookHeader, monitoring, receivers
 from wonted.errors import WontedError, needs_extra
 
 # At shutdown, requests under way get this long. A stalled upload would otherwise get for ever.
@@ -39,7 +39,10 @@ def serve(
     max_body: Annotated[
         float, typer.Option(metavar="MB", min=0.001, max=4000, help="The largest request.")
     ] = 64,
+    notify: Notify = None,
     webhook: Webhook = None,
+    webhook_header: WebhookHeader = None,
+    silence: Silence = None,
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Learn, check and stream over HTTP, with a web page. Events are printed as by watch."""
@@ -49,13 +52,15 @@ def serve(
         _refuse_weak_access(host, token, no_token)
 
         from wonted.detector import Detector
-        from wonted.live.listeners import listeners
-        from wonted.live.monitor import Monitor
         from wonted.live.web.app import create_app
         from wonted.live.web.tokens import own_token
 
     detector, prefix = Detector(store), f"/{prefix.strip('/')}".rstrip("/")
-    with listeners(webhook) as told, _listening(host, port) as listener:
+    told = receivers(webhook, webhook_header, notify)
+    with (
+        _listening(host, port) as listener,
+        monitoring(detector, "http", "http", told, silence) as monitor,
+    ):
         link, advice = f"{_address(listener)}{prefix}/", None
         if no_token:
             advice = "warning: there is no token. Whoever reaches this port can delete tasks."
@@ -67,9 +72,7 @@ def serve(
                 if kept
                 else f"warning: {file} cannot be written, so this token lasts only for this run."
             )
-        app = create_app(
-            Monitor(detector, "http", told), token or None, int(max_body * 1e6), prefix
-        )
+        app = create_app(monitor, token or None, int(max_body * 1e6), prefix)
         # Uvicorn shuts down and then raises the signal again, which would cut the webhook short.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         warn("\n".join(filter(None, (f"Serving {store} at {link}", advice))))

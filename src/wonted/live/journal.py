@@ -14,8 +14,8 @@ from wonted.live.exhibits import Excerpt, photo_exhibit
 from wonted.reading.options import Reading
 from wonted.result import Result
 from wonted.series.result import SeriesResult
+from wonted.series.stream import Look
 from wonted.series.streaming.events import Event
-from wonted.series.streaming.updates import Look
 from wonted.store.codec import digest_of, pack
 from wonted.store.incidents import MOST_EXHIBITS, Entry, IncidentLog
 
@@ -55,8 +55,7 @@ def unreadable(task: str | None, error: Exception, origin: str) -> Found:
 
 def write_look(log: IncidentLog, look: Look, events: Sequence[Event]) -> None:
     """Bring a stream's incidents up to date."""
-    going = (Event("opened", key, incident) for key, incident in look.open_incidents.items())
-    for key, event in {event.id: event for event in (*events, *going)}.items():
+    for key, event in {event.id: event for event in (*events, *look.standing)}.items():
         incident, exhibit = event.incident, None
         if isinstance(incident, SeriesIncident) and len(look.rows):
             first = int(look.rows.positions[0])
@@ -92,3 +91,12 @@ def teach_as_normal(detector: Detector, entry: Entry) -> Receipt:
     if taught := receipt.lessons[task]:
         log.mark_taught(entry.id, taught.digest)
     return receipt
+
+
+def teach_again(detector: Detector, entry: Entry) -> None:
+    """Replace an incident's lesson with one of all the rows that it has now."""
+    task = entry.incident["task"]
+    if teach_as_normal(detector, entry).lessons[task]:
+        for lesson in detector.lessons(task):
+            if lesson.digest == entry.lesson:
+                detector.undo(task, lesson.number)

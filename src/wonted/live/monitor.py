@@ -1,6 +1,8 @@
 """The runner behind `watch` and `serve`: it scores what arrives, writes it down, then tells."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,12 +10,14 @@ from typing import Any
 
 from wonted.detector import Detector
 from wonted.errors import WontedError
-from wonted.live.journal import Found
-from wonted.live.streams import Live
-from wonted.series.stream import LOOK_SECONDS
+from wonted.live.delivery import Courier
+from wonted.live.journal import Found, teach_again
+from wonted.live.streams import LiveStream
+from wonted.reading.options import Reading
+from wonted.series.stream import LOOK_SECONDS, Update
 from wonted.series.streaming.backlog import TimingError
 from wonted.series.streaming.events import Event
-from wonted.series.streaming.updates import Update
+from wonted.store.database import StoreError
 from wonted.store.incidents import IncidentLog
 from wonted.store.streams import StreamLog
 
@@ -22,6 +26,7 @@ Listener = Callable[[Event], None]
 # More pushes on end than this that are timed another way mean that the sender has changed, or that
 # the stream began with a stray row. Refusing them all would leave the machine unwatched.
 MOST_MISTIMED = 8
+CATCH_UP_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,50 +41,101 @@ class Pushed:
 class Monitor:
     """Whatever a call returns, or tells a listener, is in the store by then."""
 
-    def __init__(self, detector: Detector, feed: str, listeners: Sequence[Listener] = ()) -> None:
+    def __init__(
+        self,
+        detector: Detector,
+        feed: str,
+        listeners: Sequence[Listener] = (),
+        couriers: Sequence[Courier] = (),
+        owner: str = "",
+        silence: float | None = None,
+    ) -> None:
+        """`silence` is the seconds without a row that make an incident, if not as was taught."""
         self.detector, self.incidents = detector, IncidentLog(detector.store)
-        self._saved, self._listeners = StreamLog(detector.store, feed), listeners
-        self._streams: dict[str, Live] = {}
+        self._saved = StreamLog(detector.store, feed, owner)
+        self._listeners, self._couriers, self._silence = listeners, couriers, silence
+        self._streams: dict[str, LiveStream] = {}
         self._lock = threading.RLock()
+        self._started_at, self._caught_up_at = time.time(), -math.inf
 
-    def push(self, pushes: Iterable[tuple[str, Any]]) -> list[Pushed | WontedError]:
-        """Add rows to the streams of their tasks. A push that is refused stops no other."""
+    def push(
+        self, pushes: Iterable[tuple[str, Any]], also: Callable[[], None] | None = None
+    ) -> list[Pushed | WontedError]:
+        """Add rows to the streams of their tasks. A push that is refused stops no other.
+
+        What `also` writes is in the same transaction.
+        """
         answers: list[Pushed | WontedError] = []
-        with self._changing() as touched:
-            for task, rows in pushes:
+        pushes = list(pushes)
+        last = {task: place for place, (task, _) in enumerate(pushes)}
+        with self._changing(also) as touched:
+            for place, (task, rows) in enumerate(pushes):
                 try:
-                    answers.append(self._push(task, rows, touched))
+                    answers.append(self._push(task, rows, place < last[task], touched))
+                except StoreError:
+                    raise
                 except WontedError as error:
                     answers.append(error)
         return answers
 
-    def look(self, task: str) -> None:
-        """Score the rows that wait in a task's stream, if there are any."""
+    def expect(self, task: str) -> None:
+        """Open a task's stream, so that it is an incident if no row ever comes."""
         with self._changing() as touched:
-            if self._saved.waiting(task):
-                live = touched[task] = self._live(task)
-                live.note(live.stream.look())
+            touched[task] = self._live(task)
+
+    def reading(self, task: str) -> Reading:
+        """How the task's stream reads rows, as of its last push or `catch_up`."""
+        with self._lock:
+            return (self._streams.get(task) or self._live(task)).stream.reading
+
+    def look(self, task: str) -> None:
+        """Score the rows that wait in a task's stream, if it has one."""
+        with self._changing() as touched:
+            if task in self._streams or self._saved.saved(task):
+                live = self._live(task)
+                if live.follow_marks() or live.stream.waiting:
+                    touched[task] = live
+                    live.look()
 
     def catch_up(self) -> None:
-        """Score the rows that wait in streams which have fallen silent. Call it now and then."""
-        for task in self._still_streamed(self._saved.silent(LOOK_SECONDS)):
-            self.look(task)
+        """Judge the streams to which nothing comes. Call it at least once a second."""
+        if time.monotonic() - self._caught_up_at < CATCH_UP_SECONDS:
+            return
+        self._caught_up_at = time.monotonic()
+        for task in self._saved.tasks():
+            with self._changing() as touched:
+                if (live := self._still_streamed(task)) is None:
+                    continue
+                stream, silence = live.stream, live.silence
+                if live.follow_marks():
+                    touched[task] = live
+                if stream.waiting and time.time() - silence.heard_at >= LOOK_SECONDS:
+                    touched[task] = live
+                    live.note(stream.flush())
+                if events := silence.check(stream.reading, self._started_at, self._silence):
+                    touched[task] = live
+                    live.note_silences(events)
+            for key in [key for key, level in stream.levels.items() if level.complete]:
+                self._learn_level(task, key)
 
     def close(self, task: str) -> Pushed:
         """End a task's stream, and with it every incident."""
         with self._changing() as touched:
             live = touched[task] = self._live(task)
-            update = live.note(live.stream.close())
+            update = live.close()
         return Pushed(live.stream.rows, update)
 
     def close_all(self) -> None:
-        for task in self._still_streamed(self._saved.tasks()):
-            self.close(task)
+        for task in self._saved.tasks():
+            with self._lock:
+                if self._still_streamed(task):
+                    self.close(task)
 
     def report(self, found: Sequence[Found], also: Callable[[], None] | None = None) -> None:
         """Keep incidents that a check found. What `also` writes is in the same transaction."""
         with self.detector.store.transaction(write=True):
             news = [each for each in found if self.incidents.entry(each.event.id) is None]
+            self._post([each.event for each in news])
             for each in news:
                 self.incidents.put(
                     each.event.id, "found", each.event.incident.to_dict(), each.exhibit
@@ -94,63 +150,88 @@ class Monitor:
             self._streams.pop(task, None)
             self._saved.drop(task)
 
-    def _push(self, task: str, rows: Any, touched: dict[str, Live]) -> Pushed:
-        live = touched.get(task) or self._live(task)
+    def _push(self, task: str, rows: Any, more: bool, touched: dict[str, LiveStream]) -> Pushed:
+        if (live := touched.get(task)) is None:
+            live = touched[task] = self._live(task)
+            live.follow_marks()
         try:
-            update = live.note(live.stream.push(rows))
+            update = live.push(rows, more)
         except TimingError:
             live.mistimed += 1
             if live.mistimed <= MOST_MISTIMED:
                 raise
-            touched.pop(task, None)
+            del touched[task]
             ended = self.close(task).update
-            pushed = self._push(task, rows, touched)
+            pushed = self._push(task, rows, more, touched)
             note = "The rows are now timed another way, so they start a new stream."
             notes, events = (note, *pushed.update.notes), ended.events + pushed.update.events
             return replace(pushed, update=replace(pushed.update, notes=notes, events=events))
-        live.mistimed, touched[task] = 0, live
+        live.mistimed = 0
         return Pushed(live.stream.rows, update)
 
-    def _still_streamed(self, tasks: list[str]) -> Iterator[str]:
-        """Drops the streams of tasks that another process has removed, or made unfit for one."""
-        for task in tasks:
+    def _learn_level(self, task: str, key: str) -> None:
+        """Put a lesson of all the level's rows in the place of that of its first few."""
+        with self._changing() as touched:
             try:
-                with self._lock:
-                    self._live(task)
-            except WontedError:
-                self.drop(task)
-            else:
-                yield task
+                if entry := self.incidents.entry(key):
+                    teach_again(self.detector, entry)
+            except StoreError:
+                raise
+            except WontedError:  # such as for a known fault: the level alarms again, and so tells
+                pass
+            live = touched[task] = self._live(task)
+            if level := live.stream.levels.get(key):
+                live.stream.levels[key] = level.learned(live.stream.rows)
+                live.look()
 
-    def _live(self, task: str) -> Live:
+    def _still_streamed(self, task: str) -> LiveStream | None:
+        """Drops the stream of a task that another process has removed, or made unfit for one."""
+        try:
+            return self._live(task)
+        except StoreError:
+            raise
+        except WontedError:
+            self.drop(task)
+            return None
+
+    def _live(self, task: str) -> LiveStream:
         live = self._streams.get(task)
         if live is None or live.revision != self.detector.store.revision(task):
             self._streams.pop(task, None)
-            live = self._streams[task] = Live.load(task, self.detector, self._saved)
+            live = self._streams[task] = LiveStream(task, self.detector, self._saved)
         return live
 
     @contextmanager
-    def _changing(self) -> Iterator[dict[str, Live]]:
+    def _changing(self, also: Callable[[], None] | None = None) -> Iterator[dict[str, LiveStream]]:
         """Afterwards, writes the streams that were put into the dictionary in one transaction."""
-        touched: dict[str, Live] = {}
+        touched: dict[str, LiveStream] = {}
         with self._lock:
             try:
                 yield touched
-                events = self._write(touched) if touched else []
+                events = self._write(touched, also) if touched or also else []
             except BaseException:
                 for task in touched:  # they are ahead of the store, so they start again from it
                     self._streams.pop(task, None)
                 raise
             self._tell(events)
 
-    def _write(self, touched: dict[str, Live]) -> list[Event]:
-        events: list[Event] = []
+    def _write(
+        self, touched: dict[str, LiveStream], also: Callable[[], None] | None
+    ) -> list[Event]:
+        events = [event for live in touched.values() for event in live.events]
         with self.detector.store.transaction(write=True):
+            self._post(events)
             for task, live in touched.items():
-                events += live.write(self._saved, self.incidents)
+                live.write()
                 if live.stream.closed:
                     del self._streams[task]
+            if also is not None:
+                also()
         return events
+
+    def _post(self, events: Sequence[Event]) -> None:
+        for courier in self._couriers:
+            courier.post(events)
 
     def _tell(self, events: Iterable[Event]) -> None:
         for event in events:

@@ -1,5 +1,7 @@
 """Rows that come as JSON."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -21,8 +23,19 @@ ROWS_BY_TASK = TypeAdapter(dict[str, Rows])
 
 
 def parse(adapter: TypeAdapter[Any], text: bytes | bytearray | str) -> Any:
-    try:
+    with _explained():
         return adapter.validate_json(text, strict=True)
+
+
+def checked(adapter: TypeAdapter[Any], parsed: Any) -> Any:
+    with _explained():
+        return adapter.validate_python(parsed, strict=True)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         if (first := error.errors()[0])["type"] == "json_invalid":
             raise WontedError(f"{first['msg']}. Check the sender.") from None

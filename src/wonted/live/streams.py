@@ -1,63 +1,128 @@
 """A task's stream while it is live: loaded from the store, and written back to it."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wonted.arrays import Floats
 from wonted.detector import Detector
+from wonted.errors import WontedError
 from wonted.live.journal import write_look
-from wonted.series.stream import Stream
+from wonted.live.silence import Silence
+from wonted.series.stream import Look, Update
 from wonted.series.streaming.events import Event
 from wonted.series.streaming.snapshots import Snapshot
-from wonted.series.streaming.updates import Look, Update
 from wonted.store.incidents import IncidentLog
-from wonted.store.streams import StreamLog
+from wonted.store.streams import StreamLog, StreamStatus
 
 RECENT_SCORES = 600
 
 
-@dataclass
-class Live:
-    task: str
-    stream: Stream
-    revision: object
-    """Of the task, when the stream was loaded."""
-    scores: Floats
-    """The latest, up to the newest row that was looked at."""
-    looks: list[tuple[Look, Sequence[Event]]] = field(default_factory=list)
-    """Those that are not in the store yet."""
-    mistimed: int = 0
-    """Pushes on end that were refused for how they were timed."""
+class Tags(NamedTuple):
+    """Some or all of a row's values, as `Stream.push_tags` takes them."""
 
-    @classmethod
-    def load(cls, task: str, detector: Detector, log: StreamLog) -> Self:
-        """It goes on from the store, and with the task as that is now."""
-        revision, saved = detector.store.revision(task), log.saved(task)
-        stream = detector.stream(task, saved and Snapshot(*saved))
-        return cls(task, stream, revision, log.scores(task))
+    cells: dict[str, Any]
+    old: bool = False
 
-    def note(self, update: Update) -> Update:
+
+class LiveStream:
+    """It goes on from the store, and with the task as that is now."""
+
+    def __init__(self, task: str, detector: Detector, log: StreamLog) -> None:
+        self.task, self._log, self._incidents = task, log, IncidentLog(detector.store)
+        self.revision, saved = detector.store.revision(task), log.saved(task)
+        self.stream = detector.stream(task, saved and Snapshot(*saved.snapshot))
+        self._lessons = {lesson.digest for lesson in detector.lessons(task)}
+        self.mistimed = 0
+        """Pushes on end that were refused for how they were timed."""
+        self._scores: Floats = saved.scores if saved else np.zeros(0)
+        heard_at, pause = (saved.pushed_at, saved.pause) if saved else (time.time(), 0)
+        self.silence = Silence(task, log.feed, heard_at, self.stream.rows, pause)
+        self.silence.resume(self._incidents, self.stream.reading)
+        self._saved = saved is not None
+        self._unwritten: list[tuple[Look | None, Sequence[Event]]] = []
+
+    @property
+    def events(self) -> list[Event]:
+        """Those that are not in the store yet."""
+        return [event for _, events in self._unwritten for event in events]
+
+    def push(self, rows: Any, more: bool) -> Update:
+        """`rows` may be the error for a message that could not be read."""
+        stream, taken, repeated = self.stream, self.stream.taken, self.stream.repeated
+        try:
+            if isinstance(rows, WontedError):
+                raise rows
+            if isinstance(rows, Tags):
+                update = stream.push_tags(rows.cells, rows.old, more)
+            else:
+                update = stream.push(rows, more)
+        except WontedError as error:
+            self.silence.refused(str(error))
+            raise
+        if stream.taken != taken:
+            return self.note(update, self.silence.heard(stream.rows, stream.reading))
+        if stream.repeated > repeated:
+            self.silence.repeated()
+        elif update.notes:
+            self.silence.refused(update.notes[-1])
+        return self.note(update)
+
+    def look(self) -> Update:
+        return self.note(self.stream.look())
+
+    def follow_marks(self) -> bool:
+        """End the incidents that were marked as normal, and the levels whose mark was undone."""
+        stream = self.stream
+        marked = [key for key in stream.open_incidents if self._is_marked(key)]
+        undone = [k for k, v in stream.levels.items() if v.learning and not self._is_marked(k)]
+        for key in undone:
+            del stream.levels[key]
+            self.look()
+        for key in marked:
+            if key in stream.open_incidents:
+                self.note(stream.dismiss(key))
+        return bool(marked or undone)
+
+    def close(self) -> Update:
+        return self.note(self.stream.close(), self.silence.end())
+
+    def note(self, update: Update, silences: Sequence[Event] = ()) -> Update:
+        """Keep what is to be written of an update. Returns it with the events of the silence."""
+        self.note_silences(silences)
         if look := update.look:
-            self.looks.append((look, update.events))
+            self._unwritten.append((look, update.events))
             new = np.concatenate([update.scores, look.early_scores])
-            older = self.scores[: max(len(self.scores) - len(new) + look.new_rows, 0)]
-            self.scores = np.concatenate([older, new])[-RECENT_SCORES:]
-        return update
+            older = self._scores[: max(len(self._scores) - len(new) + look.new_rows, 0)]
+            self._scores = np.concatenate([older, new])[-RECENT_SCORES:]
+        return replace(update, events=(*silences, *update.events)) if silences else update
 
-    def write(self, log: StreamLog, incidents: IncidentLog) -> list[Event]:
-        """Bring the store up to date, and return the events that are new to it."""
-        stream, looks, self.looks = self.stream, self.looks, []
-        for look, events in looks:
-            write_look(incidents, look, events)
+    def note_silences(self, events: Sequence[Event]) -> None:
+        if events:
+            self._unwritten.append((None, events))
+
+    def _is_marked(self, key: str) -> bool:
+        entry = self._incidents.entry(key)
+        return entry is not None and entry.lesson in self._lessons
+
+    def write(self) -> None:
+        stream, log, silence = self.stream, self._log, self.silence
+        unwritten, self._unwritten = self._unwritten, []
+        for look, events in unwritten:
+            if look is not None:
+                write_look(self._incidents, look, events)
+            else:
+                for event in events:
+                    self._incidents.put(event.id, event.kind, event.incident.to_dict(), None)
         if stream.closed:
             log.end(self.task)
-        elif looks:
-            snapshot = stream.snapshot()
-            log.put_look(self.task, snapshot.state, snapshot.seen, self.scores)
-        if stream.rows or not stream.closed:
-            score = float(self.scores[-1]) if len(self.scores) else None
-            log.put_pulse(self.task, stream.rows, score, stream.unseen())
-        return [event for _, events in looks for event in events]
+        elif not self._saved or any(look for look, _ in unwritten):
+            snapshot, self._saved = stream.snapshot(), True
+            log.put_look(self.task, snapshot.state, snapshot.seen, self._scores)
+        if self._saved or stream.rows:
+            score = None if silence.incident or not len(self._scores) else float(self._scores[-1])
+            status = StreamStatus(log.feed, stream.rows, score, silence.heard_at)
+            log.put_status(self.task, status, silence.usual_pause(stream.reading), *stream.unseen())

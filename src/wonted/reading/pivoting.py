@@ -59,7 +59,7 @@ def pivot(tables: list[Table], reading: Reading) -> tuple[Table, Reading, dict[s
 
     Also gives the reason for each tag that is left out.
     """
-    (log, reading), source = _read_log(tables, reading), name_of_all(tables)
+    (log, reading), source = read_log(tables, reading), name_of_all(tables)
     log, rare = _without_rare_tags(log, reading)
     clock = SteadyClock(log.times.view(np.int64))
     if log.zone is None and within_hours(reading.every):
@@ -81,7 +81,7 @@ def pivot(tables: list[Table], reading: Reading) -> tuple[Table, Reading, dict[s
     return Table(frame, source, positions, notes=tuple(notes), machine=machine), reading, rare
 
 
-def _read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
+def read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
     places: dict[str, int] = {}
     parts, notes = [], [note for table in tables for note in table.notes]
     zone, units = None, dict(reading.units)

@@ -121,7 +121,7 @@ class Layout:
         """Whether a row among the data heads a further table."""
         names = set(filter(None, self.names))
         shared = names and 2 * len(names.intersection(row)) >= len(names)
-        return row == self.names or bool(shared and not _has_values(row) and row not in self.above)
+        return row == self.names or bool(shared and not has_values(row) and row not in self.above)
 
 
 def sniff(content: Path | bytes, source: str, encoding: str | None = None) -> Text:
@@ -159,7 +159,7 @@ def read_text(text: Text) -> Table:
         raise WontedError(f"{source} is empty. Export it again, or give another file.")
     check_shape(source, 0, max(map(len, rows)))
     rows = _first_table(rows)
-    layout = _find_layout(rows, source)
+    layout = find_layout(rows, source)
     first = len(layout.above)
     _check_length(text, top[first:], len(layout.kinds))
 
@@ -235,8 +235,8 @@ def _check_length(text: Text, lines: list[str], width: int) -> None:
 
 def _first_table(rows: list[Row]) -> list[Row]:
     """The rows before a second header, one that shares names with the first but differs."""
-    valued = np.cumsum([_has_values(row) for row in rows])
-    headings = [n for n in range(len(rows)) if not _has_values(rows[n])][:MOST_HEADINGS]
+    valued = np.cumsum([has_values(row) for row in rows])
+    headings = [n for n in range(len(rows)) if not has_values(rows[n])][:MOST_HEADINGS]
     for later in headings:
         earlier = [n for n in headings if 2 * (valued[later] - valued[n]) > later - n > 0]
         if rows[later] not in rows[:later] and any(
@@ -246,14 +246,14 @@ def _first_table(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _find_layout(rows: list[Row], source: str) -> Layout:
+def find_layout(rows: list[Row], source: str) -> Layout:
     """Lay out a table from its first rows, of which at least one is filled. Cells are trimmed."""
     filled = [row for row in rows if any(row)]
     lower = filled[len(filled) // 2 :]
-    headings = [tuple(row) for row in filled if not _has_values(row)]
+    headings = [tuple(row) for row in filled if not has_values(row)]
     if len(set(headings)) < len(headings):  # settings that repeat may outnumber the data
-        lower = [row for row in lower if kind_of(row[0]) != "text" and _has_values(row)] or lower
-    typical = list(islice(filter(_has_values, lower), TYPICAL_ROWS)) or lower[:TYPICAL_ROWS]
+        lower = [row for row in lower if kind_of(row[0]) != "text" and has_values(row)] or lower
+    typical = list(islice(filter(has_values, lower), TYPICAL_ROWS)) or lower[:TYPICAL_ROWS]
     width = Counter(map(len, typical)).most_common(1)[0][0]
     kinds = [_usual_kind([row[n] for row in typical if n < len(row)]) for n in range(width)]
     fractional = all("." in cell for row in typical for cell in row)
@@ -269,7 +269,7 @@ def _find_layout(rows: list[Row], source: str) -> Layout:
         early = (n for n in range(body) if any(rows[n]) and "text" not in map(kind_of, rows[n]))
         return Layout(kinds, [], rows[: next(early, body)])
     # Units come under a header, but settings as wide as a table of two columns come above it.
-    settings = max((n for n in above if _has_values(rows[n])), default=-1)
+    settings = max((n for n in above if has_values(rows[n])), default=-1)
     header = max(
         above if width > 2 else reversed(above),
         key=lambda n: _promise(rows[n], width, n > settings),
@@ -284,7 +284,7 @@ def _usual_kind(cells: Row) -> str:
     return max(kinds, key=kinds.__getitem__, default="empty")
 
 
-def _has_values(row: Row) -> bool:
+def has_values(row: Row) -> bool:
     return any(kind_of(cell) in ("number", "time") for cell in row)
 
 
@@ -310,7 +310,7 @@ def _counts(row: Row, fractional: bool) -> bool:
 
 def _is_caption(row: Row) -> bool:
     """Whether a row under the header is empty, or gives units or the like."""
-    return not _has_values(row) and ("text" in map(kind_of, row) or set(row) <= {"", "-"})
+    return not has_values(row) and ("text" in map(kind_of, row) or set(row) <= {"", "-"})
 
 
 def _could_name(row: Row, kinds: list[str]) -> bool:
@@ -436,7 +436,7 @@ def _aligned(text: Text, layout: Layout) -> tuple[Text, Layout]:
             own = [kinds[place] for place in places] if any(cells[width:]) else None
             if own and not _holds_data(cells, own):
                 continue
-            if own and (_has_values(cells[width:]) or own[-1] == "text" or "text" in own[1:]):
+            if own and (has_values(cells[width:]) or own[-1] == "text" or "text" in own[1:]):
                 raise WontedError(
                     f"Line {rows.line_num:,} of {text.source} has {len(row)} cells where others"
                     f" have {width}, so its values may be in the wrong columns. Correct it."

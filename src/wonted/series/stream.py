@@ -7,9 +7,9 @@ ended there: scores far enough from its end are final, and the rest can open an 
 import math
 import random
 import time
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import replace
-from itertools import compress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,48 +18,69 @@ from wonted.arrays import Floats
 from wonted.errors import WontedError
 from wonted.incident import SeriesIncident
 from wonted.methods.protocol import Following
+from wonted.phrases import counted
+from wonted.reading.rows import RowReader, needed_columns, time_name, wide
 from wonted.reading.series import Series
+from wonted.reading.table import matching
 from wonted.reading.time_axis import check_rate
 from wonted.series.model import Scored
-from wonted.series.result import Share, assemble
+from wonted.series.result import SeriesResult, Share, assemble
 from wonted.series.streaming import snapshots
-from wonted.series.streaming.backlog import Backlog
-from wonted.series.streaming.events import announce
-from wonted.series.streaming.pushes import PushReader
+from wonted.series.streaming.backlog import Backlog, SpanBacklog
+from wonted.series.streaming.events import RECOVERY_ROWS, Event, Story, announce
+from wonted.series.streaming.levels import Level
 from wonted.series.streaming.snapshots import Snapshot
-from wonted.series.streaming.spans import SpanBacklog
 from wonted.series.streaming.surprise import STEPS, Surprise
-from wonted.series.streaming.updates import Look, Update
+from wonted.series.streaming.tags import Row, TagRows
 from wonted.series.task import SeriesTask
 
 # A look costs about as much as checking a thousand rows, so it waits for this many or this long.
-LOOK_ROWS = 512
+LOOK_ROWS = 2048
 LOOK_SECONDS = 15
-# After a surprise it looks every few rows for a while, as the evidence builds up.
+# A surprise is looked at at once, and then every few rows for a while, as the evidence builds up.
 GLANCE_ROWS = 4
 ALERT_ROWS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """How things stood when a stream scored its backlog."""
+
+    rows: Series
+    new_rows: int
+    """How many of them no earlier look had seen."""
+    early_scores: Floats
+    """Of those after the final ones."""
+    standing: tuple[Event, ...]
+    """Each incident that is not final, as `opened` or `recovered`, and each `withdrawn` level."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Update(SeriesResult):
+    """The rows whose scores one call made final, and the incidents that they end."""
+
+    events: tuple[Event, ...] = ()
+    look: Look | None = None
 
 
 class Stream:
     """Rows count from the first one taken. The task stays as it was when the stream began."""
 
     def __init__(self, task: SeriesTask, taught: Floats, snapshot: Snapshot | None = None) -> None:
-        if task.reading.pivot is not None:
-            raise WontedError(
-                f'Task "{task.name}" was taught with --pivot, and a stream takes only whole rows.'
-                " Check each export, or drop it in a folder for watch. To stream, teach a task"
-                " on a table with a column for each tag."
-            )
         if isinstance(task.model.scorer, Following):
             task = replace(task, model=replace(task.model, scorer=task.model.scorer.following()))
-        self._task, self._tracker, self._surprise = task, task.tracker(), Surprise.of(taught)
-        self._reader, self._backlog = PushReader(task.reading), self._new_backlog()
-        self._open: dict[str, SeriesIncident] = {}
+        self.reading, self.closed = task.reading, False
+        self._task, self._tracker, self._surprise = task, task.tracker(), Surprise(taught)
+        self._reader, self._backlog = RowReader(self.reading), self._new_backlog()
+        self._needed, self._tags = set(needed_columns(self.reading)), TagRows(self.reading)
+        self._stories: dict[str, Story] = {}
+        self.levels: dict[str, Level] = {}
+        """What became of the incidents that were dismissed, until their rows are final."""
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
         self._final = self._glanced = self._alert_until = 0
-        self._look_by, self.closed = -math.inf, False
+        self._look_at: float = 0  # a row
         self._nothing = replace(self.look(), look=None)
-        self._look_by = -math.inf
+        self._look_by = -math.inf  # a time
         if snapshot is not None:
             try:
                 self._resume(snapshot)
@@ -80,51 +101,118 @@ class Stream:
         return self._backlog.stop
 
     @property
-    def open_incidents(self) -> dict[str, SeriesIncident]:
-        """By the `id` of their events, as they stood at the last look."""
-        return dict(self._open)
+    def waiting(self) -> bool:
+        """Whether `flush` has anything to score."""
+        return self._backlog.waiting > 0 or self._tags.waiting
 
-    def push(self, rows: Any) -> Update:
-        """Add one row or many, in any form that `check` takes."""
-        if self.closed:
-            raise WontedError("This stream is closed. Start another with Detector.stream.")
-        push = self._reader.read(rows)
-        notes = push.notes + self._backlog.add(push)
-        due = self._backlog.waiting >= LOOK_ROWS or time.monotonic() >= self._look_by
-        update = self.look() if self._alert() or due else self._nothing
-        return replace(update, notes=notes + update.notes) if notes else update
+    @property
+    def taken(self) -> int:
+        """Rises whenever a push brings something new, even if that is no whole row yet."""
+        return self._tags.taken if self._tags.in_use else self._backlog.source.taken
+
+    @property
+    def repeated(self) -> int:
+        """Rises whenever a push brings something again."""
+        return self._tags.repeated + self._backlog.source.repeated
+
+    @property
+    def open_incidents(self) -> dict[str, SeriesIncident]:
+        """Those that had not recovered at the last look, by the `id` of their events."""
+        return {k: s.incident for k, s in self._stories.items() if s.recovered_at is None}
+
+    def push(self, rows: Any, more: bool = False) -> Update:
+        """Add one row or many, in any form that `check` takes.
+
+        `more` says that further rows follow at once, so that these need no look of their own.
+        """
+        self._refuse_if_closed()
+        if self.reading.pivot is None:
+            read = self._reader.read(rows)
+            return self._after(read.notes + self._backlog.add(read), more)
+        if isinstance(rows, dict) and not matching(self.reading.pivot, map(str, rows)):
+            return self.push_tags(rows, more=more)
+        repeated, notes = self._tags.repeated, tuple[str, ...]()
+        for moment, zone, cells in self._reader.read_tags(rows):
+            notes += self._add(self._tags.add(cells, moment, zone, exact=True))
+        return self._after(notes + self._repeats_since(repeated), more)
+
+    def push_tags(self, cells: Mapping[str, Any], old: bool = False, more: bool = False) -> Update:
+        """Add the values of some channels, and perhaps their time. The others stay as they were.
+
+        `old` values make no row: they stand in until their channels report.
+        """
+        self._refuse_if_closed()
+        tags, timed = self._tags, time_name(self.reading) in cells
+        values = {name: cell for name, cell in cells.items() if name in self._needed}
+        if old:
+            tags.assume(values)
+            return self._nothing
+        if not tags.in_use:
+            whole = len(values) == len(self._needed) and (timed or not self.reading.every)
+            if whole and self.reading.pivot is None:
+                return self.push(dict(cells), more)
+            tags.follow(*self._backlog.source.last())
+        if self.reading.pivot is not None:
+            values = self._reader.numbers(values)
+        repeated = tags.repeated
+        if timed:
+            rows = tags.add(values, *self._reader.read_time(cells))
+        elif self.reading.every:
+            rows = tags.add(values, time.time_ns(), tags.zone or "UTC")
+        else:
+            rows = tags.add_untimed(values, time.time_ns())
+        return self._after(self._add(rows) + self._repeats_since(repeated), more)
 
     def look(self) -> Update:
         """Score what has been pushed, without waiting for more."""
-        rows, first = self._backlog.series(), self._backlog.first
-        cut = replace(rows, starts=np.union1d(rows.starts, np.array(self._edges, int) - first))
-        scored = self._task.model.score(cut, first)
+        rows, cut, scored = self._score()
+        first, learning = self._backlog.first, [k for k, v in self.levels.items() if v.learning]
+        self.levels = {
+            key: level.follow(scored)
+            for key, level in self.levels.items()
+            if level.learning or (level.stop or 0) > self._final
+        }
         final = max(self._final, self.rows - (0 if self.closed else self._task.model.context.after))
         due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
         done, rest = scored.part(due, rows.part(due)), scored.part(early, rows.part(early))
 
         result = assemble([Share(self._task, done, self._tracker.feed(done, self.closed))])
         ended = [finding.incident for finding in result.parts[0].findings]
-        events, self._open = announce(self._open, ended, self._expected(rest), final)
-        early_scores = rest.row_scores()
-        look = Look(rows, self.rows - self._backlog.seen, early_scores, self.open_incidents)
+        expected = self._expected(rest)
+        events, self._stories = announce(self._stories, ended, expected, final, self.rows)
+        standing = tuple(story.standing(key) for key, story in self._stories.items())
+        standing += tuple(Event("withdrawn", key, self.levels[key].incident) for key in learning)
+        look = Look(rows, self.rows - self._backlog.seen, rest.row_scores(), standing)
         self._final = final
         self._backlog.mark_seen()
-        # Unevenly, so that streams which began together do not all look at once.
-        self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
+        self._plan_next_look()
         self._trim(cut)
         noted = replace(result, notes=_rate_notes(rows))
         return Update(**vars(noted), events=tuple(events), look=look)
 
+    def flush(self) -> Update:
+        """As `look`, and without waiting for the other tags of a row that has begun."""
+        self._add(self._tags.flush())
+        return self.look()
+
+    def dismiss(self, key: str) -> Update:
+        """Withdraw an open incident that was normal after all. Its level is one of `levels`."""
+        incident, channels = self._stories.pop(key).incident, self._task.model.baseline.channels
+        self.levels[key] = Level.of(incident, self._score()[2], channels)
+        self._restart_tracker()
+        update = self.look()
+        return replace(update, events=(Event("withdrawn", key, incident), *update.events))
+
     def close(self) -> Update:
         """End the stream: score the remaining rows and end every incident."""
+        self._add(self._tags.flush(last=True))
         self.closed = True
         self._backlog.finish()
         return self.look()
 
-    def unseen(self) -> bytes:
-        """The only part of a snapshot that changes between looks."""
-        return self._backlog.unseen()
+    def unseen(self) -> tuple[bytes, str]:
+        """The only parts of a snapshot that change between looks."""
+        return self._backlog.unseen(), self._tags.state()
 
     def snapshot(self) -> Snapshot:
         """What `Detector.stream` takes in order to go on from here."""
@@ -133,45 +221,94 @@ class Stream:
             "rows are": self._rows_are(),
             "backlog": backlog,
             "place": (self._final, self._backlog.seen, self._alert_until, self._edges),
-            "open": self._open,
+            "stories": self._stories,
+            "levels": self.levels,
             "incidents": self._tracker.state(),
         }
-        return Snapshot(snapshots.encode(state), seen, self.unseen())
+        return Snapshot(snapshots.encode(state), seen, *self.unseen())
 
     def _resume(self, snapshot: Snapshot) -> None:
         state = snapshots.decode(snapshot.state)
-        self._open = state["open"]
-        final, self._glanced, alert_until, edges = state["place"]
-        if state["rows are"] != self._rows_are():  # they are of no use to the task as it is now
-            self._backlog, self._final = self._new_backlog(self._glanced), self._glanced
-            self._tracker = self._task.tracker(self._glanced)
-            return
-        self._final, self._alert_until, self._edges = final, alert_until, edges
-        self._backlog.restore(state["backlog"], snapshot.seen, snapshot.unseen)
-        self._tracker = self._task.tracker(final)
-        if "incidents" in state:  # format 1 kept other sums, and its open incidents end here
+        self._stories, self.levels = state["stories"], state["levels"]
+        final, seen, alert_until, edges = state["place"]
+        self._tags.restore(snapshot.tags)
+        if state["rows are"] == self._rows_are():
+            self._final, self._alert_until, self._edges = final, alert_until, edges
+            self._backlog.restore(state["backlog"], snapshot.seen, snapshot.unseen)
+        else:  # they are of no use to the task as it is now
+            self._backlog, self._final, self.levels = self._new_backlog(seen), seen, {}
+            state["incidents"] = None
+        if state["incidents"] is None:
+            self._restart_tracker()
+        else:
             self._tracker.restore(state["incidents"])
+        self._glanced = max(self.rows - STEPS - 2, self._backlog.first)
+        self._surprised()
+
+    def _restart_tracker(self) -> None:
+        """Forget the final rows' alarms. The incidents that go on keep what was told of them."""
+        self._tracker = self._task.tracker(self._final)
+        for key, story in self._stories.items():
+            if story.incident.start_row < self._final:
+                self._stories[key] = replace(story, earlier=story.incident)
 
     def _rows_are(self) -> list[str | None]:
-        return [self._task.reading.every, *(self._task.reading.channels or ())]
+        return [wide(self.reading).every, *(self.reading.channels or ())]
 
     def _new_backlog(self, first: int = 0) -> Backlog:
-        return (SpanBacklog if self._task.reading.every else Backlog)(self._task.reading, first)
+        reading = wide(self.reading)
+        return (SpanBacklog if reading.every else Backlog)(reading, first)
 
-    def _alert(self) -> bool:
-        """Whether the newest rows follow a surprise."""
-        rows, glanced = self.rows, self._glanced
-        if rows - glanced < GLANCE_ROWS:
-            return False
-        self._glanced = rows
-        recent = self._backlog.since(max(glanced, rows - LOOK_ROWS) - STEPS - 1)
-        if (surprised := self._surprise(recent["values"])).any():
-            # A channel that is alarming already has nothing urgent to add.
-            going = (i for i in self._open.values() if i.stop_row >= self._backlog.seen)
-            alarming = {channel for incident in going for channel in incident.channels}
-            if not alarming.issuperset(compress(self._task.reading.channels or (), surprised)):
-                self._alert_until = rows + ALERT_ROWS
-        return glanced < self._alert_until
+    def _refuse_if_closed(self) -> None:
+        if self.closed:
+            raise WontedError("This stream is closed. Start another with Detector.stream.")
+
+    def _add(self, rows: Iterable[Row]) -> tuple[str, ...]:
+        read = (self._reader.read_at(cells, moment, self._tags.zone) for moment, cells in rows)
+        return tuple(dict.fromkeys(note for row in read for note in self._backlog.add(row)))
+
+    def _repeats_since(self, before: int) -> tuple[str, ...]:
+        count = self._tags.repeated - before
+        return (f"Dropped {counted(count, 'value')} that came again, or late.",) if count else ()
+
+    def _after(self, notes: tuple[str, ...], more: bool) -> Update:
+        """What a push returns: a look, if one is due."""
+        if self._surprised():
+            rows = self.rows
+            if rows >= self._alert_until:
+                self._look_at = rows
+            self._alert_until = rows + ALERT_ROWS
+        due = self._backlog.waiting >= LOOK_ROWS or (
+            not more and (self._glanced >= self._look_at or time.monotonic() >= self._look_by)
+        )
+        update = self.look() if due else self._nothing
+        return replace(update, notes=notes + update.notes) if notes else update
+
+    def _surprised(self) -> bool:
+        """Whether any row that is new since the last call is far from its prediction."""
+        backlog, size = self._backlog, self._backlog.row_type.itemsize
+        offset, self._glanced = (self._glanced - backlog.first) * size, backlog.stop
+        return self._surprise(backlog.content, max(offset, 0), size)
+
+    def _plan_next_look(self) -> None:
+        rows, going = self.rows, [s for s in self._stories.values() if s.recovered_at is None]
+        self._look_at = min((max(s.recovers_at, rows + 1) for s in going), default=math.inf)
+        if any(level.learning for level in self.levels.values()):
+            self._look_at = min(self._look_at, rows + RECOVERY_ROWS)
+        if rows < self._alert_until:
+            self._look_at = min(self._look_at, rows + GLANCE_ROWS)
+        # A channel that is as bad as can be told has nothing urgent to add.
+        worst = (s.incident for s in going if s.incident.severity == "high")
+        alarming = [channel for each in worst for channel in each.channels]
+        self._surprise.ignored = np.isin(self.reading.channels or (), alarming)
+        # Unevenly, so that streams which began together do not all look at once.
+        self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
+
+    def _score(self) -> tuple[Series, Series, Scored]:
+        """The backlog's rows, the same in the stretches that they had before, and their scores."""
+        rows, first = self._backlog.series(), self._backlog.first
+        cut = replace(rows, starts=np.union1d(rows.starts, np.array(self._edges, int) - first))
+        return rows, cut, self._task.model.score(cut, first)
 
     def _expected(self, rest: Scored) -> list[SeriesIncident]:
         """The incidents still to end, if the data stopped with the `rest` of the rows."""

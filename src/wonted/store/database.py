@@ -58,6 +58,10 @@ FORMAT_2 = (
     """CREATE TABLE derived (
         task TEXT NOT NULL, key TEXT NOT NULL, version TEXT NOT NULL,
         digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (task, key))""",
+    # The watcher that fed a stream last, its feed's usual pause, and the tags of an unfinished row.
+    "ALTER TABLE pulses ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE pulses ADD COLUMN pause REAL NOT NULL DEFAULT 0",
+    "ALTER TABLE pulses ADD COLUMN tags TEXT NOT NULL DEFAULT ''",
 )
 # Each makes its format out of the one before. A new store goes through them all.
 MIGRATIONS = (FORMAT_1, FORMAT_2)

@@ -16,9 +16,25 @@ from wonted.live.monitor import Monitor
 from wonted.phrases import counted
 from wonted.reading.files import readable_files
 from wonted.store.chores import Chores, mark_of
+from wonted.store.database import StoreError
 
 # Polling also works on network shares, where nothing announces a new file.
 POLL_SECONDS = 0.5
+
+
+def watch_folder(
+    folder: Path,
+    monitor: Monitor,
+    task: str | None,
+    stop: threading.Event,
+    warn: Callable[[str], None],
+    settle: float,
+) -> None:
+    dropped = DropFolder(folder, monitor, task, settle, warn)
+    warn(f"Watching {folder.resolve()}.")
+    while not stop.wait(POLL_SECONDS):
+        for file in takewhile(lambda _: not stop.is_set(), dropped.finished_files()):
+            dropped.check(file)
 
 
 class DropFolder:
@@ -35,12 +51,6 @@ class DropFolder:
         self._chores = Chores(monitor.detector.store, f"watch {task or ''}")
         self._stamps: dict[Path, tuple[str, float | None]] = {}
         """Each file's mark, and since when it has had it; None once it has been checked."""
-
-    def watch(self, stop: threading.Event) -> None:
-        self._warn(f"Watching {self._folder}.")
-        while not stop.wait(POLL_SECONDS):
-            for file in takewhile(lambda _: not stop.is_set(), self.finished_files()):
-                self.check(file)
 
     def finished_files(self) -> list[Path]:
         """Those that are not checked yet, and that nothing has written to for a while."""
@@ -61,6 +71,8 @@ class DropFolder:
         try:
             result = self._monitor.detector.check(file, self._task)
             found, notes = list(found_in(result)), result.notes
+        except StoreError:  # the file is not to blame, and must be checked after all
+            raise
         except (WontedError, OSError) as error:
             found = [unreadable(self._task, error, mark)]
         with suppress(FileNotFoundError):

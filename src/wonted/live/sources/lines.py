@@ -1,27 +1,24 @@
-"""CSV or JSON Lines, a line at a time."""
+"""A pipe's lines: a table, JSON Lines or Influx line protocol."""
 
-import csv
+import queue
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from io import BufferedReader
-from typing import TextIO
 
 from wonted.errors import WontedError
+from wonted.live.messages import Record, is_line_protocol
 from wonted.live.monitor import Monitor
-from wonted.live.rows import ROWS, Cell, Rows, parse
-from wonted.live.sources.inbox import Inbox, Message
-from wonted.reading.cells import (
-    is_number,
-    shown_mark,
-    unclear_error,
-    unclear_number,
-    usual_mark,
-    with_point,
-)
-from wonted.reading.text import SEPARATORS, decoded, find_encoding
+from wonted.live.sources.intake import Intake, Message
+from wonted.reading.lines import TableLines
+from wonted.reading.options import Reading
+from wonted.reading.text import decoded, find_encoding
 
 LONGEST_LINE = 2**20
+# A sender that gets this far ahead has to wait. All that wait are written in one transaction.
+MOST_WAITING = 2000
+WAKE_SECONDS = 0.2
 
 
 def watch_lines(
@@ -32,72 +29,61 @@ def watch_lines(
     warn: Callable[[str], None],
 ) -> None:
     """Each run is a stream of its own, which ends with the pipe."""
-    inbox = Inbox(monitor, task, warn)
-    known = inbox.usual_task and monitor.detector.task(inbox.usual_task)
-    decimal = known.settings.reading.get("decimal") if known else None
-
-    def receive() -> None:
-        try:
-            text = decoded(pipe, find_encoding(pipe.peek(), "The input"))
-            for message in messages(text, decimal):
-                inbox.put(message)
-        except WontedError as error:
-            inbox.put(Message("line 1", error))
-        finally:
-            inbox.put(None)
-
     monitor.close_all()  # of a run that was killed
-    threading.Thread(target=receive, daemon=True).start()
-    inbox.run(stop)
+    intake = Intake(monitor, task, warn)
+    reading = monitor.reading(intake.usual_task) if intake.usual_task else Reading()
+    waiting: queue.Queue[str | WontedError | None] = queue.Queue(MOST_WAITING)
+    threading.Thread(target=_receive, args=(pipe, reading.encoding, waiting), daemon=True).start()
+    lines, ended = Lines(reading.decimal), False
+    while not ended:
+        ended, batch = stop.is_set(), list[str]()
+        with suppress(queue.Empty):
+            while len(batch) < MOST_WAITING:
+                line = waiting.get(not (batch or ended), WAKE_SECONDS)
+                if isinstance(line, WontedError):
+                    raise line
+                if line is None:
+                    ended = True
+                    break
+                batch.append(line)
+        intake.take(list(lines.messages(batch, ended)))
+        monitor.catch_up()
     monitor.close_all()
-    if inbox.refused:
-        total = inbox.refused + inbox.taken
-        raise WontedError(f"{inbox.refused:,} of {total:,} lines were not judged.")
+    if intake.refused:
+        total = intake.refused + intake.taken
+        raise WontedError(f"{intake.refused:,} of {total:,} lines were not judged.")
 
 
-def messages(text: TextIO, decimal: str | None = None) -> Iterator[Message]:
-    """The first line tells the format. `decimal` is the task's, for numbers that don't show it."""
-    read: Callable[[str], Rows] | None = None
-    for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
-        if not line.strip():
-            continue
-        try:
-            if read is None:
-                read, is_header = _reader(line, decimal)
-                if is_header:
-                    continue
-            yield Message(f"line {number:,}", read(line))
-        except WontedError as error:
-            yield Message(f"line {number:,}", error)
-
-
-def _reader(first: str, decimal: str | None) -> tuple[Callable[[str], Rows], bool]:
-    if first.lstrip().startswith(("{", "[")):
-        return partial(parse, ROWS), False
-    separator = next((mark for mark in SEPARATORS if mark in first), "\t")
-    names = _cells(first, separator)
-    headless = any(map(is_number, names))
-    shown: str | None = None
-
-    def read(line: str) -> Rows:
-        nonlocal shown
-        cells = _cells(line, separator)
-        if len(cells) != len(names):
-            raise WontedError(f"It has {len(cells)} cells, and the first line has {len(names)}.")
-        usual = usual_mark(separator, cells)
-        shown = shown or shown_mark(([cell] for cell in cells), usual)
-        unclear = None if shown else unclear_number(cells, separator, usual)
-        if unclear and decimal is None:
-            raise unclear_error("It", unclear, "Teach the task with --replace and --decimal.")
-        mark = shown or (unclear and decimal) or usual
-        row: list[Cell] = [with_point(cell, mark) for cell in cells]
-        return [row] if headless else dict(zip(names, row, strict=True))
-
-    return read, not headless
-
-
-def _cells(line: str, separator: str) -> list[str]:
+def _receive(
+    pipe: BufferedReader, page: str | None, waiting: queue.Queue[str | WontedError | None]
+) -> None:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise WontedError(f"It is no row of a table: {error}.") from None
+        text = decoded(pipe, find_encoding(pipe.peek(), "The input", page))
+        for line in iter(partial(text.readline, LONGEST_LINE), ""):
+            waiting.put(line)
+    except WontedError as error:
+        waiting.put(error)
+    finally:
+        waiting.put(None)
+
+
+class Lines:
+    """The first line tells the format. `decimal` is the task's, for numbers that don't show it."""
+
+    def __init__(self, decimal: str | None = None) -> None:
+        self._table = TableLines("The input", decimal)
+        self._is_table: bool | None = None
+        self._count = 0
+
+    def messages(self, lines: list[str], last: bool = False) -> Iterator[Message]:
+        numbered = [(n, line) for n, line in enumerate(lines, self._count + 1) if line.strip()]
+        self._count += len(lines)
+        if self._is_table is None and numbered:
+            first = numbered[0][1].lstrip()
+            self._is_table = not (first.startswith(("{", "[")) or is_line_protocol(first))
+        if not self._is_table:
+            yield from (Message(f"line {number:,}", line) for number, line in numbered)
+            return
+        for number, row in self._table.rows(numbered, last):
+            content = row if isinstance(row, WontedError) else Record.of_row(row)
+            yield Message(f"line {number:,}", content)

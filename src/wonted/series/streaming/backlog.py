@@ -1,6 +1,6 @@
 """The rows that a stream still needs, and what becomes of late and repeated ones."""
 
-import struct
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 
 from wonted.errors import WontedError
 from wonted.phrases import counted
+from wonted.reading.grid import bin_numbers, resample, span_starts
 from wonted.reading.options import Reading
+from wonted.reading.rows import TIME, Rows, packed, row_type
 from wonted.reading.series import Series, time_index
 from wonted.reading.stops import with_restart
-from wonted.reading.time_axis import breaks, elapsed, second_pass
-from wonted.series.streaming.pushes import Push, row_type
+from wonted.reading.time_axis import GAP_STEPS, breaks, elapsed, second_pass
 
-# More late rows on end than this mean that a clock was put back, or that one row came from the
-# future. Dropping them all would leave the machine unwatched.
+# More late rows on end than this mean that a clock was put back. Dropping them all would leave the
+# machine unwatched.
 MOST_LATE = 8
-TIME = struct.Struct("<q")
+# Pushed rows are kept this long after their span has ended, to be known if they are sent again.
+REMEMBERED_ROWS = 512
 
 
 class TimingError(WontedError):
@@ -33,6 +35,14 @@ class Backlog:
         self.timed: bool | None = None
         self.zone: str | None = None
         self.content, self.row_type, self._late = bytearray(), row_type(reading), 0
+        self.taken = self.repeated = 0
+        """Count what was added, and what was dropped for having been added before."""
+        self._source: Backlog | None = None
+
+    @property
+    def source(self) -> "Backlog":
+        """The rows as they were pushed."""
+        return self._source or self
 
     @property
     def stop(self) -> int:
@@ -79,25 +89,35 @@ class Backlog:
         del self.content[: (row - self.first) * self.row_type.itemsize]
         self.first = row
 
-    def add(self, push: Push) -> tuple[str, ...]:
+    def add(self, push: Rows) -> tuple[str, ...]:
         """Take the rows that come next, and return notes on any others."""
-        if self.timed is None:
+        # A first row that says less of its time than the next does is the one that is amiss.
+        stray = self.stop == 1 and (push.timed, bool(push.zone)) > (self.timed, bool(self.zone))
+        if self.timed is None or stray:
             self.timed, self.zone = push.timed, push.zone
         if (push.timed, push.zone is None) != (self.timed, self.zone is None):
             raise TimingError(
                 f"This stream began with rows {_timing(self.timed, self.zone)}, and these are"
                 f" {_timing(push.timed, push.zone)}. Send all alike, or close the stream first."
             )
-        if self.timed and self.content and TIME.unpack_from(push.rows)[0] <= self._newest():
-            return self._add_singly(np.frombuffer(push.rows, self.row_type))
-        self.content += push.rows
-        self._late = 0
+        if self.timed and self.content and TIME.unpack_from(push.content)[0] <= self._newest():
+            return self._add_singly(np.frombuffer(push.content, self.row_type))
+        self.content += push.content
+        self._late, self.taken = 0, self.taken + 1
         return ()
+
+    def last(self) -> tuple[int | None, str | None, dict[str, float]]:
+        """The time, zone and values of the newest row, as far as there are any."""
+        if not self.content:
+            return None, None, {}
+        values = self.since(self.stop - 1)["values"][0].tolist()
+        cells = dict(zip(self.reading.channels or (), values, strict=True))
+        return self._newest() if self.timed else None, self.zone, cells
 
     def series(self) -> Series:
         rows, reading = self.since(self.first), self.reading
         times = rows["time"].astype("M8[ns]") if self.timed else None
-        starts = np.zeros(1, int)
+        starts = np.zeros(min(len(rows), 1), int)
         index: pd.Index = pd.RangeIndex(self.first, self.stop)
         if times is not None:
             starts = np.flatnonzero(breaks(times, self.zone is not None, reading.step, reading.gap))
@@ -125,6 +145,14 @@ class Backlog:
             return False
         return bool(elapsed(np.array([self._newest(), time]), self.reading.step * 1e9)[0] > 0)
 
+    def _newest_is_stray(self, time: int) -> bool:
+        """Whether the newest row leapt ahead alone, and one at this time goes on without it."""
+        gap = 1e9 * (self.reading.gap or 0)
+        if self.stop - self.first < 2:
+            return self._newest() - time > gap
+        before = self.time_of(self.stop - 2)
+        return before < time and self._newest() - time > max(gap, GAP_STEPS * (time - before))
+
     def _add_singly(self, rows: NDArray[np.void]) -> tuple[str, ...]:
         kept = self.since(self.first)
         held = set(kept.view(f"V{self.row_type.itemsize}").tolist())
@@ -144,18 +172,81 @@ class Backlog:
             behind = row["time"] < self._newest() and not self._summer_ends(row["time"])
             if row.tobytes() in held:
                 repeated += 1
-            elif behind and self._late < MOST_LATE:
+            elif behind and self._late < MOST_LATE and not self._newest_is_stray(int(row["time"])):
                 self._late, late = self._late + 1, late + 1
             else:
                 if behind:
                     notes.append(f"The clock went back, so row {self.stop:,} starts a new segment.")
                 self.content += row.tobytes()
-                self._late = 0
+                self._late, self.taken = 0, self.taken + 1
+        self.repeated += repeated
         if repeated:
             notes.append(f"Dropped {counted(repeated, 'row')} that had been pushed before.")
         if late:
             notes.append(f"Dropped {counted(late, 'row')} that came after a later one.")
         return tuple(notes)
+
+
+class SpanBacklog(Backlog):
+    """For a task taught with `every`. A span's rows wait as pushed until a later span begins."""
+
+    def __init__(self, reading: Reading, first: int = 0) -> None:
+        super().__init__(reading, first)
+        self._source = Backlog(replace(reading, step=reading.source_step))
+        self._open = self._open_at_look = 0
+        """The first pushed row of the span that has not ended."""
+
+    @property
+    def waiting(self) -> int:
+        return self.source.waiting
+
+    def add(self, push: Rows) -> tuple[str, ...]:
+        if not push.timed:
+            raise WontedError(
+                f"The task takes the mean of every {self.reading.every}, so rows need times."
+            )
+        notes = self.source.add(push)
+        self.timed, self.zone = self.source.timed, self.source.zone
+        self._gather(last=False)
+        return notes
+
+    def finish(self) -> None:
+        self._gather(last=True)
+
+    def mark_seen(self) -> None:
+        super().mark_seen()
+        self.source.mark_seen()
+        self.source.drop_before(max(self._open - REMEMBERED_ROWS, self.source.first))
+        self._open_at_look = self._open
+
+    def unseen(self) -> bytes:
+        return self.source.unseen()
+
+    def state(self) -> tuple[list[Any], bytes]:
+        (own, means), (pushed, rows) = super().state(), self.source.state()
+        return [own, len(means), pushed, self._open_at_look], means + rows
+
+    def restore(self, state: list[Any], rows: bytes, unseen: bytes) -> None:
+        own, size, pushed, self._open_at_look = state
+        super().restore(own, rows[:size], b"")
+        self.source.restore(pushed, rows[size:], unseen)
+        self._open = self._open_at_look
+        self._gather(last=False)
+
+    def _gather(self, last: bool) -> None:
+        """Make a row of each span that has ended."""
+        pushed, every = self.source, self.reading.every or ""
+        if self._open == pushed.stop:
+            return
+        start, stop = self._open - pushed.first, pushed.stop - pushed.first
+        ends = np.array([pushed.time_of(self._open), pushed.time_of(pushed.stop - 1)], "M8[ns]")
+        if not last and len(set(bin_numbers(ends, every).tolist())) == 1:
+            return
+        rows = pushed.series()
+        if not last and rows.times is not None:
+            stop = start + int(span_starts(rows.times[start:], self.zone, self.reading)[-1])
+        self.content += packed(resample(rows.part(slice(start, stop)), every))
+        self._open = pushed.first + stop
 
 
 def _timing(timed: bool, zone: str | None) -> str:

@@ -1,20 +1,27 @@
-"""Announcing each incident once when it opens, and once when it is over."""
+"""Telling the story of each incident in a stream: its start, any turn for the worse, its end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 from uuid import uuid4
 
-from wonted.incident import Incident, SeriesIncident
+from wonted.incident import Incident, SeriesIncident, Severity
+from wonted.series.incidents import QUIET_ROWS
 from wonted.series.rules import EVENT_ROWS
+
+EventKind = Literal["opened", "updated", "recovered", "closed", "withdrawn", "found"]
+
+# An incident has recovered after this many rows without an alarm. With the 8 rows by which an
+# incident may outlast its fault, that is within 32. Each relapse doubles it, so that none flaps.
+RECOVERY_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Event:
-    """A stream's incident is `opened`, then `closed`, or `withdrawn` if its final scores do not
-    bear it out as an incident of its own. One in a whole file or a photo is just `found`."""
+    """A stream's incident is `opened`, perhaps `updated` and `recovered`, and then `closed`, or
+    `withdrawn` if it is not borne out. One in a whole file or a photo is just `found`."""
 
-    kind: Literal["opened", "closed", "withdrawn", "found"]
+    kind: EventKind
     id: str
     """The same in every event of one incident."""
     incident: Incident
@@ -23,46 +30,112 @@ class Event:
         return {"event": self.kind, "id": self.id, **self.incident.to_dict()}
 
 
+@dataclass(frozen=True)
+class Story:
+    """An incident whose scores are not final, and what has been told of it."""
+
+    incident: SeriesIncident
+    channels: tuple[str, ...]
+    rank: int
+    """All the channels that were told, and the worst severity."""
+    recovery_rows: int = RECOVERY_ROWS
+    recovered_at: int | None = None
+    """The row at which it had stopped, if it was told to have recovered."""
+    earlier: SeriesIncident | None = None
+    """How it stood when the sums behind it were dropped, as after an upgrade."""
+
+    @classmethod
+    def of(cls, incident: SeriesIncident) -> "Story":
+        return cls(incident, incident.channels, _rank(incident))
+
+    @property
+    def recovers_at(self) -> int:
+        return self.incident.stop_row + self.recovery_rows
+
+    def standing(self, key: str) -> Event:
+        return Event("opened" if self.recovered_at is None else "recovered", key, self.incident)
+
+    def whole(self, incident: SeriesIncident) -> SeriesIncident:
+        """The incident with any earlier part of it."""
+        if (earlier := self.earlier) is None or earlier.start_row >= incident.start_row:
+            return incident
+        worse = max(incident, earlier, key=lambda each: (_rank(each), each.peak))
+        return replace(
+            worse,
+            start_row=earlier.start_row,
+            start=earlier.start,
+            stop_row=incident.stop_row,
+            end=incident.end,
+            channels=tuple(dict.fromkeys((*worse.channels, *incident.channels, *earlier.channels))),
+        )
+
+    def continued(self, incident: SeriesIncident, rows: int) -> tuple["Story", list[EventKind]]:
+        """The story with the incident as it stands after that many rows, and the news in that."""
+        channels = tuple(dict.fromkeys((*self.channels, *incident.channels)))
+        rank = max(self.rank, _rank(incident))
+        story = replace(self, incident=incident, channels=channels, rank=rank)
+        relapsed = self.recovered_at is not None and (
+            incident.stop_row > self.recovered_at + self.recovery_rows
+        )
+        if relapsed:
+            story = replace(story, recovery_rows=min(2 * self.recovery_rows, QUIET_ROWS))
+        news: list[EventKind] = []
+        if relapsed or (channels, rank) != (self.channels, self.rank):
+            story, news = replace(story, recovered_at=None), ["updated"]
+        if story.recovered_at is None and rows >= story.recovers_at:
+            story, news = replace(story, recovered_at=incident.stop_row), [*news, "recovered"]
+        return story, news
+
+
 def announce(
-    known: dict[str, SeriesIncident],
+    known: dict[str, Story],
     ended: Sequence[SeriesIncident],
     expected: Sequence[SeriesIncident],
     final: int,
-) -> tuple[list[Event], dict[str, SeriesIncident]]:
-    """The news, and the incidents that are open after it, given those `known` to be open before.
+    rows: int,
+) -> tuple[list[Event], dict[str, Story]]:
+    """The news, and the stories that go on after it, given those `known` before.
 
-    `ended` are final. `expected` are the others that there would be if the data stopped here.
-    Scores are final before row `final`.
+    `ended` are final. `expected` are the others that there would be if the data stopped here, after
+    that many `rows`. Scores are final before row `final`.
     """
-    events, unmatched, still_open = [], dict(known), {}
-    for incident in sorted([*ended, *expected], key=lambda incident: incident.start_row):
-        key = _same(incident, unmatched)
-        if key is not None:
-            del unmatched[key]
-        elif incident.start_row < final or not _too_short(incident):
-            events.append(Event("opened", key := uuid4().hex, incident))
+    events, unmatched, stories = [], dict(known), {}
+    for found in sorted([*ended, *expected], key=lambda incident: incident.start_row):
+        if (key := _same(found, unmatched)) is not None:
+            story = unmatched.pop(key)
+        elif found.start_row < final or not _too_short(found):
+            events.append(Event("opened", key := uuid4().hex, found))
+            story = Story.of(found)
         else:
             continue
-        if incident in expected:
-            still_open[key] = incident
+        story, news = story.continued(story.whole(found), rows)
+        if found in expected:
+            stories[key] = story
+        else:  # what is closed needs no word of its recovery
+            news = [*(kind for kind in news if kind != "recovered"), "closed"]
+        events += [Event(kind, key, story.incident) for kind in news]
+    for key, story in unmatched.items():
+        if story.incident.stop_row > final:
+            stories[key], news = story.continued(story.incident, rows)
         else:
-            events.append(Event("closed", key, incident))
-    for key, incident in unmatched.items():
-        if incident.stop_row <= final:
-            events.append(Event("withdrawn", key, incident))
-        else:
-            still_open[key] = incident
-    return events, still_open
+            news = ["closed" if story.earlier else "withdrawn"]
+        events += [Event(kind, key, story.incident) for kind in news]
+    return events, stories
 
 
-def _same(incident: SeriesIncident, known: dict[str, SeriesIncident]) -> str | None:
+def _rank(incident: Incident) -> int:
+    return get_args(Severity).index(incident.severity)
+
+
+def _same(incident: SeriesIncident, known: dict[str, Story]) -> str | None:
     """The known incident that this one has grown out of, if any."""
     overlapping = {
         key: abs(other.start_row - incident.start_row)
-        for key, other in known.items()
+        for key, other in ((key, story.incident) for key, story in known.items())
         if (other.kind == "no_data") == (incident.kind == "no_data")
         and other.start_row < incident.stop_row
         and incident.start_row < other.stop_row
+        and not set(other.channels).isdisjoint(incident.channels)
     }
     return min(overlapping, key=overlapping.__getitem__, default=None)
 

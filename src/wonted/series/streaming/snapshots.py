@@ -10,8 +10,10 @@ import pandas as pd
 
 from wonted.incident import SeriesIncident
 from wonted.series.reasons import Observation
+from wonted.series.streaming.events import Story
+from wonted.series.streaming.levels import Level
 
-RECORDS: dict[str, Any] = {record.__name__: record for record in (Observation, SeriesIncident)}
+RECORDS: dict[str, Any] = {r.__name__: r for r in (Level, Observation, SeriesIncident, Story)}
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Snapshot:
     """These two are as they were at the stream's last look."""
     unseen: bytes
     """The rows pushed since."""
+    tags: str = ""
+    """The values of a row that is not whole yet."""
 
 
 def encode(state: dict[str, Any]) -> str:
@@ -43,4 +47,8 @@ def decode(text: str) -> dict[str, Any]:
             return pd.Timestamp(fields["$time"])
         return np.array(fields["$array"]) if "$array" in fields else fields
 
-    return json.loads(text, object_hook=revive)
+    state = json.loads(text, object_hook=revive)
+    if "open" in state:  # format 1, whose sums behind an incident were of other statistics
+        stories = {key: Story.of(incident) for key, incident in state["open"].items()}
+        state |= {"stories": stories, "levels": {}, "incidents": None}
+    return state

@@ -1,0 +1,275 @@
+"""Rows that are pushed to a stream, whether by a program, a pipe or a broker.
+
+They are read as a file's are. A row like the one before it takes a short cut of microseconds, once
+that has given the same bytes as the reader of files.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from numbers import Real
+from operator import itemgetter
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from wonted.errors import WontedError
+from wonted.reading.cells import SWITCHES, is_missing, numbers_of
+from wonted.reading.columns import Columns, locate
+from wonted.reading.options import Reading
+from wonted.reading.pivoting import read_log
+from wonted.reading.read import load_tables, to_series
+from wonted.reading.series import Series
+from wonted.reading.stops import COMPARISONS, Condition, parse_condition
+from wonted.reading.table import check_shape, from_memory, is_time_name, matching, no_rows
+from wonted.reading.times import is_clock, read_times, units_per_second
+from wonted.reading.units import factor
+
+NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+TIME = struct.Struct("<q")
+NOT_PLAIN = (ValueError, TypeError, KeyError, OverflowError, struct.error)
+# A sender may add keys to some of its rows. This many sets of keys keep their short cut.
+MOST_SHAPES = 16
+
+
+class Rows(NamedTuple):
+    content: bytes
+    """Of `row_type`, in time order."""
+    timed: bool
+    zone: str | None
+    notes: tuple[str, ...] = ()
+
+
+def row_type(reading: Reading) -> np.dtype[np.void]:
+    """How a stream keeps a row. Its time is in nanoseconds, or 0 where there are none."""
+    return np.dtype(
+        [("time", "<i8"), ("stopped", "?"), ("values", "<f8", (len(reading.channels or ()),))]
+    )
+
+
+def packed(series: Series) -> bytes:
+    """Its rows, as a stream keeps them."""
+    rows = np.zeros(len(series), row_type(series.reading))
+    rows["values"] = series.values
+    if series.times is not None:
+        rows["time"] = series.times.view(np.int64)
+    if series.stopped is not None:
+        rows["stopped"] = series.stopped
+    return rows.tobytes()
+
+
+def time_name(reading: Reading) -> str:
+    return reading.time or "time"
+
+
+def switch_name(reading: Reading) -> str | None:
+    """The column that tells when the machine is off."""
+    column = reading.off and parse_condition(reading.off).column
+    return column and (matching(column, reading.channels or ()) or column)
+
+
+def needed_columns(reading: Reading) -> list[str]:
+    """Those without which a row is refused."""
+    return list(dict.fromkeys(filter(None, (*(reading.channels or ()), switch_name(reading)))))
+
+
+def qualifies(name: str, cell: Any, reading: Reading) -> bool:
+    """Whether a cell says more about the others: their quality, or a part of their time."""
+    clock = isinstance(cell, str) and is_time_name(name) and is_clock(cell)
+    return clock or name in reading.quality or name == reading.subsecond
+
+
+def wide(reading: Reading) -> Reading:
+    """How a stream reads whole rows. Tags and spans are gathered by the stream itself."""
+    return replace(reading, pivot=None, every=None, quality={}) if reading.pivot else reading
+
+
+class RowReader:
+    def __init__(self, reading: Reading) -> None:
+        self._taught, reading = reading, wide(reading)
+        self._reading = replace(reading, every=None, step=None) if reading.every else reading
+        self._pack = struct.Struct(f"<q?{len(reading.channels or ())}d").pack
+        self._clock = ZoneInfo(reading.timezone) if reading.timezone else None
+        self._off = _off_condition(reading)
+        self._short_cuts: dict[tuple[Any, ...], Callable[[Mapping[Any, Any]], Rows]] = {}
+        self._expects_times = bool(self._taught.step)
+        self._zones: list[str | None] = []  # that of the lone times, once a short cut gave it
+
+    def read(self, source: Any) -> Rows:
+        row = source if type(source) is dict else self._one_row(source)
+        if row is not None and (short_cut := self._short_cuts.get(tuple(row))):
+            try:
+                return short_cut(row)
+            except NOT_PLAIN:
+                pass
+        if type(source) is dict:
+            check_shape("the data", 1, len(source))
+            row = self._one_row(source)
+
+        tables = load_tables(source if row is None else [row], self._reading.encoding)
+        series, _ = to_series(tables, self._reading)
+        rows = Rows(packed(series), series.times is not None, series.zone, series.notes)
+        if row is not None:
+            columns = locate(tables[0], self._reading)
+            self._refuse_lost_time(row, columns)
+            self._try_short_cut(row, columns, rows)
+        self._expects_times |= rows.timed
+        return rows
+
+    def read_at(self, cells: Mapping[str, Any], time: int | None, zone: str | None) -> Rows:
+        """A row whose time is known already."""
+        content = self.read(cells).content[TIME.size :]
+        return Rows(TIME.pack(time or 0) + content, time is not None, zone)
+
+    def read_time(self, cells: Mapping[str, Any]) -> tuple[int, str | None]:
+        """The nanoseconds and the zone of a row that may have no other cell."""
+        name, reading = time_name(self._reading), self._reading
+        parts = {key: cell for key, cell in cells.items() if qualifies(key, cell, reading)}
+        parts.pop(name, None)
+        for zone in () if parts else self._zones:
+            with suppress(*NOT_PLAIN):
+                TIME.pack(time := self._nanoseconds(cells[name], zone is not None))
+                return time, zone
+        instants = read_times(from_memory({name: cells[name], **parts}, "the data"), name, reading)
+        time = int(instants.times.view(np.int64)[0])
+        with suppress(*NOT_PLAIN):
+            if self._nanoseconds(cells[name], instants.zone is not None) == time:
+                self._zones = [instants.zone]
+        return time, instants.zone
+
+    def read_tags(self, source: Any) -> Iterator[tuple[int, str | None, dict[str, Any]]]:
+        """The time, zone and value of each row of a table of tags, in time order."""
+        tables = load_tables(source, self._taught.encoding)
+        if not any(len(table.frame) for table in tables):
+            raise no_rows(tables)
+        log, _ = read_log(tables, self._taught)
+        needed = needed_columns(self._taught)
+        names = [matching(label, needed) for label in log.labels]
+        order = np.argsort(log.times, kind="stable")
+        columns = log.times.view(np.int64)[order], log.tags[order], log.values[order]
+        for time, tag, value in zip(*(column.tolist() for column in columns), strict=True):
+            yield time, log.zone, {name: value} if (name := names[tag]) else {}
+
+    def numbers(self, cells: Mapping[str, Any]) -> dict[str, float]:
+        """Each cell as a number, in its channel's unit."""
+        with suppress(*NOT_PLAIN):
+            return {name: _number(cell) for name, cell in cells.items()}
+        table, units = from_memory(dict(cells), "the data"), dict(self._reading.units)
+        return {name: float(numbers_of(table, name, name, units)[0]) for name in cells}
+
+    def _refuse_lost_time(self, row: Mapping[Any, Any], columns: Columns) -> None:
+        """A row whose time cannot be read would otherwise pass for one that has none."""
+        for name, why in () if columns.time else columns.left_out.items():
+            cell = row.get(name)
+            named = why == "not taught" and is_time_name(name) and not isinstance(cell, Real)
+            if named and (self._expects_times or not is_clock(str(cell))):
+                raise WontedError(f'"{name}" is {str(cell)[:40]!r}, which is not a time.')
+
+    def _try_short_cut(self, row: Mapping[Any, Any], columns: Columns, expected: Rows) -> None:
+        if any(qualifies(name, row[name], self._reading) for name in row if name != columns.time):
+            return
+        if not expected.timed and any(map(is_time_name, map(str, columns.left_out))):
+            return  # the next such row may have a time there
+        pack, time, zone, off = self._pack, columns.time, expected.zone, self._off
+        switch = off and matching(off.column, map(str, row))
+        cells_of, lone = itemgetter(*columns.channels), len(columns.channels) == 1
+
+        def short_cut(row: Mapping[Any, Any]) -> Rows:
+            """Raises where a cell is not plain, and takes the whole reader to understand."""
+            cells = (cells_of(row),) if lone else cells_of(row)
+            moment = 0 if time is None else self._nanoseconds(row[time], zone is not None)
+            stopped = off is not None and self._stopped(row[switch])
+            try:
+                if math.isfinite(math.fsum(cells)):
+                    return Rows(pack(moment, stopped, *cells), time is not None, zone)
+            except NOT_PLAIN:
+                pass
+            return Rows(pack(moment, stopped, *map(_number, cells)), time is not None, zone)
+
+        with suppress(*NOT_PLAIN):
+            if short_cut(row).content == expected.content:
+                if len(self._short_cuts) >= MOST_SHAPES:
+                    del self._short_cuts[next(iter(self._short_cuts))]
+                self._short_cuts[tuple(row)] = short_cut
+
+    def _one_row(self, source: Any) -> Mapping[Any, Any] | None:
+        """The cells by name, if `source` is a single row."""
+        channels, time = self._reading.channels or (), time_name(self._reading)
+        if isinstance(source, dict):
+            first = next(iter(source.values()), ())
+            return None if pd.api.types.is_list_like(first) else source
+        if isinstance(source, pd.DataFrame):
+            if len(source) != 1 or source.columns.inferred_type != "string":
+                return None
+            row, label = dict(zip(source, source.to_numpy()[0], strict=True)), source.index[0]
+        elif isinstance(source, pd.Series):
+            if source.index.inferred_type != "string" or not source.index.isin(channels).any():
+                return None
+            row, label = dict(source.items()), source.name
+        elif set(channels).issubset(getattr(source, "_fields", ())):  # as from itertuples
+            row = source._asdict()
+            label = row.pop("Index", None)
+        else:
+            cells = _bare_cells(source)
+            return dict(zip(channels, cells, strict=True)) if len(cells) == len(channels) else None
+        return {time: label, **row} if isinstance(label, datetime | str) else row
+
+    def _stopped(self, cell: Any) -> bool:
+        assert self._off is not None
+        compare, value = COMPARISONS[self._off.sign], self._off.value
+        if isinstance(value, float):
+            return not math.isnan(number := _number(cell)) and compare(number, value)
+        if not isinstance(cell, str) or is_missing(cell.strip()):
+            raise TypeError(cell)
+        return compare(cell.strip().casefold(), value)
+
+    def _nanoseconds(self, cell: Any, zoned: bool) -> int:
+        """Raises unless it is a plain date, a datetime or a Unix time, zoned as the others are."""
+        if isinstance(cell, str):
+            if form := self._reading.time_format:
+                cell = datetime.strptime(cell, form)
+            else:
+                cell = (
+                    float(cell) if cell.replace(".", "").isdigit() else datetime.fromisoformat(cell)
+                )
+        if isinstance(cell, datetime):
+            if self._clock and cell.tzinfo is None:
+                cell = cell.replace(tzinfo=self._clock)
+            return (cell - (UTC_1970 if zoned else NAIVE_1970)) // MICROSECOND * 1000
+        if not (zoned and (units := units_per_second(cell))):
+            raise ValueError(cell)
+        return round(cell / units * 1e6) * 1000
+
+
+def _off_condition(reading: Reading) -> Condition | None:
+    """With its number in the unit that bare cells have."""
+    if reading.off is None:
+        return None
+    off = parse_condition(reading.off)
+    column = matching(off.column, reading.units)
+    if off.unit and column and isinstance(off.value, float):
+        return replace(off, value=off.value * (factor(off.unit, reading.units[column]) or 1))
+    return off
+
+
+def _bare_cells(source: Any) -> list[Any]:
+    """The numbers of what may be one row without names."""
+    if isinstance(source, np.ndarray):
+        one_row = source.shape[:-1] in ((), (1,)) and source.dtype.kind in "biuf"
+        return source.ravel().tolist() if one_row else []
+    if isinstance(source, list | tuple):
+        return list(source) if all(c is None or isinstance(c, Real) for c in source) else []
+    return [source] if isinstance(source, Real) else []
+
+
+def _number(cell: Any) -> float:
+    if isinstance(cell, str):
+        cell = None if is_missing(cell) else SWITCHES.get(cell.lower(), cell)
+    number = math.nan if cell is None else float(cell)
+    return number if math.isfinite(number) else math.nan
