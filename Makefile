@@ -17,14 +17,14 @@ test: $(VENV)/has-test
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# What needs no extra, on the oldest release of each dependency that pyproject.toml allows.
+# The tests on the oldest release that pyproject.toml allows of each dependency and extra.
 # Those releases have wheels for Python 3.11 and 3.12.
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
-	$(OLDEST)/bin/pip install --quiet --editable . \
-		httpx hypothesis openpyxl polars pytest scikit-learn \
-		$$(sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
-	$(OLDEST)/bin/python -m pytest -p tests.oldest
+	$(OLDEST)/bin/pip install --quiet --editable '.[torch,serve,fleet,sklearn]' \
+		httpx hypothesis openpyxl playwright polars pytest pytest-xdist \
+		$$(sed -n '/^dependencies/,/^test =/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
+	$(OLDEST)/bin/python -m pytest -p tests.oldest --numprocesses 2 --dist loadfile
 
 quality: $(VENV)/has-peers
 	$(BIN)/python -m benchmarks.quality $(DATA)

@@ -16,7 +16,7 @@ from benchmarks.tables import print_table
 from wonted.reading.options import Reading
 from wonted.reading.read import load_tables, to_series
 
-CHANNELS, BYTES_PER_ROW, REPEATS = 20, 197, 5
+CHANNELS, BYTES_PER_ROW, REPEATS = 20, 197, 3
 
 
 def csv(times: pa.Array, channels: list[pa.Array]) -> bytes:
@@ -24,6 +24,10 @@ def csv(times: pa.Array, channels: list[pa.Array]) -> bytes:
     buffer = pa.BufferOutputStream()
     pyarrow.csv.write_csv(pa.table([times, *channels], names), buffer)
     return buffer.getvalue().to_pybytes().replace(b'"', b"")
+
+
+def with_unit(cells: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(cells, "kW", " ")
 
 
 def forms(rows: int) -> Iterator[tuple[str, bytes]]:
@@ -41,6 +45,11 @@ def forms(rows: int) -> Iterator[tuple[str, bytes]]:
     yield "Windows-1252", b"K\xfchlung\n" + clean
     yield "last line cut short", clean[:-50]
     yield "UTF-16", clean.decode().encode("utf-16")
+    header, _, body = clean.partition(b"\n")
+    middle, settings = body.index(b"\n", len(body) // 2) + 1, b"Rate,1\n" + header + b"\n"
+    yield "settings and header repeated", settings + body[:middle] + settings + body[middle:]
+    yield "a unit in one column", csv(times, [with_unit(cells[0]), *cells[1:]])
+    yield "a unit in every column", csv(times, list(map(with_unit, cells)))
 
 
 def seconds(read: Callable[[Path], object], path: Path) -> float:

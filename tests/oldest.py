@@ -1,35 +1,26 @@
-"""The pytest plugin of `make test-oldest`, whose environment has old releases and no extras."""
+"""The pytest plugin of `make test-oldest`. It skips the tests whose tools need newer releases."""
 
 import re
 
 import pytest
 
-EXTRAS = "torch|transformers|fastapi|uvicorn|paho|prometheus_client|distributed|playwright"
-MISSING = re.compile(rf"No module named '({EXTRAS})'|needs ({EXTRAS}), which is not installed")
-# A fleet turns the error into one machine's failure, so the test's own does not name the extra.
-NEEDS_TORCH = {"test_arcade_lessons_run_in_order"}
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.originalname in NEEDS_TORCH:
-            item.add_marker(pytest.mark.skip(reason="needs torch"))
+MISSING = re.compile(r"No module named '?(transformers|schemathesis)")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
-    return _skipped_without_an_extra((yield))
+    return _skipped_without_a_tool((yield))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    return _skipped_without_an_extra((yield))
+    return _skipped_without_a_tool((yield))
 
 
-def _skipped_without_an_extra(report):
+def _skipped_without_a_tool(report):
     if report.failed:
         errors = "\n".join(re.findall(r"^E .*", report.longreprtext, re.MULTILINE))
         if missing := MISSING.search(errors):
             report.outcome = "skipped"
-            report.longrepr = (report.fspath, 0, f"needs {missing[1] or missing[2]}")
+            report.longrepr = (report.fspath, 0, f"needs {missing[1]}")
     return report

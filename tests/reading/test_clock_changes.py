@@ -111,3 +111,8 @@ def test_a_meter_that_drops_a_row_on_such_a_night_keeps_its_rate():
     step, detector = pd.Timedelta(hours=1), Detector()
     detector.learn("pump", local(plant("2024-07-01", "UTC", step, 1440)).drop(columns="flow"))
     assert not detector.check(local(plant("2025-03-30 02:00", "UTC", step)).drop(240)).incidents
+
+
+def test_a_sparse_log_keeps_its_empty_hours_on_such_a_night(read):
+    log = local(plant("2025-03-30 01:00", "UTC", pd.Timedelta(hours=2), 24)).melt("time")
+    assert len(read(log, pivot="variable", every="1h")) == 47

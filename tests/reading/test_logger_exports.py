@@ -24,7 +24,12 @@ def measurement_file(segment, axes, mark):
     lines = ["LabVIEW Measurement\t", "Writer_Version\t2", "Separator\tTab", "Date\t2024/03/14"]
     lines += ["Time\t08:00:01.25", "***End_of_Header***\t"]
     for first in range(0, len(VALUES), segment):
-        lines += ["\t", "Channels\t2\t\t", f"Samples\t{segment}\t{segment}\t"]
+        lines += [
+            "\t",
+            *["Notes\tX is for Force"] * (first > 0),
+            "Channels\t2\t\t",
+            f"Samples\t{segment}\t{segment}\t",
+        ]
         lines += ["Date\t2024/03/14\t2024/03/14\t", f"Time\t08:00:{first:02}\t08:00:{first:02}\t"]
         lines += ["Y_Unit_Label\tN\tg\t", "X_Dimension\tTime\tTime\t", "X0\t0.0\t0.0\t"]
         lines += ["Delta_X\t0.001\t0.001\t", "***End_of_Header***\t\t\t"]
@@ -48,6 +53,12 @@ def test_settings_above_and_between_segments_are_no_readings(segment, axes, mark
 def test_a_comment_needs_no_name_in_the_header(saved, read):
     text = "a,b\n" + "1.5,2.5\n" * 9 + "3.5,4.5,valve opened\n1.5,2.5\n"
     assert_array_equal(read(saved(text)).values[9], [3.5, 4.5])
+
+
+def test_rows_that_start_with_a_name_are_no_settings(plant, saved, read):
+    plant.insert(0, "site", ["north"] * 45 + [None] * 3)
+    text = plant[:9].to_csv(index=False) + plant[9:].to_csv(index=False)
+    assert_array_equal(read(saved(text)).values, plant.iloc[:, 2:])
 
 
 def test_a_last_row_without_its_comment_or_line_end_is_whole(saved, read):

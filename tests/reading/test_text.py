@@ -49,6 +49,7 @@ FORMS = {
     "commented header": lambda f: "# " + csv(f),
     "units": lambda f: with_line(csv(f), 1, "UTC,°C,m3/h,A"),
     "units in words": lambda f: with_line(csv(f), 1, "Time,Celsius,Litres,Amps"),
+    "ranges": lambda f: with_line(csv(f), 1, "Max,50,20000,9"),
     "wide remark": lambda f: with_line(csv(f), 25, "checked by Ada, Bo, Cy, Di, and Ed"),
     "empty rows": lambda f: with_line(with_line(csv(f), 9, ",,,"), 20, "") + ",,,\n\n",
     "remark": lambda f: with_line(csv(f), 25, "# shift change"),
@@ -70,9 +71,14 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_reads_as_the_clean_table(form, plant, saved, read):
-    series = read(saved(FORMS[form](plant)))
+def test_every_form_reads_as_the_clean_table(form, large, plant, saved, read, monkeypatch):
+    content = FORMS[form](plant)
+    if large:  # packed, so that it is read in blocks
+        monkeypatch.setattr("wonted.reading.text.BLOCK_CHARACTERS", 200)
+        content = gzip.compress(content.encode() if isinstance(content, str) else content)
+    series = read(saved(content, "plant.csv.gz" if large else "plant.csv"))
     assert series.channels == tuple(plant.columns[1:])
     assert_array_equal(series.values, plant.iloc[:, 1:])
     assert_array_equal(series.times, plant.time)

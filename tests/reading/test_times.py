@@ -129,6 +129,13 @@ def test_a_row_without_a_time_keeps_its_place_but_is_not_used(plant, read):
         read(frame)
 
 
+@pytest.mark.parametrize("kind", [str, "M8[s]"])
+def test_a_date_in_the_year_9999_costs_only_its_row(kind, plant, read):
+    times = plant.time.astype("M8[s]").mask(plant.index == 7, np.datetime64("9999-12-31", "s"))
+    values = read(plant.assign(time=times.astype(kind))).values
+    assert_array_equal(np.flatnonzero(np.isnan(values).any(axis=1)), [7])
+
+
 def test_a_selection_is_half_open_and_keeps_positions(plant, read):
     assert_array_equal(read(plant, rows=slice(5, -40)).positions, [5, 6, 7])
     assert_array_equal(read(plant[::-1], rows=slice(2)).index, [46, 47])

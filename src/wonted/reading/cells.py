@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,8 +83,10 @@ def in_unit(
     counts = np.bincount(codes[~np.isnan(numbers)], minlength=len(units))
     # Among counts such as 3.36 K, a bare number is in ones. Elsewhere it only omits the unit.
     ones = counts[0] > 0 and COUNTS.keys() >= set(units)
+    kept = unit
     if unit is None:
         unit = "" if ones else units[1 + counts[1:].argmax()]
+        kept = unit if ones or 2 * counts[0] < counts.sum() else None
     factors = [factor(own, unit) if own or ones else 1.0 for own in units]
     if where and None in factors:
         raise WontedError(
@@ -92,7 +95,7 @@ def in_unit(
             " one unit, or leave it out with --ignore."
         )
     with np.errstate(over="ignore"):
-        return numbers * np.array(factors, float)[codes], unit
+        return numbers * np.array(factors, float)[codes], kept
 
 
 def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
@@ -107,6 +110,9 @@ def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
         ends = pc.ends_with(text, ending).fill_null(False)
         cut = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(ending)))
         codes[np.asarray(ends)], units[usual], bare = 1, 1, pc.if_else(ends, cut, text)
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return np.array(bare.cast(pa.float64())), codes, list(units)
     plain = bare if decimal == "." else pc.replace_substring(bare, ",", ".")
     if any(pc.any(pc.match_substring(bare, mark)).as_py() for mark in f" '{OTHER_MARK[decimal]}"):
         joined = pc.replace_substring(bare, OTHER_MARK[decimal], "")

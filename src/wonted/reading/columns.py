@@ -1,18 +1,16 @@
 """Settling a task's columns at its first lesson, and finding them again in later input."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Any
 
 import numpy as np
 
-from wonted.arrays import Bools, Floats, Ints
+from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import listed
 from wonted.reading.cells import holds_numbers, to_numbers
 from wonted.reading.options import Reading
+from wonted.reading.quality import find_quality
 from wonted.reading.series import Times
 from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, tidy, words
 from wonted.reading.time_axis import pace, span_seconds
@@ -53,15 +51,6 @@ ROUND_SPANS = (
     "30min",
     "1h",
 )
-VALUE_WORDS = {"value", "val", "wert", "reading"}
-# A column of quality codes is named by one of the first or, if it says good and bad, the second.
-QUALITY_WORDS, STATUS_WORDS = (
-    {"quality", "qualität", "qual", "validity", "valid"},
-    {"status", "flag"},
-)
-# What loggers write for good: 0 in OPC UA, 1, 100 as a percentage, and from 192 in classic OPC.
-GOOD_CODES, OPC_GOOD = (0, 1, 100, 192), range(192, 220)
-GOOD, BAD = r"(?i)good|ok$|valid|uncertain", r"(?i)bad|invalid"
 
 
 @dataclass(frozen=True)
@@ -135,6 +124,8 @@ def settle(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
         numeric = [name for name, reason in reasons.items() if not reason and name not in ignore]
         reading = replace(reading, quality=find_quality(table, numeric, {*ignore, *keep}))
         reasons |= {name: f"the quality of {of}" for name, (of, _) in reading.quality.items()}
+    if reading.subsecond in timing:  # named, as it could be taken for a sensor
+        reasons[str(reading.subsecond)] = "part of the time"
     reasons |= dict.fromkeys(ignore, "ignored")
     left_out = {name: reason for name, reason in reasons.items() if reason}
     channels = tuple(name for name in reasons if name not in left_out)
@@ -221,7 +212,9 @@ def reason_to_leave_out(table: Table, name: str) -> str | None:
     if column.dtype.kind == "m":
         return "elapsed time"
     if not holds_numbers(column, table.decimal):
-        return "dates" if holds_times(table, name) else "text"
+        if holds_times(table, name):
+            return "dates"
+        return "times that need --time-format" if is_time_name(name) and len(name) > 2 else "text"
     if alone:
         return None
     if holds_times(table, name):
@@ -238,58 +231,6 @@ def reason_to_leave_out(table: Table, name: str) -> str | None:
     if not (first.round() == first).any():
         return None
     return _reason_by_count(to_numbers(column, table.decimal), parts, table.named or name == "0")
-
-
-def is_value(name: str) -> bool:
-    """Whether the name is that of a long table's values, as Value and VarValue are."""
-    parts = set(words(name))
-    return bool(parts & VALUE_WORDS) and parts <= VALUE_WORDS | TAG_WORDS | {"var"}
-
-
-def find_quality(table: Table, numeric: list[str], taken: Collection[str]) -> dict[str, list[Any]]:
-    """Each column of quality codes, with the one of `numeric` that it is about and the good code.
-
-    "Flow quality" is about Flow. A plain "Quality" is about the only other numbers, the column
-    named Value or, where there are several such, the column on its left.
-    """
-    kinds = QUALITY_WORDS | STATUS_WORDS
-    named = {n: words(re.sub(r" \(\d+\)$", "", n)) for n in table.names if n not in taken}
-    named = {name: parts for name, parts in named.items() if kinds.intersection(parts[-1:])}
-    others = {tuple(words(name)): name for name in numeric if name not in named} if named else {}
-    values = list(filter(is_value, others.values())) or list(others.values())
-    found: dict[str, list[Any]] = {}
-    for name, (*stem, kind) in named.items():
-        about = others.get(tuple(stem)) or others.get((*stem, "value"))
-        if about is None and set(stem) <= {"opc", "data", "tag"}:
-            left = table.names[table.names.index(name) - 1]
-            several = sum(parts == named[name] for parts in named.values()) > 1
-            about = left if several else values[0] if len(values) == 1 else None
-        if about not in others.values():
-            continue
-        codes, text = to_numbers(table.frame[name]), table.frame[name]
-        if (
-            text.dtype.kind not in "biuf"
-            and text.astype("string").str.match(f"{GOOD}|bad").mean() > 0.5
-        ):
-            found[name] = [about, 1]
-        elif kind in QUALITY_WORDS and (codes == OPC_GOOD[0]).mean() > 1 - REGULAR:
-            found[name] = [about, OPC_GOOD[0]]
-        elif kind in QUALITY_WORDS and np.array_equal(codes, codes.round(), equal_nan=True):
-            for code in (code for code in GOOD_CODES if (codes == code).mean() > 0.5):
-                found[name] = [about, code]
-    return found
-
-
-def bad_rows(table: Table, reading: Reading) -> dict[str, Bools]:
-    """For each column with a quality beside it, the rows at which that is bad."""
-    bad = {}
-    for quality, (about, good) in reading.quality.items():
-        for name, own in product(table.present([quality]), table.present([about])):
-            column, codes = table.frame[name], to_numbers(table.frame[name])
-            bad[own] = ~(np.isnan(codes) | (codes == good) | np.isin(codes, OPC_GOOD))
-            if column.dtype.kind not in "biuf":
-                bad[own] |= column.astype("string").str.match(BAD).to_numpy(bool, na_value=False)
-    return bad
 
 
 def is_label(table: Table, name: str) -> bool:

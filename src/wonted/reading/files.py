@@ -41,7 +41,7 @@ CHUNK_BYTES = 2**24
 # Unpacked text is held up to this size before it is known to be within the limits.
 HELD_BYTES = 2**30
 # A sheet is held as a rectangle. Beyond this many cells, it must be about as full as it is large.
-SHEET_CELLS = 2**20
+SHEET_CELLS = 2**18
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 
 

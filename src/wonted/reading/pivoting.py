@@ -10,10 +10,7 @@ from wonted.errors import WontedError
 from wonted.phrases import counted, listed
 from wonted.reading.cells import numbers_of, to_numbers
 from wonted.reading.columns import (
-    bad_rows,
     every_option,
-    find_quality,
-    is_value,
     later_time,
     reason_to_leave_out,
     settle_time,
@@ -21,12 +18,14 @@ from wonted.reading.columns import (
 )
 from wonted.reading.grid import bin_numbers, bin_times, settle_spans, span_values, within_hours
 from wonted.reading.options import Reading
+from wonted.reading.quality import bad_rows, find_quality
 from wonted.reading.series import Times, time_index
 from wonted.reading.stops import parse_condition
 from wonted.reading.table import (
     Table,
     check_shape,
     groups,
+    is_value,
     key,
     matching,
     name_of_all,
@@ -142,7 +141,7 @@ def _without_rare_tags(log: Log, reading: Reading) -> tuple[Log, dict[str, str]]
     if rare.all() or not rare.any():
         return log, {}
     rows, labels = ~rare[log.tags], np.array(log.labels, object)
-    reasons = {labels[n]: f"only {counted(counts[n], 'value')}" for n in np.flatnonzero(rare)}
+    reasons = {labels[n]: counted(counts[n], "value") for n in np.flatnonzero(rare)}
     tags, seams = np.cumsum(~rare)[log.tags[rows]] - 1, np.r_[0, np.cumsum(rows)][log.seams]
     kept = Log(
         log.times[rows], tags, log.values[rows], list(labels[~rare]), seams, log.zone, log.notes

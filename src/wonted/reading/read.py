@@ -17,7 +17,6 @@ from wonted.reading.cells import numbers_of, unclear_error
 from wonted.reading.columns import (
     MACHINE_WORDS,
     Columns,
-    bad_rows,
     locate,
     no_channels,
     reason_to_leave_out,
@@ -30,6 +29,7 @@ from wonted.reading.grid import resample
 from wonted.reading.labels import event_rows, read_labels
 from wonted.reading.options import NOTATION, Reading, Selection
 from wonted.reading.pivoting import pivot
+from wonted.reading.quality import bad_rows
 from wonted.reading.series import Series, Times
 from wonted.reading.stops import stopped_rows, with_restart
 from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by, words
@@ -238,9 +238,11 @@ def assemble(tables: list[Table], reading: Reading) -> Series:
     for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
         names = zip(part.columns.channels, channels, strict=True)
         columns = {name: numbers_of(part.table, name, channel, units) for name, channel in names}
-        for name, bad in bad_rows(part.table, reading).items():
-            if name in columns:
-                columns[name] = np.where(bad, np.nan, columns[name])
+        if reading.quality:
+            bad = bad_rows(part.table, reading)
+            columns |= {
+                n: np.where(bad[n], np.nan, columns[n]) for n in bad.keys() & columns.keys()
+            }
         _fill(block, part, list(columns.values()))
     first, *later = (part.table.frame.index[part.rows] for part in parts)
     stopped = [_stopped(part, reading, units) for part in parts if reading.off is not None]

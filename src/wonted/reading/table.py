@@ -24,6 +24,7 @@ TIME_WORDS = DATE_WORDS | {"time", "t", "ts", "ds", "epoch", "unix", "unixtime",
 # These may stand beside a time word. Any other word makes a measurement: "response time".
 QUALIFIERS = {"utc", "local", "stamp", "in", "s", "sec", "secs", "seconds", "ms", "us", "ns", "min"}
 QUALIFIERS |= {"string", "str"}
+VALUE_WORDS = {"value", "val", "wert", "reading"}
 
 # Three years at one row a second.
 MOST_ROWS = 100_000_000
@@ -125,6 +126,12 @@ def suggestion(wanted: str, names: Iterable[str]) -> str:
     by_key = {key(name): name for name in names}
     near = [f'"{by_key[close]}"' for close in get_close_matches(key(wanted), by_key)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def is_value(name: str) -> bool:
+    """Whether the name is that of a long table's values, as Value and VarValue are."""
+    parts = set(words(name))
+    return bool(parts & VALUE_WORDS) and parts <= VALUE_WORDS | {"var", "tag", "real", "numeric"}
 
 
 def is_time_name(name: str) -> bool:

@@ -7,7 +7,8 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -20,7 +21,7 @@ import numpy as np
 import pandas as pd
 from pandas.errors import DtypeWarning, ParserError, ParserWarning
 
-from wonted.arrays import Ints
+from wonted.arrays import Ints, runs
 from wonted.errors import WontedError
 from wonted.phrases import counted
 from wonted.reading.cells import (
@@ -52,7 +53,9 @@ SPACES = " "
 TOP_LINES, TOP_CHARACTERS, SAMPLE_BYTES = 300, 2**21, 2**16
 # Rows from the middle of the top that show what the data looks like, and how much of each does.
 TYPICAL_ROWS, SNIFFED_CHARACTERS = 9, 500
+# Rows of words at the top, among which a second header is looked for.
 MOST_HEADINGS = 30
+BLOCK_CHARACTERS = 2**22
 # How many cells are asked for the decimal mark.
 VOTING_CELLS = 400
 # Totals and remarks are looked for in this many rows at the foot.
@@ -90,6 +93,15 @@ class Text:
                 lines.append(line)
                 room -= len(line)
         return lines
+
+    def blocks(self, skipped: int) -> Iterator[io.BytesIO]:
+        """All but the first rows, as UTF-8 in blocks of whole rows."""
+        with decoded(self.open(), self.encoding) as lines:
+            list(islice(self.rows(lines), skipped))
+            while block := lines.read(BLOCK_CHARACTERS) + lines.readline():
+                if '"' in block and block.count('"') % 2:  # a quoted cell may go on
+                    block += lines.read()
+                yield io.BytesIO(block.encode())
 
     def rows(self, lines: Iterable[str]) -> Any:
         """A `csv.reader` of the lines."""
@@ -204,14 +216,13 @@ def kind_of(cell: str) -> str:
 
 
 def _separator(lines: list[str]) -> str:
-    """Lines from the middle vote one by one, so that no title or odd row can decide it."""
+    """Lines from the middle vote one by one, so that no title or odd row can decide it.
+
+    DuckDB's sniffer errs on decimal commas under settings, and CleverCSV's is no more often right.
+    """
     typical = [line[:SNIFFED_CHARACTERS].strip("\n ") for line in lines[len(lines) // 2 :]]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    votes: Counter[str] = Counter()
-    for line in typical[:TYPICAL_ROWS]:
-        with suppress(csv.Error):
-            votes[sniffer.sniff(re.sub(r'"[^"]*"', "", line), SEPARATORS).delimiter] += 1
+    unquoted = (re.sub(r'"[^"]*"', "", line) for line in typical[:TYPICAL_ROWS])
+    votes = Counter(mark for line in unquoted for mark in [m for m in SEPARATORS if m in line][:1])
     separator = max(votes, key=votes.__getitem__, default=None)
     # In one column, under a header that has none, commas are decimal marks.
     others = [line for line in lines if not re.fullmatch(r"[-+]?[\d.]+,\d+(E.\d+)?\s*", line, re.I)]
@@ -235,10 +246,10 @@ def _check_length(text: Text, lines: list[str], width: int) -> None:
 
 def _first_table(rows: list[Row]) -> list[Row]:
     """The rows before a second header, one that shares names with the first but differs."""
-    valued = np.cumsum([has_values(row) for row in rows])
-    headings = [n for n in range(len(rows)) if not has_values(rows[n])][:MOST_HEADINGS]
+    valued = np.array([has_values(row) for row in rows])
+    before, headings = valued.cumsum(), np.flatnonzero(~valued)[:MOST_HEADINGS].tolist()
     for later in headings:
-        earlier = [n for n in headings if 2 * (valued[later] - valued[n]) > later - n > 0]
+        earlier = [n for n in headings if 2 * (before[later] - before[n]) > later - n > 0]
         if rows[later] not in rows[:later] and any(
             len(set(rows[later]).intersection(rows[n]) - {""}) > 1 for n in earlier
         ):
@@ -250,14 +261,16 @@ def find_layout(rows: list[Row], source: str) -> Layout:
     """Lay out a table from its first rows, of which at least one is filled. Cells are trimmed."""
     filled = [row for row in rows if any(row)]
     lower = filled[len(filled) // 2 :]
-    headings = [tuple(row) for row in filled if not has_values(row)]
-    if len(set(headings)) < len(headings):  # settings that repeat may outnumber the data
+    headings = Counter(tuple(row) for row in filled if _filled(row) > 1 and not has_values(row))
+    if sum(count > 1 for count in headings.values()) > 2:  # settings may outnumber the data
         lower = [row for row in lower if kind_of(row[0]) != "text" and has_values(row)] or lower
     typical = list(islice(filter(has_values, lower), TYPICAL_ROWS)) or lower[:TYPICAL_ROWS]
     width = Counter(map(len, typical)).most_common(1)[0][0]
     kinds = [_usual_kind([row[n] for row in typical if n < len(row)]) for n in range(width)]
     fractional = all("." in cell for row in typical for cell in row)
-    is_data = lambda row: _holds_data(row, kinds) and not _counts(row, fractional)  # noqa: E731
+
+    def is_data(row: Row) -> bool:
+        return _holds_data(row, kinds) and not _counts(row, fractional)
 
     # A line such as "Rows,1000" can pass for data, so the body begins with a full row.
     full = min(map(_filled, typical))
@@ -274,7 +287,7 @@ def find_layout(rows: list[Row], source: str) -> Layout:
         above if width > 2 else reversed(above),
         key=lambda n: _promise(rows[n], width, n > settings),
     )
-    first = next((n for n in range(header + 1, body) if not _is_caption(rows[n])), body)
+    first = next((n for n in range(header + 1, body) if not _is_caption(rows[n], kinds)), body)
     names = _names(rows[header], kinds, source)
     return Layout(kinds + ["empty"] * (len(names) - width), names, rows[:first])
 
@@ -295,10 +308,10 @@ def _filled(row: Row) -> int:
 def _holds_data(row: Row, kinds: list[str]) -> bool:
     """Whether a row is data, and not a title, a setting, a header, a remark or a total."""
     found = [(kind_of(cell), kind) for cell, kind in zip(row, kinds, strict=False)]
-    if ("time", "time") in found:
-        return ("text", "empty") not in found[:1]
+    if found[:1] == [("text", "empty")]:
+        return False
     expected = [kind for kind, usual in found if usual in ("number", "time")]
-    return "number" in expected and "text" not in expected and found[0] != ("text", "empty")
+    return ("time", "time") in found or ("number" in expected and "text" not in expected)
 
 
 def _counts(row: Row, fractional: bool) -> bool:
@@ -308,8 +321,10 @@ def _counts(row: Row, fractional: bool) -> bool:
     return counting and (len(numbers) > 2 or not row[0] or fractional)
 
 
-def _is_caption(row: Row) -> bool:
-    """Whether a row under the header is empty, or gives units or the like."""
+def _is_caption(row: Row, kinds: list[str]) -> bool:
+    """Whether a row under the header is empty, or gives units, ranges or the like."""
+    if row and kinds[0] == "time" and kind_of(row[0]) == "text":
+        return True
     return not has_values(row) and ("text" in map(kind_of, row) or set(row) <= {"", "-"})
 
 
@@ -377,7 +392,6 @@ def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
         compression=None,
         sep=r"\s+" if text.separator == SPACES else text.separator,
         skipinitialspace=layout.spaced,
-        skiprows=skipped,
         header=None,
         names=range(len(layout.kinds)),
         index_col=False,
@@ -390,12 +404,15 @@ def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
     frame = None
     with warnings.catch_warnings(action="ignore", category=DtypeWarning):
         warnings.simplefilter("error", ParserWarning)
-        if text.encoding.lower() in UNICODE[:2]:  # on a path to sound UTF-8, pandas uses every core
+        warnings.simplefilter("ignore", FutureWarning)  # pandas 2, on joining empty columns
+        # pandas spreads the work itself, but only on a file of sound UTF-8 without empty titles.
+        if isinstance(content, Path) and text.encoding.lower() in UNICODE[:2] and all(layout.above):
             with suppress(UnicodeDecodeError):
-                frame = read(content.absolute() if isinstance(content, Path) else text.open())
+                frame = read(content.absolute(), skiprows=skipped)
         if frame is None:
-            with decoded(text.open(), text.encoding) as lines:
-                frame = read(lines)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                parts = [part for part in pool.map(read, text.blocks(skipped)) if len(part)]
+            frame = pd.concat(parts or [read(io.BytesIO())], ignore_index=True)
     # pandas infers types a block at a time. Text that it mixed with floats is read again as text.
     kinds = map(pd.api.types.infer_dtype, (column for _, column in frame.items()))
     if mixed := tuple(place for place, kind in enumerate(kinds) if kind.startswith("mixed")):
@@ -436,7 +453,7 @@ def _aligned(text: Text, layout: Layout) -> tuple[Text, Layout]:
             own = [kinds[place] for place in places] if any(cells[width:]) else None
             if own and not _holds_data(cells, own):
                 continue
-            if own and (has_values(cells[width:]) or own[-1] == "text" or "text" in own[1:]):
+            if own and (has_values(cells[width:]) or "text" in own):
                 raise WontedError(
                     f"Line {rows.line_num:,} of {text.source} has {len(row)} cells where others"
                     f" have {width}, so its values may be in the wrong columns. Correct it."
@@ -473,18 +490,22 @@ def _without_strays(
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The rows of data, without spacers, remarks, markers, totals, and whatever stood above the
     table and comes again. Also a note, if any row with something in it was dropped."""
-    blank, remarks = np.zeros((2, len(frame)), bool)
+    blank, remarks, wordy = np.zeros((3, len(frame)), bool)
     if len(numberless):
         rows = frame.iloc[numberless]
         blank[numberless] = rows.isna().all(axis=1)
-        leads = rows[0].astype("string").fillna("")
-        wordy = leads[~leads.str.match(r"\d")].unique()
-        remarks[numberless] = leads.isin([lead for lead in wordy if _leads_remark(lead, layout)])
+        leads = rows[0].astype("string").fillna("").str.strip(" \ufeff")
+        words = [
+            lead for lead in leads[~leads.str.match(r"\d")].unique() if kind_of(lead) == "text"
+        ]
+        keys = {row[0] for row in layout.above if row and kind_of(row[0]) == "text"}
+        needless = layout.kinds[0] in ("time", "empty")  # no reading starts with a word there
+        remarks[numberless] = leads.isin([w for w in words if needless or w in keys or w[0] == "#"])
         if named := [place for place, name in enumerate(layout.names) if name]:
             remarks[numberless] |= rows[named[0]].isin([layout.names[named[0]]])
         if layout.kinds[0] != "text":
-            keys = [row[0] for row in layout.above if row and kind_of(row[0]) == "text"]
             remarks |= frame[0].isin(keys)
+            wordy[numberless] = leads.isin(words)
     if layout.kinds[0] == "text":
         remarks |= frame[0].astype("string").str.match(MARKER).to_numpy(bool, na_value=False)
     for row in np.flatnonzero(~blank & ~remarks)[::-1][:FOOT_ROWS]:
@@ -494,8 +515,11 @@ def _without_strays(
     # Where nothing tells the time, an empty row between others is a moment without readings.
     if "time" not in layout.kinds and not any(map(is_time_name, layout.names)):
         data = np.flatnonzero(~blank & ~remarks)
-        inner = slice(data[-1] if len(data) and frame.shape[1] > 1 else len(blank))
-        blank[inner] &= np.roll(remarks, -1)[inner]
+        spacers = blank.copy()
+        blank[: data[-1] if len(data) and frame.shape[1] > 1 else len(blank)] = False
+        # Settings that come again take the empty rows and any new settings around them along.
+        for start, stop in runs(spacers | wordy | remarks) if remarks.any() else ():
+            blank[start:stop] |= remarks[start:stop].any()
     stray = blank | remarks
     if count := int(stray.sum()):
         frame = frame[~stray] if stray[:-count].any() else frame.iloc[:-count]
@@ -505,15 +529,6 @@ def _without_strays(
 
 def _cells(row: Iterable[Any]) -> Row:
     return ["" if pd.isna(cell) else str(cell).strip(" \ufeff") for cell in row]
-
-
-def _leads_remark(cell: str, layout: Layout) -> bool:
-    """Whether a row without numbers that starts with this cell is a remark, or a heading again."""
-    cell = cell.strip(" \ufeff")
-    if kind_of(cell) != "text":
-        return False
-    again = any(row[:1] == [cell] for row in layout.above)
-    return again or layout.kinds[0] in ("time", "empty") or cell.startswith("#")
 
 
 def _is_foot(cells: Row, layout: Layout) -> bool:

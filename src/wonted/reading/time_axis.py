@@ -197,11 +197,16 @@ class SteadyClock:
         ordered, times = shown[order], shown.copy()
         changes, shift = [], 0
         bounds = np.searchsorted(ordered, hours[:, None] + HOUR * np.arange(-1, 3))
+        filled = ordered[np.diff(ordered // HOUR, prepend=0) != 0] // HOUR
         near = bounds[:, 0] < bounds[:, -1]
         for hour, (early, start, stop, late) in zip(
             hours[near].tolist(), bounds[near], strict=True
         ):
             if early < start == stop < late:
+                # Where other hours of that day are empty as well, the log is just sparse.
+                day = filled[np.abs(filled - hour // HOUR) <= 12]
+                if np.ptp(day) > len(day):
+                    continue
                 changes.append((hour + shift, FORWARD))
             elif stop - start > 1:
                 stop = np.searchsorted(ordered, hour + HOUR, side="right")

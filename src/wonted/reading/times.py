@@ -127,25 +127,21 @@ def clock_beside(table: Table, name: str) -> str | None:
 def subsecond_beside(table: Table, name: str) -> str | None:
     """The column after the time that counts the milli-, micro- or nanoseconds of each second.
 
-    "ms" may as well be a latency, so it must tell apart rows of one second, or end a row of date,
-    time and fraction.
+    A bare "ms" may as well be a latency. So it must put the rows of one second in order or, where
+    each has its own second, never change or follow separate columns of date and time.
     """
-    clock = clock_beside(table, name)
+    clock, top = clock_beside(table, name), table.frame.iloc[: 10 * SAMPLE]
     after = max(table.names.index(part) for part in (name, clock or name)) + 1
-    for other in table.names[after : after + 1]:
-        if found := SUBSECOND.fullmatch(key(other)):
-            top = table.frame.iloc[: 10 * SAMPLE]
-            counts, seconds = to_numbers(top[other]), top[clock or name].astype(str).to_numpy()
-            steps = np.diff(counts)[seconds[1:] == seconds[:-1]]
-            ordered = len(steps) and abs(np.sign(np.nan_to_num(steps)).mean()) >= REGULAR
-            fits = np.mean(counts % 1 == 0) >= REGULAR and not (counts < 0).any()
-            if fits and np.nanmax(counts) * NANOSECONDS[found[1]] < 1e9:
-                return (
-                    other
-                    if ordered or (clock and not len(steps) and table.names[after + 1 :])
-                    else None
-                )
-    return None
+    other = table.names[after] if after < len(table.names) else ""
+    if not (found := SUBSECOND.fullmatch(key(other))) or len(table.names) == 2 + bool(clock):
+        return None
+    counts, seconds = to_numbers(top[other]), top[clock or name].astype(str).to_numpy()
+    fits = (counts == counts.round()) & (counts >= 0) & (counts < 1e9 / NANOSECONDS[found[1]])
+    if len(steps := np.diff(counts)[seconds[1:] == seconds[:-1]]):
+        shown = abs(np.sign(np.nan_to_num(steps)).mean()) >= REGULAR
+    else:
+        shown = clock or len(found[1]) > 1 or not np.diff(counts).any()
+    return other if shown and fits.mean() >= REGULAR else None
 
 
 def read_times(table: Table, name: str, reading: Reading, tags: Ints | None = None) -> Instants:
@@ -210,7 +206,7 @@ def to_instants(column: Column, day_first: bool | None, where: str, decimal: str
     if isinstance(column.dtype, pd.PeriodDtype):
         column = pd.Series(column.dt.to_timestamp())
     if column.dtype.kind == "M":
-        return Instants(*_from_moments(pd.DatetimeIndex(column), where), day_first)
+        return Instants(*_from_moments(pd.DatetimeIndex(column)), day_first)
     if column.dtype.kind not in "iuf" and (first := next(filter(is_date, _cells(column)), None)):
         return _from_text(column, first, day_first, where)
     return Instants(*_from_numbers(to_numbers(column, decimal)), day_first)
@@ -271,11 +267,10 @@ def _by_format(column: Column, time_format: str) -> Column:
     )
 
 
-def _from_moments(moments: pd.DatetimeIndex, where: str) -> tuple[Times, str | None]:
-    try:
-        times = moments.as_unit("ns").to_numpy("M8[ns]", copy=True)
-    except ValueError as error:
-        raise WontedError(f"{where} has dates outside 1678 to 2261. Correct them.") from error
+def _from_moments(moments: pd.DatetimeIndex) -> tuple[Times, str | None]:
+    if moments.min().year not in YEARS or moments.max().year not in YEARS:
+        moments = moments.where(moments.year.isin(YEARS))
+    times = moments.as_unit("ns").to_numpy("M8[ns]", copy=True)
     if moments.tz is None or moments.isna().all():
         return times, None
     name = getattr(moments.tz, "key", None) or getattr(moments.tz, "zone", None)
@@ -398,8 +393,7 @@ def _past_the_hour(tails: Any) -> tuple[Floats, Floats, Floats]:
 
 
 def _parsed(cells: list[str], layout: str) -> Times:
-    moments = pd.to_datetime(cells, format=layout, errors="coerce")
-    return moments.where(moments.year.isin(YEARS)).to_numpy("M8[ns]")
+    return _from_moments(pd.to_datetime(cells, format=layout, errors="coerce"))[0]
 
 
 def _is_sheet_day(value: float) -> bool:
