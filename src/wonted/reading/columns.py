@@ -13,7 +13,7 @@ from wonted.reading.options import Reading
 from wonted.reading.quality import find_quality
 from wonted.reading.series import Times
 from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, tidy, words
-from wonted.reading.time_axis import pace, span_seconds
+from wonted.reading.time_axis import pace, span_name
 from wonted.reading.times import REGULAR, clock_beside, find_time, holds_times, subsecond_beside
 
 # The first is the best column of labels, where a table has several.
@@ -37,20 +37,7 @@ TAG_WORDS |= {"channel", "item", "field", "measurement", "name"}
 MACHINE_WORDS = {"machine", "device", "asset", "host", "unit", "equipment", "station", "instance"}
 # Rows to look at, and the share of them that repeat a time or change tag in a long table.
 FEWEST_ROWS, LOOKED_AT, OFTEN = 20, 200_000, 0.2
-ROUND_SPANS = (
-    "10ms",
-    "100ms",
-    "1s",
-    "5s",
-    "10s",
-    "30s",
-    "1min",
-    "5min",
-    "10min",
-    "15min",
-    "30min",
-    "1h",
-)
+ROUND_SECONDS = (0.01, 0.1, 1, 5, 10, 30, 60, 300, 600, 900, 1800, 3600, 86_400)
 
 
 @dataclass(frozen=True)
@@ -257,12 +244,10 @@ def _reason_by_count(numbers: Floats, parts: list[str], may_count: bool) -> str 
     if (known != known.round()).any() or TOTAL_WORDS & set(parts):
         return None
     # "ID Fan Speed" is that of an induced-draught fan. An ID names a thing, or never comes back.
-    rest = (
-        {part for part in parts[1:] if part.isalpha()} - COUNTER_WORDS - TAG_WORDS - MACHINE_WORDS
-    )
-    leads = ID_WORDS & set(parts[:1]) and (
-        not rest or 1 < len(set(known)) > np.count_nonzero(np.diff(known))
-    )
+    things = COUNTER_WORDS | TAG_WORDS | MACHINE_WORDS
+    leads = bool(ID_WORDS & set(parts[:1]))
+    if leads and any(part.isalpha() and part not in things for part in parts[1:]):
+        leads = 1 < len(np.unique(known)) > int(np.count_nonzero(np.diff(known)))
     if leads or ID_WORDS & set(parts[-1:]):
         return "a row counter" if "unnamed" in parts else "an ID"
     if len(known) < FEWEST_TO_COUNT or not may_count:
@@ -285,8 +270,10 @@ def _runs_on(numbers: Floats, strictly: bool) -> bool:
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= REGULAR)
 
 
-def refuse_long(table: Table, times: Times, others: list[str], channels: Collection[str]) -> None:
-    """Refuse to take several tags or machines for one series. `others` may name them."""
+def refuse_long(table: Table, times: Times, columns: Columns, ignore: Collection[str]) -> None:
+    """Refuse to take several tags or machines for one series."""
+    channels, others = columns.channels, [name for name in columns.left_out if name not in ignore]
+    others += [name for name in channels if MACHINE_WORDS & set(words(name))]
     if len(times) < FEWEST_ROWS or not others:
         return
     rows = np.argsort(times, kind="stable")[:LOOKED_AT]
@@ -317,5 +304,5 @@ def refuse_long(table: Table, times: Times, others: list[str], channels: Collect
 def every_option(times: Times, tags: Ints) -> str:
     """An --every that suits a long table: about the step of its busiest tag."""
     step, _ = pace(np.sort(times[tags == np.bincount(tags[tags >= 0]).argmax()]))
-    span = next((span for span in ROUND_SPANS if span_seconds(span) >= 0.9 * (step or 60)), "1d")
-    return f" --every {span}"
+    span = min(ROUND_SECONDS, key=lambda seconds: abs(np.log(seconds / (step or 60))))
+    return f" --every {span_name(span).replace(' ', '')}"

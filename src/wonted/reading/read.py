@@ -3,20 +3,17 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import counted
 from wonted.reading.cells import numbers_of, unclear_error
 from wonted.reading.columns import (
-    MACHINE_WORDS,
-    Columns,
     locate,
     no_channels,
     reason_to_leave_out,
@@ -30,9 +27,9 @@ from wonted.reading.labels import event_rows, read_labels
 from wonted.reading.options import NOTATION, Reading, Selection
 from wonted.reading.pivoting import pivot
 from wonted.reading.quality import bad_rows
-from wonted.reading.series import Series, Times
+from wonted.reading.series import Series
 from wonted.reading.stops import stopped_rows, with_restart
-from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by, words
+from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by
 from wonted.reading.time_axis import (
     RATE_FACTOR,
     breaks,
@@ -86,25 +83,26 @@ def to_series(
     filled = [_with_decimal(table, reading) for table in filled]
     if first_lesson and reading.decimal is None and filled[0].regional:
         reading = replace(reading, decimal=filled[0].decimal)
-    to_settle = reading
-    rare: dict[str, str] = {}
+    left_out, ignore = dict[str, str](), reading.ignore
     if reading.pivot is not None:
-        wide, reading, rare = pivot(filled, reading)
-        # What was ignored may have been a column of the long table, which is gone now.
-        tags = tuple(name for name in reading.ignore if not matching(name, filled[0].names))
-        filled, to_settle = [wide], replace(reading, ignore=tags)
-    left_out: dict[str, str] = {}
+        # What was ignored may be a column of the long table, which will be gone.
+        ignore = tuple(name for name in ignore if not matching(name, filled[0].names))
+        wide, reading, left_out = pivot(filled, reading)
+        filled = [wide]
     if first_lesson:
-        settled, left_out = settle(filled[0], to_settle)
+        settled, reasons = settle(filled[0], replace(reading, ignore=ignore))
         reading = settled if reading.pivot is None else replace(settled, ignore=reading.ignore)
+        left_out |= reasons
 
-    series = assemble(filled, reading)
-    series = replace(series, left_out={**series.left_out, **left_out, **rare})
+    series = _assembled(filled, reading)
+    series = replace(series, left_out={**series.left_out, **left_out})
     if reading.every is not None and reading.pivot is None:
         series = resample(_with_source_step(series), reading.every, first_lesson)
     if first_lesson:
         series = _settled_on(series, select(series, selection))
-    series = _checked(select(_with_stops(series), selection))
+    if series.stopped is not None:  # before the selection, as a restart may reach into it
+        series = replace(series, off=with_restart(series.stopped, series.reading.step))
+    series = _checked(select(series, selection))
     if selection.exclude is not None:
         excluded = event_rows(selection.exclude, series, filled[0].machine)
         notes = () if excluded.any() else (f"No listed event falls within {series.source}.",)
@@ -136,9 +134,7 @@ def _with_decimal(table: Table, reading: Reading) -> Table:
     for name, cell in table.unclear.items():
         unwanted = matching(name, (*reading.ignore, *reading.unused))
         if not (unwanted or reason_to_leave_out(table, name)):
-            remedy = (
-                'Give the decimal mark with --decimal . or --decimal , (in Python, decimal=".").'
-            )
+            remedy = 'Give the mark with --decimal . or --decimal , (in Python, decimal=".").'
             raise unclear_error(f'Column "{name}" of {table.source}', cell, remedy)
     return table
 
@@ -173,10 +169,8 @@ def _flat_tags(lesson: Series) -> dict[str, float]:
 
 def _with_source_step(series: Series) -> Series:
     """A mean of fewer rows is noisier, which would alarm with no cause in sight."""
-    taught, step = (
-        series.reading.source_step,
-        None if series.times is None else pace(series.times)[0],
-    )
+    taught = series.reading.source_step
+    step = None if series.times is None else pace(series.times)[0]
     if taught is None:
         return replace(series, reading=replace(series.reading, source_step=step))
     if step is None or 1 / RATE_FACTOR < step / taught < RATE_FACTOR:
@@ -186,13 +180,6 @@ def _with_source_step(series: Series) -> Series:
         f" rows {span_name(taught)} apart. If it alarms throughout, teach it on such an export."
     )
     return replace(series, notes=(*series.notes, note))
-
-
-def _with_stops(series: Series) -> Series:
-    """Marked before any selection, because a restart may reach into the chosen rows."""
-    if series.stopped is None:
-        return series
-    return replace(series, off=with_restart(series.stopped, series.reading.step))
 
 
 def _checked(series: Series) -> Series:
@@ -207,133 +194,105 @@ def _checked(series: Series) -> Series:
     return replace(series, starts=np.flatnonzero(starts))
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One table in time order."""
-
-    table: Table
-    columns: Columns
-    rows: Ints | slice
-    times: Times | None = None
-    zone: str | None = None
-    untimed: Bools | None = None
-    """Rows whose time could not be read, if there are any."""
-
-
-def assemble(tables: list[Table], reading: Reading) -> Series:
+def _assembled(tables: list[Table], reading: Reading) -> Series:
     """Each table is one segment, the earliest first. Gaps and restarts are not marked yet."""
-    parts, notes = [], []
+    parts = []
     for table in tables:
-        part, reading = _in_order(table, reading)
-        parts.append(part)
-        notes += [*table.notes, *part.columns.notes, *_remarks(part)]
-    _check_alike(parts)
-    timed = parts[0].times is not None
+        parts.append(_in_order(table, reading))
+        reading = parts[-1].reading
+    if len(parts) == 1:
+        return parts[0]
+    for what, field in (("a time column", "times"), ("a time zone", "zone")):
+        sources = {getattr(part, field) is None: part.source for part in reversed(parts)}
+        if len(sources) == 2:
+            raise WontedError(
+                f"{sources[False]} has {what} and {sources[True]} has none. Give each by itself."
+            )
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     parts.sort(key=lambda part: 0 if part.times is None else int(part.times[0].astype(np.int64)))
+    arrays: dict[str, Any] = {
+        field: np.concatenate([getattr(part, field) for part in parts])
+        for field in ("values", "off", "positions", "times", "stopped")
+        if getattr(parts[0], field) is not None
+    }
+    return replace(
+        parts[0],
+        **arrays,
+        starts=np.cumsum([0, *map(len, parts[:-1])]),
+        index=parts[0].index.append([part.index for part in parts[1:]]),
+        source=name_of_all(tables),
+        left_out={name: why for part in parts for name, why in part.left_out.items()},
+        notes=notes,
+        reading=reading,
+    )
 
-    channels = wanted_channels(reading)
-    bounds = np.cumsum([0, *(len(part.table.frame) for part in parts)])
-    values = np.empty((bounds[-1], len(channels)))
-    units = dict(reading.units)
-    for part, block in zip(parts, np.split(values, bounds[1:-1]), strict=True):
-        names = zip(part.columns.channels, channels, strict=True)
-        columns = {name: numbers_of(part.table, name, channel, units) for name, channel in names}
-        if reading.quality:
-            bad = bad_rows(part.table, reading)
-            columns |= {
-                n: np.where(bad[n], np.nan, columns[n]) for n in bad.keys() & columns.keys()
-            }
-        _fill(block, part, list(columns.values()))
-    first, *later = (part.table.frame.index[part.rows] for part in parts)
-    stopped = [_stopped(part, reading, units) for part in parts if reading.off is not None]
+
+def _in_order(table: Table, reading: Reading) -> Series:
+    """One table's channels, in time order."""
+    columns, channels, units = locate(table, reading), wanted_channels(reading), dict(reading.units)
+    notes, times, zone = [*table.notes, *columns.notes], None, None
+    rows: Ints | slice = slice(None)
+    untimed = np.zeros(len(table.frame), bool)
+    if columns.time is not None:
+        times, zone, day_first = read_times(table, columns.time, reading)
+        reading, untimed = replace(reading, day_first=day_first), np.isnat(times)
+        if untimed.any():  # such a row stays where it stood, beside its neighbour
+            donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
+            times = times[np.maximum.accumulate(donors)]
+            notes.append(
+                f"{counted(untimed.sum(), 'row')} of {table.source} had no readable time and went"
+                f" unused, starting at row {table.positions[untimed].min():,}."
+            )
+        refuse_long(table, times, columns, reading.ignore)
+        if (order := time_order(times, zone is not None)) is not None:
+            rows, times = order, times[order]
+        if steps_back(times):
+            notes.append(f"The times of {table.source} go back and repeat; both runs were kept.")
+        elif order is not None:
+            notes.append(f"The rows of {table.source} were put in time order.")
+
+    own = dict(zip(channels, columns.channels, strict=True))
+    numbers = {name: numbers_of(table, name, channel, units) for channel, name in own.items()}
+    bad = bad_rows(table, reading) if reading.quality else {}
+    values = _stacked(
+        [np.where(bad[n], np.nan, x) if n in bad else x for n, x in numbers.items()], rows
+    )
+    values[untimed[rows]] = np.nan
+    stopped = None if reading.off is None else stopped_rows(table, reading.off, own, units)[rows]
     return Series(
         values,
         channels,
-        starts=bounds[:-1],
+        starts=np.zeros(1, int),
         off=np.zeros(len(values), bool),
-        positions=_joined([part.table.positions[part.rows] for part in parts]),
-        index=first.append(later) if later else first,
-        times=_joined([p.times for p in parts if p.times is not None]) if timed else None,
-        zone=parts[0].zone,
-        source=name_of_all(tables),
-        left_out={name: why for part in parts for name, why in part.columns.left_out.items()},
-        notes=tuple(dict.fromkeys(notes)),
-        stopped=_joined(stopped) if stopped else None,
+        positions=table.positions[rows],
+        index=table.frame.index[rows],
+        times=times,
+        zone=zone,
+        source=table.source,
+        left_out=columns.left_out,
+        notes=tuple(notes),
+        stopped=stopped,
         reading=replace(reading, units=units),
     )
 
 
-def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _stacked(columns: list[Floats], rows: Ints | slice) -> Floats:
+    """Those rows of the columns, as [rows, columns]. Infinity is missing."""
+    values, size = np.empty((len(columns[0]), len(columns))), BLOCK_CELLS // len(columns)
 
-
-def _stopped(part: Part, reading: Reading, units: dict[str, str]) -> Bools:
-    own = dict(zip(wanted_channels(reading), part.columns.channels, strict=True))
-    return stopped_rows(part.table, reading.off or "", own, units)[part.rows]
-
-
-def _in_order(table: Table, reading: Reading) -> tuple[Part, Reading]:
-    columns = locate(table, reading)
-    if columns.time is None:
-        return Part(table, columns, slice(None)), reading
-    instants = read_times(table, columns.time, reading)
-    times, untimed = instants.times, np.isnat(instants.times)
-    if untimed.any():  # such a row stays where it stood, beside its neighbour
-        donors = np.where(untimed, untimed.argmin(), np.arange(len(times)))
-        times = times[np.maximum.accumulate(donors)]
-    others = [name for name in columns.left_out if name not in reading.ignore]
-    others += [name for name in columns.channels if MACHINE_WORDS & set(words(name))]
-    refuse_long(table, times, others, columns.channels)
-    order = time_order(times, instants.zone is not None)
-    rows = slice(None) if order is None else order
-    part = Part(
-        table, columns, rows, times[rows], instants.zone, untimed[rows] if untimed.any() else None
-    )
-    return part, replace(reading, day_first=instants.day_first)
-
-
-def _remarks(part: Part) -> list[str]:
-    table, remarks = part.table, []
-    if part.untimed is not None:
-        rows = table.positions[part.rows][part.untimed]
-        remarks.append(
-            f"{counted(len(rows), 'row')} of {table.source} had no readable time and went unused,"
-            f" starting at row {rows.min():,}."
-        )
-    if part.times is not None and steps_back(part.times):
-        remarks.append(f"The times of {table.source} go back and repeat; both runs were kept.")
-    elif not isinstance(part.rows, slice):
-        remarks.append(f"The rows of {table.source} were put in time order.")
-    return remarks
-
-
-def _check_alike(parts: list[Part]) -> None:
-    """One series cannot mix rows with and without times, or with and without a zone."""
-    for what, has in (
-        ("a time column", [part.times is not None for part in parts]),
-        ("a time zone", [part.zone is not None for part in parts]),
-    ):
-        if any(has) and not all(has):
-            one, other = (parts[has.index(answer)].table.source for answer in (True, False))
-            raise WontedError(f"{one} has {what} and {other} has none. Give them one at a time.")
-
-
-def _fill(values: Floats, part: Part, columns: list[Floats]) -> None:
     def fill(first: int) -> None:
         here = slice(first, first + size)
-        rows = here if isinstance(part.rows, slice) else part.rows[here]
-        block = np.stack([column[rows] for column in columns], axis=1, out=values[here])
+        chosen = here if isinstance(rows, slice) else rows[here]
+        block = np.stack([column[chosen] for column in columns], axis=1, out=values[here])
         if (infinite := np.isinf(block)).any():
             block[infinite] = np.nan
 
-    size = BLOCK_CELLS // len(columns)
     if len(values) <= size:
         fill(0)
     else:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(fill, range(0, len(values), size)))
-    if part.untimed is not None:
-        values[part.untimed] = np.nan
+    return values
 
 
 def select(series: Series, selection: Selection) -> Series:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,8 +68,7 @@ SUBSECOND = re.compile(r"(?:time)?\W*(m|μ|u|n|milli|micro|nano)(s|secs?|seconds
 NANOSECONDS = {"m": 10**6, "milli": 10**6, "μ": 1000, "u": 1000, "micro": 1000, "n": 1, "nano": 1}
 
 
-@dataclass(frozen=True, eq=False)
-class Instants:
+class Instants(NamedTuple):
     times: Times
     """Nanoseconds, NaT where a cell is no time; in UTC if there is a zone."""
     zone: str | None = None
@@ -155,8 +153,8 @@ def read_times(table: Table, name: str, reading: Reading, tags: Ints | None = No
         column = _by_format(column, reading.time_format or "")
     if clock := clock_beside(table, name):
         written = column.astype("string").str.strip() + " " + table.frame[clock].astype("string")
-    instants = to_instants(written if clock else column, reading.day_first, where, table.decimal)
-    times, zone = instants.times, instants.zone
+    column = written if clock else column
+    times, zone, day_first = to_instants(column, reading.day_first, where, table.decimal)
     unread = np.flatnonzero(np.isnat(times))
     if len(unread) > max(FEW_UNREAD, MOST_UNREAD * len(times)) or len(unread) == len(times):
         cell = written.iloc[unread[0]]
@@ -172,7 +170,7 @@ def read_times(table: Table, name: str, reading: Reading, tags: Ints | None = No
         times = times.astype("M8[s]") + (counts * unit).astype("m8[ns]")
     if reading.timezone is not None:
         times, zone = times if zone else in_utc(times, reading.timezone, tags), reading.timezone
-    return replace(instants, times=times, zone=zone)
+    return Instants(times, zone, day_first)
 
 
 def on_clock_of(series: Series, given: Column, where: str) -> tuple[Times, Times]:
@@ -269,7 +267,7 @@ def _by_format(column: Column, time_format: str) -> Column:
 
 def _from_moments(moments: pd.DatetimeIndex) -> tuple[Times, str | None]:
     if moments.min().year not in YEARS or moments.max().year not in YEARS:
-        moments = moments.where(moments.year.isin(YEARS))
+        moments = pd.DatetimeIndex(moments.where(moments.year.isin(YEARS)))
     times = moments.as_unit("ns").to_numpy("M8[ns]", copy=True)
     if moments.tz is None or moments.isna().all():
         return times, None
