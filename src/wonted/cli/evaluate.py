@@ -65,6 +65,7 @@ def evaluate(
     """Measure methods on labelled data, beside random scores. No store is used."""
     from wonted import evaluation
     from wonted.methods import DEFAULT_METHOD
+    from wonted.reading.files import readable_files, skipped_notes
     from wonted.reading.writing import write_table
 
     if output is not None:
@@ -83,6 +84,9 @@ def evaluate(
         shots=shots,
         **reading,
     )
+    for folder in filter(Path.is_dir, inputs):
+        for note in skipped_notes(folder, readable_files(folder)):
+            warn(f"note: {note}")
     _say_summary(measured.summary())
     if output is not None:
         write_table(measured.files, output)

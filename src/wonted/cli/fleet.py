@@ -99,8 +99,11 @@ def _run(
     from wonted.fleet.machines import files_by_task
     from wonted.fleet.running import Fleet, Outcome
     from wonted.fleet.workers import on_cluster, on_processes, usable_cores
+    from wonted.reading.files import skipped_notes
 
     files = files_by_task(folder, task_from)
+    for note in skipped_notes(folder.absolute(), [file for own in files.values() for file in own]):
+        warn(f"note: {note}")
     spread = (
         partial(on_cluster, address=scheduler, warn=warn)
         if scheduler
