@@ -5,17 +5,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wonted import Detector
+from tests.report.conftest import serious_findings
+from tests.signals import faulty, machine
+from wonted import Detector, scan
 from wonted.arrays import runs
 from wonted.errors import WontedError
 from wonted.incident import SeriesIncident
 from wonted.reading.series import Series
+from wonted.report.axes import row_ticks
 from wonted.report.charts import channel_charts
-from wonted.report.drawing import GRID, line
+from wonted.report.drawing import HEIGHT, area, line
 from wonted.result import Finding, Judged, Status
 from wonted.series.result import SeriesResult
 
 MARKUP = '<img src=x> $a^{ & "温度"'
+GAP = machine().index[500:700]
 
 
 def judged(scores, task="pump", channels=("Flow",), step="1s", maps=None):
@@ -52,6 +56,7 @@ def judged(scores, task="pump", channels=("Flow",), step="1s", maps=None):
         findings,
         lambda _, at: -values[at, 0],
         lambda *_: maps or {},
+        expected_band=lambda _, at: (values[at, 0] - 1, values[at, 0] + 1),
     )
 
 
@@ -76,7 +81,8 @@ def scores_with(peaks, rows=2000):
 
 
 def points(path):
-    return np.array(re.findall(r"(\d+),(\d+)", path), int).reshape(-1, 2)
+    pieces = [re.findall(r"-?\d+", piece.removesuffix("h0")) for piece in path.split("M")[1:]]
+    return np.concatenate([np.array(each, int).reshape(-1, 2).cumsum(axis=0) for each in pieces])
 
 
 @pytest.fixture
@@ -94,45 +100,64 @@ def written(tmp_path):
 def test_a_line_keeps_a_spike_of_one_row(rows, share, spike):
     heights, row = np.full(rows, 0.5), round(share * (rows - 1))
     heights[row] = spike
-    [(x, y)] = [(x, y) for x, y in points(line(heights, 1000)) if y != GRID / 2]
-    assert y == GRID * (1 - spike)
-    assert x == pytest.approx(GRID * (row + 0.5) / rows, abs=1.5)
+    [(x, y)] = [(x, y) for x, y in points(line(heights, 1000)) if y != HEIGHT / 2]
+    assert y == HEIGHT * (1 - spike)
+    assert (x + 0.5) / min(rows, 1000) == pytest.approx((row + 0.5) / rows, abs=0.0015)
 
 
 def test_a_steady_fall_is_drawn_without_teeth():
-    assert np.all(np.diff(points(line(np.linspace(1, 0, 900), 100))[:, 1]) > 0)
+    assert np.all(np.diff(points(line(np.linspace(1, 0, 180), 20))[:, 1]) > 0)
 
 
 def test_a_line_does_not_bridge_missing_rows():
-    assert line(np.array([0, 1, np.nan, np.nan, 0.5]), 100) == "M100,1000 300,0h0M900,500h0"
+    assert line(np.array([0, 1, np.nan, np.nan, 0.5]), 100) == "M0 200l1-200h0M4 100h0"
+    edge = np.array([0, 0, np.nan, np.nan, 0, 0])
+    assert area(edge, edge + 1, 100).count("z") == 2
 
 
-def test_a_million_rows_and_thousands_of_incidents_stay_under_2_mb(written):
+def test_a_million_rows_stay_under_5_mb_with_a_chart_for_each_of_500_incidents(written):
     rng = np.random.default_rng(2)
-    scores = scores_with(dict.fromkeys(range(50, 1_000_000, 200), 1.5), rows=1_000_000)
-    scores[rng.integers(0, len(scores), 5000) | 1] = np.nan
-    scores[999_850] = 900
+    scores = scores_with({}, rows=1_000_000)
+    scores[rng.integers(0, len(scores), 5000)] = np.nan
+    scores.reshape(500, -1)[:, 500:800] = 1.5
     maps = {f"map {n}": tuple(rng.random((2, 400, 400))) for n in range(9)}
-    channels = tuple(f"{'long name ' * 25}{n}" for n in range(4))
+    channels = tuple(f"{'long name ' * 3}{n}" for n in range(6))
     page = written(judged(scores, channels=channels, maps=maps))
-    assert len(page.encode()) < 2_000_000
-    assert "worst 500 of 5,000 incidents" in page
-    assert 'id="incident-5000"' in page
+    assert len(page.encode()) < 5_000_000
+    assert len(re.findall(r'id="incident-\d+">\s*<figure', page)) == 500
 
 
-def test_many_tasks_stay_under_2_mb_with_the_worst_drawn(written):
-    parts = [judged(scores_with({700: 2.0 + n}), task=f"pump {n}") for n in range(600)]
-    page = written(*parts)
-    assert len(page.encode()) < 2_000_000
-    assert "<h3>pump 599</h3>" in page
-    assert "worst 12 of 600 tasks" in page
+def test_thousands_of_incidents_are_counted_and_the_worst_is_first(written):
+    scores = scores_with(dict.fromkeys(range(0, 10_000, 2), 1.5) | {9998: 900}, rows=10_000)
+    page = written(judged(scores))
+    assert "worst 1,000 of 5,000 incidents" in page
+    assert re.search(r'id="incident-(\d+)"', page)[1] == "5000"
+
+
+def test_each_incident_opens_with_all_its_channels_and_drop_outs_come_last(written):
+    channels = tuple(f"tag {n}" for n in range(38))
+    part = judged(scores_with({100 * n: 1.0 + n for n in range(1, 13)}), channels=channels)
+    lost = replace(part.findings[-1].incident, kind="no_data", peak=np.nan)
+    findings = [*part.findings[:-1], replace(part.findings[-1], incident=lost)]
+    page = written(replace(part, findings=findings))
+    assert [*map(int, re.findall(r'id="incident-(\d+)"', page))] == [*range(11, 0, -1), 12]
+    assert page.count("<b>tag 37</b>") == 12
+    assert "rows 300:301" in page
+    assert f"<td>{part.series.values[300, 0]:.7g}" in page
+
+
+def test_every_machine_is_listed_by_its_own_name_with_the_worst_first(written):
+    peaks = [0.95, *range(2, 150)]
+    parts = [judged(scores_with({70: n}, 200), task=f"hall/A%2F{n}") for n in peaks]
+    names = re.findall(r"<b>(hall.*?)</b>", written(*parts).partition("Incidents, worst")[0])
+    assert names == [f"hall/A/{n}" for n in peaks[::-1]]
 
 
 def test_a_rare_kind_of_incident_is_not_crowded_out(written):
     part = judged(scores_with(dict.fromkeys(range(0, 2000, 2), 9.0)))
     stuck = replace(part.findings[-1].incident, kind="stuck", peak=1.0, reason="Flow: stuck")
     findings = [*part.findings[:-1], replace(part.findings[-1], incident=stuck)]
-    assert "<p>Flow: stuck</p>" in written(replace(part, findings=findings))
+    assert 'id="incident-1000"' in written(replace(part, findings=findings))
 
 
 def test_no_judged_row_is_not_an_all_clear(written):
@@ -162,7 +187,16 @@ def test_a_gap_in_time_is_marked_with_when_the_rows_go_on(written):
     part.series.times[24:] += np.timedelta64(6, "D")
     page = written(replace(part, series=replace(part.series, starts=np.array([0, 24]))))
     assert "gap in time" in page
-    assert re.search(r'left: 51.0%">10 Mar<', page)
+    assert re.search(r'left:51.0%">10 Mar<', page)
+
+
+@pytest.mark.parametrize("gap", ["5h", "9D"])
+def test_each_tick_names_the_time_of_the_row_that_it_stands_on(gap):
+    series = judged(scores_with({}, rows=3600)).series
+    series.times[1500:] += pd.Timedelta(gap).to_timedelta64()
+    ticks = row_ticks(series, slice(0, 3600))
+    assert len(ticks) >= 3
+    assert all(label == f"{series.time_at(int(at * 3600)):%d %b %H:%M}" for at, label in ticks)
 
 
 @pytest.mark.parametrize(("rows", "panels", "enlarged"), [(0, 0, 0), (10, 1, 1), (100, 1, 0)])
@@ -192,20 +226,25 @@ def test_the_page_in_a_browser(page, tmp_path):
     assert page.inner_text("h1") == page.inner_text(".notes li") == MARKUP
     assert page.inner_text("#incident-1 figcaption") == MARKUP
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [9] * 4
-    assert page.locator("#incidents .pill").all_inner_texts() == ["medium", "high"]
-    assert page.locator("#gaps .reason").all_inner_texts() == ["machine off", "no data"]
+    assert page.locator("#incidents .pill").all_inner_texts() == ["high", "medium"]
+    assert page.locator("#gaps .why").all_inner_texts() == ["machine off", "no data"]
     assert "Flow has no value in 5 rows" in page.inner_text("#unjudged")
 
     chart = page.locator(".scores svg").bounding_box()
     threshold = page.locator(".scores .threshold").bounding_box()["y"] - chart["y"]
     drawn = points(page.get_attribute(".scores .line", "d"))
-    over = drawn[drawn[:, 1] / GRID < threshold / chart["height"]]
+    over = drawn[drawn[:, 1] / HEIGHT < threshold / chart["height"]]
     assert over[:, 0].tolist() == [250, 750]
 
     page.click(".badge >> nth=1")
     assert page.url.endswith("#incident-2")
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert serious_findings(page) == []
+    for media, width in (("screen", 380), ("print", 718)):  # a phone, and A4 within its margins
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        reason = page.locator(".reason").first.bounding_box()
+        assert width / 2 < reason["x"] + reason["width"] <= width
 
 
 def test_a_running_total_is_drawn_by_its_rate():
@@ -216,3 +255,27 @@ def test_a_running_total_is_drawn_by_its_rate():
     [part] = detector.check(total).parts
     here, _ = channel_charts(part, part.findings[0], "kWh")
     assert all(9 <= float(tick.label) <= 16 for tick in here.up)
+    band, drawn = points(here.areas["expected"]), points(here.line)
+    assert drawn[:, 1].min() < band[:, 1].min() < drawn[0, 1] < band[:, 1].max()
+
+
+def test_a_scan_judges_the_others_where_one_machine_has_no_values():
+    machines = {"A/1": faulty(), "B": machine(300) * np.nan, "C": machine().drop(index=GAP)}
+    result = scan(pd.concat(machines, names=["unit"]).reset_index(), by="unit")
+    assert {(each.task, each.kind) for each in result.incidents} >= {
+        ("A/1", "unusual"),
+        ("B", "no_data"),
+    }
+    assert len(result.scores) == sum(map(len, machines.values()))
+    assert any(note.startswith("B: Not judged.") for note in result.notes)
+    assert re.search(r"<b>B</b>\s*<span class=\"pill medium", result.page())
+
+
+def test_a_note_names_its_machine():
+    def table(second):
+        return pd.concat({"A": machine(), "B/2": second}, names=["unit"]).reset_index()
+
+    detector = Detector()
+    detector.learn("hall", table(machine()), by="unit")
+    [note] = detector.check(table(machine().drop(index=GAP)), "hall").notes
+    assert note.startswith("hall/B/2: 1 gap in time")

@@ -25,7 +25,7 @@ def _pages() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(counted=counted, score=_score, thousands="{:,}".format)
+    pages.filters.update(counted=counted, score=_score, figure=_figure, thousands="{:,}".format)
     pages.globals["version"] = version("wonted")
     return pages
 
@@ -41,3 +41,7 @@ def _score(score: float) -> str:
     if score < 1:
         return f"{min(score, 0.99):.2f}"  # never rounded up to the threshold
     return f"{score:,.0f}" if 100 <= score < 1e6 else f"{score:#.3g}"
+
+
+def _figure(value: float) -> str:
+    return "–" if math.isnan(value) else f"{value:.7g}"

@@ -1,48 +1,79 @@
-"""What the report of a series says. Where there is too much, it shows the worst and says so."""
+"""What the report of a series says: the worst first, and whatever it leaves out."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import get_args
 
 import numpy as np
 
 from wonted.arrays import runs
+from wonted.incident import Severity
 from wonted.report.axes import THRESHOLD_HEIGHT, Tick, spaced
-from wonted.report.charts import Chart, channel_charts, method_maps, score_chart
-from wonted.report.drawing import GRID
+from wonted.report.charts import (
+    HALF,
+    SMALL,
+    WIDE,
+    Chart,
+    channel_charts,
+    method_maps,
+    score_chart,
+    worst_row,
+)
+from wonted.report.drawing import HEIGHT
 from wonted.report.page import render
 from wonted.result import Finding, Judged, Result
 
-# Together these keep a page under 2 MB, and within what a person will read.
-MOST_TASKS_DRAWN = 12
-MOST_LISTED = 500
-MOST_EXPLAINED = 20
-MOST_ILLUSTRATED = 3
-MOST_CHANNELS = 3
+# Together these keep a page under 5 MB. Every incident that opens has its first channel's chart.
+MOST_TASKS_WIDE, MOST_TASKS_DRAWN = 12, 100
+MOST_LISTED, MOST_OPENING = 1000, 500
+CHANNEL_CHART_BYTES = 3_000_000
+# The worst incidents are open at first, and show their first channels beside taught rows.
+MOST_SHOWN, MOST_COMPARED, COMPARED_CHANNELS = 3, 20, 3
+# A table of an incident's values has this many rows at its start, and as many at its worst.
+TABLE_ROWS, TABLE_CHANNELS = 5, 4
 MOST_GAPS = 20
-BADGE_ROOM = 0.025
+BADGE_ROOM = 0.03
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """An incident with its number, which counts through the tasks and then through time."""
 
     number: int
     part: Judged
     finding: Finding
+    charts: dict[str, tuple[Chart, Chart | None]] = field(default_factory=dict)
 
     @property
-    def rank(self) -> float:
-        """Lowest for the worst of its kind: the highest or, without a score, the longest."""
-        peak, rows = self.finding.incident.peak, self.finding.rows
-        return rows.start - rows.stop if math.isnan(peak) else -peak
+    def rank(self) -> tuple[bool, int, float]:
+        """Lowest for the worst. Those without a score come last, the longest first."""
+        incident, rows = self.finding.incident, self.finding.rows
+        if math.isnan(incident.peak):
+            return True, 0, rows.start - rows.stop
+        return False, -get_args(Severity).index(incident.severity), -incident.peak
+
+    @property
+    def table_rows(self) -> list[int]:
+        rows, worst = self.finding.rows, worst_row(self.part, self.finding) - TABLE_ROWS // 2
+        near = {first + n for first in (rows.start - 1, worst) for n in range(TABLE_ROWS)}
+        return sorted(row for row in near if 0 <= row < len(self.part.scores))
 
 
 @dataclass(frozen=True)
-class Explanation:
-    entry: Entry
-    channels: dict[str, tuple[Chart, Chart | None]]
-    maps: dict[str, list[str]]
+class Machine:
+    """One task's line in the list of all."""
+
+    part: Judged
+    entries: Sequence[Entry]
+    """Worst first."""
+    chart: Chart | None
+    badges: Sequence[Tick]
+
+    @property
+    def peak(self) -> float:
+        return float(np.fmax.reduce(self.part.scores, initial=np.nan))
 
 
 @dataclass(frozen=True)
@@ -58,51 +89,65 @@ def series_page(result: Result, shares: Sequence[Judged]) -> str:
     parts = [part for part in shares if len(part.scores)]
     pairs = ((part, finding) for part in parts for finding in part.findings)
     entries = [Entry(number, *pair) for number, pair in enumerate(pairs, start=1)]
-    worst = _worst_first(entries)
-    explained = worst[:MOST_EXPLAINED]
-    drawn = sorted(parts, key=lambda part: (not part.findings, -_peak(part)))[:MOST_TASKS_DRAWN]
+    entries.sort(key=lambda entry: entry.rank)
+    chosen = _kinds_in_turn(entries)
+    _draw(sorted(chosen[:MOST_OPENING], key=lambda entry: entry.rank))
     unjudged = result.status_counts()
     judged = unjudged.pop("judged", 0)
     return render(
         "series.html",
         result=result,
-        parts=parts,
+        machines=list(_machines(parts, entries)),
         peak=float(np.fmax.reduce(result.scores, initial=np.nan)),
         judged=judged,
         unjudged=unjudged,
-        overviews=[(part, score_chart(part), _badges(part, explained)) for part in drawn],
-        entries=entries,
-        listed=sorted(worst[:MOST_LISTED], key=lambda entry: entry.number),
-        explanations=[
-            _explain(entry, illustrated=place < MOST_ILLUSTRATED)
-            for place, entry in enumerate(explained)
-        ],
+        listed=sorted(chosen[:MOST_LISTED], key=lambda entry: (entry.rank, entry.number)),
+        maps={each: method_maps(each.part, each.finding) for each in entries[:MOST_SHOWN]},
         gaps=_longest_gaps(parts),
         missing=_missing_cells(parts),
-        grid=GRID,
+        height=HEIGHT,
         threshold_height=THRESHOLD_HEIGHT,
+        table_channels=TABLE_CHANNELS,
     )
 
 
-def _worst_first(entries: Sequence[Entry]) -> list[Entry]:
-    """The kinds take turns, so that a thousand of one cannot push another off the page."""
+def _kinds_in_turn(entries: Sequence[Entry]) -> list[Entry]:
+    """So that a thousand of one kind cannot push another off the page."""
     kinds: dict[str, list[Entry]] = {}
-    for entry in sorted(entries, key=lambda entry: entry.rank):
+    for entry in entries:
         kinds.setdefault(entry.finding.incident.kind, []).append(entry)
-    turns = [(turn, entry) for kind in kinds.values() for turn, entry in enumerate(kind)]
-    return [entry for _, entry in sorted(turns, key=lambda pair: pair[0])]
+    return [entry for turn in zip_longest(*kinds.values()) for entry in turn if entry]
 
 
-def _explain(entry: Entry, illustrated: bool) -> Explanation:
-    part, finding = entry.part, entry.finding
-    blamed = finding.incident.channels[:MOST_CHANNELS]
-    charts = {channel: channel_charts(part, finding, channel) for channel in blamed}
-    return Explanation(entry, charts, method_maps(part, finding) if illustrated else {})
+def _draw(entries: Sequence[Entry]) -> None:
+    """Draw each incident's first channel, then each one's second, and so on while there is room."""
+    room = CHANNEL_CHART_BYTES
+    for turn, channels in enumerate(zip_longest(*(e.finding.incident.channels for e in entries))):
+        for place, (entry, channel) in enumerate(zip(entries, channels, strict=True)):
+            if channel is None or (turn and room < 0):
+                continue
+            compared = place < MOST_COMPARED and turn < COMPARED_CHANNELS
+            columns = HALF if compared or not turn else SMALL
+            charts = channel_charts(entry.part, entry.finding, channel, columns, compared)
+            entry.charts[channel] = charts
+            room -= len(channel) + sum(chart.size for chart in charts if chart)
 
 
-def _badges(part: Judged, explained: Sequence[Entry]) -> list[Tick]:
-    own = [(entry.finding.rows, entry.number) for entry in explained if entry.part is part]
-    ticks = (Tick((rows.start + rows.stop) / 2 / len(part.scores), str(n)) for rows, n in own)
+def _machines(parts: Sequence[Judged], entries: Sequence[Entry]) -> Iterator[Machine]:
+    """In the order of their worst incidents, and then of their highest scores."""
+    own: dict[Judged, list[Entry]] = {}
+    for entry in entries:
+        own.setdefault(entry.part, []).append(entry)
+    calm = sorted((part for part in parts if part not in own), key=_peak, reverse=True)
+    for place, part in enumerate([*own, *calm]):
+        columns = WIDE if place < MOST_TASKS_WIDE else HALF
+        chart = score_chart(part, columns) if place < MOST_TASKS_DRAWN else None
+        yield Machine(part, own.get(part, ()), chart, _badges(part, own.get(part, ())))
+
+
+def _badges(part: Judged, entries: Sequence[Entry]) -> list[Tick]:
+    drawn = [(entry.finding.rows, entry.number) for entry in entries if entry.charts]
+    ticks = (Tick((rows.start + rows.stop) / 2 / len(part.scores), str(n)) for rows, n in drawn)
     return spaced(ticks, BADGE_ROOM)
 
 

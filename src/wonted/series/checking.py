@@ -1,8 +1,10 @@
 """Checking a series against its task, or with nothing taught against itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from wonted.errors import WontedError
 from wonted.methods import DEFAULT_METHOD
@@ -35,12 +37,10 @@ def check(
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
     shares = [_checked(task, rows, shelf, selection) for task, rows in inputs.items()]
-    for share in shares:
-        notes += check_notes(share.scored, share.task.model.baseline.channels)
+    own = [check_notes(share.scored, share.task.model.baseline.channels) for share in shares]
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
-    result = assemble(shares)
-    return replace(result, notes=(*result.notes, *dict.fromkeys(notes)))
+    return replace(assemble(shares), notes=(*_named_notes(shares, own), *notes))
 
 
 def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
@@ -50,7 +50,41 @@ def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
         raise WontedError(f'scan has no option "{option}". It takes: {", ".join(sorted(known))}.')
     tables, by = load_tables(source, options.get("encoding")), options.get("by")
     machines = {None: tables} if by is None else split_by(tables, by)
-    return assemble([_scanned(name, rows, options) for name, rows in machines.items()])
+    scanned, refused = {}, {}
+    for name, rows in machines.items():
+        try:
+            scanned[name] = _scanned(name, rows, options)
+        except WontedError as error:
+            refused[name] = error
+    if not scanned:
+        raise next(iter(refused.values()))
+    sister = next(iter(scanned.values())).task
+    shares = [
+        scanned.get(name) or _unjudged(replace(sister, name=name), rows, options)
+        for name, rows in machines.items()
+    ]
+    own = [[f"Not judged. {refused[name]}"] if name in refused else [] for name in machines]
+    return replace(assemble(shares), notes=_named_notes(shares, own))
+
+
+def _named_notes(shares: Sequence[Share], more: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """Each share's notes, once. One that is not true of all the machines names its own."""
+    machines: dict[str, list[str]] = {}
+    for share, own in zip(shares, more, strict=True):
+        for note in dict.fromkeys((*share.scored.series.notes, *own)):
+            machines.setdefault(note, []).append(str(share.task.name).replace("%2F", "/"))
+    return tuple(
+        note if len(names) == len(shares) else f"{listed(names)}: {note}"
+        for note, names in machines.items()
+    )
+
+
+def _unjudged(task: SeriesTask, source: Any, options: Mapping[str, Any]) -> Share:
+    """The rows of a machine that has too little to learn from, as an outage of another's task."""
+    selection = {key: options[key] for key in SELECTION_OPTIONS & options.keys()}
+    series = read_series(source, task.reading, selection)[0]
+    scored = task.model.score(replace(series, values=np.full_like(series.values, np.nan)))
+    return Share(task, scored, task.tracker().feed(scored, last=True))
 
 
 def _checked(name: str, source: Any, shelf: Shelf, selection: Mapping[str, Any]) -> Share:
