@@ -141,6 +141,16 @@ def test_a_marker_or_a_tag_with_one_late_row_adds_nothing(tag, pivot, saved, rea
     assert tag in taught.left_out or "Skipped 1 row" in taught.notes[0]
 
 
+def test_of_the_rare_tags_only_an_early_setting_is_a_channel(read):
+    log = pd.DataFrame({"tag": "oil", "time": TIMES, "value": VALUES[:, 0]})
+    rare = pd.DataFrame(
+        {"tag": ["set", "job", "job"], "time": TIMES[[0, 1, 50]], "value": [5, 1, 2]}
+    )
+    taught = read(pd.concat([log, rare, log[-5:].assign(tag="new")]), pivot="tag", every="1min")
+    assert taught.left_out == {"job": "2 values", "new": "5 values"}
+    assert read(log, taught).channels == ("oil", "set")
+
+
 @pytest.mark.parametrize(
     ("taught", "cells", "numbers"),
     [

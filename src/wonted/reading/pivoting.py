@@ -34,8 +34,9 @@ from wonted.reading.table import (
 from wonted.reading.time_axis import SteadyClock, as_logged
 from wonted.reading.times import read_times
 
-# A tag with no more rows than this, all in the second half of a first lesson, is no channel.
-RARE_ROWS = 2
+# A tag with so few values, where another has this many times more, is a channel only if it is a
+# setting: written early in the first lesson, and either never changed or written more than twice.
+RARE_ROWS, RARE_FACTOR = 32, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,15 +132,17 @@ def _without_rare_tags(log: Log, reading: Reading) -> tuple[Log, dict[str, str]]
     """Such rows as a logger's marks of its start and stop would add times of their own."""
     known = np.isfinite(log.values)
     counts = np.bincount(log.tags[known], minlength=len(log.labels))
-    middle = np.sort(log.times)[len(log.times) // 2 :][:1]
-    early = np.bincount(log.tags[known & (log.times <= middle)], minlength=len(log.labels)) > 0
+    rare = (counts <= RARE_ROWS) & (RARE_FACTOR * counts < counts.max())
     asked = {key(name) for name in (*(reading.channels or ()), *reading.keep, *reading.ignore)}
-    wanted = np.array(
-        [key(label) in asked or key(label) == _switch(reading) for label in log.labels]
-    )
-    rare = ~wanted & (counts <= RARE_ROWS) & (~early | (reading.channels is not None))
-    if rare.all() or not rare.any():
+    if not rare.any():
         return log, {}
+    by_tag = rows_by_group(np.where(known, log.tags, -1), len(log.labels))
+    middle = np.sort(log.times)[len(log.times) // 2]
+    for tag in np.flatnonzero(rare):
+        own, label = by_tag[tag], key(log.labels[tag])
+        early = reading.channels is None and (log.times[own] <= middle).any()
+        setting = early and (len(own) > 2 or np.ptp(log.values[own]) == 0)
+        rare[tag] = not (setting or label in asked or label == _switch(reading))
     rows, labels = ~rare[log.tags], np.array(log.labels, object)
     reasons = {labels[n]: counted(counts[n], "value") for n in np.flatnonzero(rare)}
     tags, seams = np.cumsum(~rare)[log.tags[rows]] - 1, np.r_[0, np.cumsum(rows)][log.seams]
