@@ -18,7 +18,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-# As docs/live.md asks.
+# As docs/gateways.md asks.
 KEEPING = "persistence true\npersistence_location {folder}/\nmax_queued_messages 1000000\n"
 
 

@@ -77,7 +77,7 @@ def test_random_chunks_and_restarts_give_what_check_gives(method):
 
 def test_single_rows_give_what_check_gives_in_bounded_memory(detector):
     stream = detector.stream("pump")
-    later = pd.concat([troubled(), machine(4500, 2)[3000:]], ignore_index=True)
+    later = pd.concat([troubled(), machine(9000, 2)[3000:]], ignore_index=True)
     updates = [stream.push(row) for row in later.to_dict("records")]
     assert max(len(update.look.rows) for update in updates if update.look) < len(later) / 2
     assert_like_check([*updates, stream.close()], detector.check(later))
@@ -283,6 +283,14 @@ def test_a_gross_fault_after_a_blip_is_told_at_once(detector, later, channel):
     row, event = next(each for each in events if each[1].incident.severity == "high")
     assert 0 <= row - (100 + later) < 4
     assert (event.kind in ("opened", "updated"), event.incident.channels[0]) == (True, channel)
+
+
+def test_a_slow_ramp_is_looked_at_before_it_is_gross(detector):
+    frame = machine(600, 16)
+    frame.loc[100:, "flow"] += np.arange(500) * NOISE / 5
+    (row, event), *_ = told(detector.stream("pump"), frame)
+    assert (event.kind, event.incident.channels[0]) == ("opened", "flow")
+    assert 100 < row < 200
 
 
 def test_a_second_channel_is_told_although_the_first_is_as_bad_as_can_be(detector):

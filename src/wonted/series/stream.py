@@ -300,7 +300,7 @@ class Stream:
         # A channel that is as bad as can be told has nothing urgent to add.
         worst = (s.incident for s in going if s.incident.severity == "high")
         alarming = [channel for each in worst for channel in each.channels]
-        self._surprise.ignored = np.isin(self.reading.channels or (), alarming)
+        self._surprise.ignore(np.isin(self.reading.channels or (), alarming))
         # Unevenly, so that streams which began together do not all look at once.
         self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
 
