@@ -11,6 +11,7 @@ from benchmarks.live.plant import machine
 from wonted import Detector
 from wonted.live.monitor import Monitor
 from wonted.live.sources.intake import Intake, Message
+from wonted.series.stream import Stream
 
 START = 1_750_000_000
 
@@ -175,6 +176,8 @@ def test_one_channel_takes_a_value_without_a_name_but_not_another_tags(plant):
         ({"a": {"flow": 1}, "b": {"flow": 2}}, 'Two values could be "Flow": a.flow, b.flow'),
         ({"time": None, "Flow": 1, "Motor Temp": 2}, "no time"),
         ({"time": "soon", "Flow": 1}, "no time"),
+        ({"time": [1, 2], "Flow": 1}, "several values"),
+        ({"time": "2262-04-11T23:47:16", "Flow": 1}, "time"),
         ("", "It holds"),
     ],
 )
@@ -183,3 +186,15 @@ def test_a_bad_message_is_named_and_costs_no_other(plant, payload, cause):
     rows, [warning] = plant([("pump-7", payload), good[0], ("pump-7", payload), good[1]])
     assert cause in warning
     assert len(rows["pump-7"]) == 2
+
+
+def test_a_message_that_trips_a_bug_stops_no_other(monitor, monkeypatch):
+    def push(stream, rows, more, real=Stream.push):
+        return real(stream, {**rows, "sensor 0": 1 / rows["sensor 0"]}, more)
+
+    monkeypatch.setattr(Stream, "push", push)
+    rows, said = [json.dumps({"sensor 0": value, "sensor 1": 0}) for value in (1, 0, 2)], []
+    Intake(monitor, "pump", said.append).take([Message(row, row) for row in rows])
+    assert monitor.close("pump").rows == 2
+    assert len(said) == 1
+    assert "ZeroDivisionError" in said[0]

@@ -33,6 +33,8 @@ from wonted.reading.units import factor
 NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 TIME = struct.Struct("<q")
+# In nanoseconds from 1970: a time beyond this leaves no room in 64 bits to be put on a grid.
+LATEST = 9 * 10**18
 NOT_PLAIN = (ValueError, TypeError, KeyError, OverflowError, struct.error)
 # A sender may add keys to some of its rows. This many sets of keys keep their short cut.
 MOST_SHAPES = 16
@@ -134,10 +136,11 @@ class RowReader:
         parts.pop(name, None)
         for zone in () if parts else self._zones:
             with suppress(*NOT_PLAIN):
-                TIME.pack(time := self._nanoseconds(cells[name], zone is not None))
-                return time, zone
+                if abs(time := self._nanoseconds(cells[name], zone is not None)) < LATEST:
+                    return time, zone
         instants = read_times(from_memory({name: cells[name], **parts}, "the data"), name, reading)
-        time = int(instants.times.view(np.int64)[0])
+        if abs(time := int(instants.times.view(np.int64)[0])) >= LATEST:
+            raise _no_time(name, cells[name])
         with suppress(*NOT_PLAIN):
             if self._nanoseconds(cells[name], instants.zone is not None) == time:
                 self._zones = [instants.zone]
@@ -169,7 +172,7 @@ class RowReader:
             cell = row.get(name)
             named = why == "not taught" and is_time_name(name) and not isinstance(cell, Real)
             if named and (self._expects_times or not is_clock(str(cell))):
-                raise WontedError(f'"{name}" is {str(cell)[:40]!r}, which is not a time.')
+                raise _no_time(name, cell)
 
     def _try_short_cut(self, row: Mapping[Any, Any], columns: Columns, expected: Rows) -> None:
         if any(qualifies(name, row[name], self._reading) for name in row if name != columns.time):
@@ -245,6 +248,10 @@ class RowReader:
         if not (zoned and (units := units_per_second(cell))):
             raise ValueError(cell)
         return round(cell / units * 1e6) * 1000
+
+
+def _no_time(name: str, cell: Any) -> WontedError:
+    return WontedError(f'"{name}" is {str(cell)[:40]!r}, which is not a time.')
 
 
 def _off_condition(reading: Reading) -> Condition | None:

@@ -142,6 +142,8 @@ class Stream:
         `old` values make no row: they stand in until their channels report.
         """
         self._refuse_if_closed()
+        if any(isinstance(cell, list | dict) for cell in cells.values()):
+            raise WontedError("A tag or a time has several values. Give one of each.")
         tags, timed = self._tags, time_name(self.reading) in cells
         values = {name: cell for name, cell in cells.items() if name in self._needed}
         if old:

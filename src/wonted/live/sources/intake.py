@@ -59,7 +59,23 @@ class Intake:
             monitor.expect(task)
 
     def take(self, messages: Sequence[Message], also: Callable[[], None] | None = None) -> None:
-        """Push them in one transaction, with whatever `also` writes."""
+        """Push them in one transaction, with whatever `also` writes.
+
+        A message that trips a bug is refused. A broker would else send it again after each crash.
+        """
+        try:
+            self._take(messages, also)
+        except (WontedError, OSError):
+            raise
+        except Exception as error:
+            if len(messages) == 1:
+                self._refuse(messages[0], WontedError(f"{error!r}. Please report this."))
+            else:
+                for message in messages:
+                    self.take([message])
+            self._take([], also)
+
+    def _take(self, messages: Sequence[Message], also: Callable[[], None] | None) -> None:
         tasks, origins, pushes = _task_names(tuple(self._monitor.detector.tasks())), [], []
         for message in messages:
             try:
