@@ -96,7 +96,7 @@ def kills(count: int = 100) -> None:
     print_table(f"{count} kills, and {count // KILLS_TO_A_RESTART} restarts of the broker", table)
 
 
-def plant(tasks: int = 200, seconds: int = 90) -> None:
+def plant(tasks: int = 200, seconds: int = 60) -> None:
     """Each task gets a row of 8 channels a second. Every 20 seconds, one gets a gross fault."""
     names, rows = [f"pump-{number}" for number in range(tasks)], WARM_ROWS + seconds
     first = int(time.time())
@@ -112,10 +112,11 @@ def plant(tasks: int = 200, seconds: int = 90) -> None:
         broker, detector = Broker(Path(folder)), Detector(store := Path(folder, "plant.db"))
         for number, name in enumerate(names):
             detector.learn(name, _timed(machine(TAUGHT_ROWS, CHANNELS, 1000 + number)))
+        patient = "--silence", "600"  # the first tasks wait for the last to be warm
         notify = receiver.url.replace("http", "json")
         with (
             broker.running(),
-            watching(store, broker.url("plant/+"), "--notify", notify) as watcher,
+            watching(store, broker.url("plant/+"), "--notify", notify, *patient) as watcher,
             broker.publisher() as publisher,
         ):
             for name, frame in zip(names, later, strict=True):

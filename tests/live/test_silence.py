@@ -31,6 +31,7 @@ def wait(monkeypatch):
     now = [time.time()]
     monkeypatch.setattr(time, "time", lambda: now[0])
     monkeypatch.setattr(monitors, "CATCH_UP_SECONDS", 0)
+    monkeypatch.setattr(monitors, "BUSY_SECONDS", 1e9)
 
     def move(minutes, *watching):
         now[0] += 60 * minutes
@@ -113,3 +114,10 @@ def test_a_task_without_times_goes_by_the_rate_of_its_feed(wait, monitor, events
     assert events == []
     wait(1, monitor)
     assert [event.incident.kind for event in events] == ["no_data"]
+
+
+def test_a_monitor_that_was_too_busy_to_listen_blames_no_feed(wait, monitor, events, monkeypatch):
+    monitor.push([("pump", ROWS[0])])
+    monkeypatch.setattr(monitors, "BUSY_SECONDS", 0)
+    wait(60, monitor)
+    assert events == []

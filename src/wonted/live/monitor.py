@@ -1,6 +1,5 @@
 """The runner behind `watch` and `serve`: it scores what arrives, writes it down, then tells."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,6 +26,8 @@ Listener = Callable[[Event], None]
 # the stream began with a stray row. Refusing them all would leave the machine unwatched.
 MOST_MISTIMED = 8
 CATCH_UP_SECONDS = 0.5
+# A process that was busy for this long may have rows waiting to be read. Silence then counts anew.
+BUSY_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Monitor:
         self._listeners, self._couriers, self._silence = listeners, couriers, silence
         self._streams: dict[str, LiveStream] = {}
         self._lock = threading.RLock()
-        self._started_at, self._caught_up_at = time.time(), -math.inf
+        self._listening_since, self._caught_up_at = time.time(), time.monotonic() - CATCH_UP_SECONDS
 
     def push(
         self, pushes: Iterable[tuple[str, Any]], also: Callable[[], None] | None = None
@@ -99,9 +100,11 @@ class Monitor:
 
     def catch_up(self) -> None:
         """Judge the streams to which nothing comes. Call it at least once a second."""
-        if time.monotonic() - self._caught_up_at < CATCH_UP_SECONDS:
+        if (away := time.monotonic() - self._caught_up_at) < CATCH_UP_SECONDS:
             return
-        self._caught_up_at = time.monotonic()
+        now, self._caught_up_at = time.time(), time.monotonic()
+        if away > BUSY_SECONDS:
+            self._listening_since = now
         for task in self._saved.tasks():
             with self._changing() as touched:
                 if (live := self._still_streamed(task)) is None:
@@ -109,10 +112,12 @@ class Monitor:
                 stream, silence = live.stream, live.silence
                 if live.follow_marks():
                     touched[task] = live
-                if stream.waiting and time.time() - silence.heard_at >= LOOK_SECONDS:
+                if stream.waiting and now - silence.heard_at >= LOOK_SECONDS:
                     touched[task] = live
                     live.note(stream.flush())
-                if events := silence.check(stream.reading, self._started_at, self._silence):
+                if events := silence.check(
+                    stream.reading, self._listening_since, now, self._silence
+                ):
                     touched[task] = live
                     live.note_silences(events)
             for key in [key for key, level in stream.levels.items() if level.complete]:

@@ -64,10 +64,10 @@ class Silence:
     def repeated(self) -> None:
         self._trouble = "stuck", "the feed repeats rows that it has sent before"
 
-    def check(self, reading: Reading, since: float, limit: float | None) -> list[Event]:
+    def check(self, reading: Reading, since: float, now: float, limit: float | None) -> list[Event]:
         """Silence counts from no earlier than `since`. A `limit` of 0 allows any."""
         limit = self._limit(reading) if limit is None else limit or math.inf
-        if self.incident is not None or time.time() - max(self.heard_at, since) <= limit:
+        if self.incident is not None or now - max(self.heard_at, since) <= limit:
             return []
         self.incident = self._described(reading, limit)
         return [Event("opened", self.id, self.incident)]

@@ -78,6 +78,7 @@ class Stream:
         """What became of the incidents that were dismissed, until their rows are final."""
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
         self._final = self._glanced = self._alert_until = 0
+        self._phase = random.random()  # so that streams which began together look in turn
         self._look_at: float = 0  # a row
         self._nothing = replace(self.look(), look=None)
         self._look_by = -math.inf  # a time
@@ -303,8 +304,8 @@ class Stream:
         worst = (s.incident for s in going if s.incident.severity == "high")
         alarming = [channel for each in worst for channel in each.channels]
         self._surprise.ignore(np.isin(self.reading.channels or (), alarming))
-        # Unevenly, so that streams which began together do not all look at once.
-        self._look_by = time.monotonic() + LOOK_SECONDS * random.uniform(0.5, 1)
+        now = time.monotonic()
+        self._look_by = now + LOOK_SECONDS - (now - self._phase * LOOK_SECONDS) % LOOK_SECONDS
 
     def _score(self) -> tuple[Series, Series, Scored]:
         """The backlog's rows, the same in the stretches that they had before, and their scores."""
