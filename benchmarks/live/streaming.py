@@ -9,9 +9,10 @@ from benchmarks.live.plant import NOISE, TAUGHT_ROWS, best_seconds, machine
 from benchmarks.tables import print_table
 from wonted import Detector
 from wonted.demo.machines import machines
+from wonted.series.stream import LOOK_SECONDS
 
 CHANNELS, SINGLE_ROWS, BLOCK_ROWS, BLOCKS = 8, 10_000, 1000, 50
-QUIET_ROWS, WATCHED_ROWS = 600, 600
+QUIET_ROWS, WATCHED_ROWS, STEP_ROWS = 600, 200, 100
 
 
 def pushes() -> None:
@@ -48,16 +49,17 @@ def pushes() -> None:
 
 
 def alarms(trials: int = 40) -> None:
-    """Rows from a fault of 10 times the noise to its `opened` event, and how often one is wrong."""
+    """Rows from a fault of 10 times the noise to `opened`, and from its end to `recovered`."""
     detector, table = Detector(), []
     detector.learn("pump", machine(TAUGHT_ROWS, CHANNELS, 0))
-    for fault, length in (("spike", 1), ("step", WATCHED_ROWS), ("none", 0)):
-        delays = [_delay(detector, length, seed) for seed in range(1, trials + 1)]
-        opened = [delay for delay in delays if delay is not None]
-        typical, worst = np.quantile(opened or [np.nan], [0.5, 1]).tolist()
-        counts = {"trials": trials, "opened": len(opened)}
-        table.append({"fault": fault, **counts, "median rows": typical, "most rows": worst})
-    print_table("Until an incident opens", table)
+    for fault, length in (("spike", 1), ("step", STEP_ROWS), ("none", 0)):
+        delays = [_delays(detector, length, seed) for seed in range(1, trials + 1)]
+        for kind in ("opened", "recovered"):
+            rows = [each[kind] for each in delays if kind in each]
+            typical, worst = np.quantile(rows or [np.nan], [0.5, 1]).tolist()
+            counts = {"trials": trials, "told": len(rows), "median rows": typical, "most": worst}
+            table.append({"fault": fault, "event": kind, **counts})
+    print_table("Until an event", table)
 
     events: Counter[str] = Counter()
     for each in (each for seed in range(3) for each in machines(seed)):
@@ -69,12 +71,18 @@ def alarms(trials: int = 40) -> None:
     print_table("The demo's machines with three seeds, a row at a time", [events])
 
 
-def _delay(detector: Detector, length: int, seed: int) -> int | None:
+def _delays(detector: Detector, length: int, seed: int) -> dict[str, int]:
     at = QUIET_ROWS + 7 * seed
     frame, stream = machine(at + WATCHED_ROWS, CHANNELS, seed), detector.stream("pump")
     frame.iloc[at : at + length, seed % CHANNELS] += 10 * NOISE * (-1) ** (seed // CHANNELS)
-    stream.push(frame[:QUIET_ROWS])
-    for row in frame[QUIET_ROWS:].to_dict("records"):
-        if any(event.kind == "opened" for event in stream.push(row).events):
-            return stream.rows - at
-    return None
+    stream.push(frame[: at - 10])
+    delays: dict[str, int] = {}
+    for row in frame[at - 10 :].to_dict("records"):
+        # As at a row a second, where the clock brings a look every 15 rows.
+        updates = stream.push(row), *([stream.look()] if stream.rows % LOOK_SECONDS == 0 else [])
+        for event in (event for update in updates for event in update.events):
+            if event.kind == "recovered":
+                delays["recovered"] = stream.rows - at - length
+            elif event.kind == "opened":
+                delays.setdefault("opened", stream.rows - at)
+    return delays

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.live.plant import machine
 from wonted import Detector
+from wonted.live.messages import Names
 from wonted.live.monitor import Monitor
 from wonted.live.sources.intake import Intake, Message
 from wonted.series.stream import Stream
@@ -137,11 +138,15 @@ def test_a_tag_that_is_not_sent_has_not_changed_and_a_bad_one_is_missing(plant):
 
 def test_the_task_is_found_at_any_level_and_never_guessed(plant):
     row = {"time": START, "Flow": 1, "Motor Temp": 2}
-    topics = ["site/hall/fan/json", "pump-7/a/b", "site/pump-8", "site/pump-8"]
+    topics = ["site/fan/json", "Pump_7/1/b", "site/pump-8", "site/pump-8"]
     rows, said = plant([(topic, row) for topic in topics] + [("pump-7", {"task": "tags", **row})])
     assert {task: len(own) for task, own in rows.items()} == {"hall/fan": 1, "pump-7": 1, "tags": 1}
     assert len(said) == 1
     assert "site/pump-8 was not judged: It names no task" in said[0]
+
+
+def test_a_level_after_a_number_is_no_further_digit():
+    assert Names(["pump-1", "pump-11"]).within(("plant", "Pump 1", "1")) == "pump-1"
 
 
 def test_a_watcher_of_one_task_leaves_the_topics_of_the_others_alone(plant):

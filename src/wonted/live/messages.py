@@ -90,22 +90,21 @@ def is_line_protocol(line: str) -> bool:
 
 @lru_cache(2**16)
 def folded(name: str) -> str:
-    """So that Motor Temp, motor_temp and motor/temp are one name."""
-    return re.sub(r"[\s_./:-]+", "", name).casefold()
+    """So that Motor Temp, motor_temp and motor/temp are one name, but pump 1/1 is not pump 11."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_./:-]+", " ", name)).casefold()
 
 
 class Names:
     """Finds which of some names a path ends in."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._exact = set(names)
-        self._folded = {folded(name): name for name in names}
+    def __init__(self, names: Sequence[str], aliases: Mapping[str, str] | None = None) -> None:
+        self._exact = {**(aliases or {}), **{name: name for name in names}}
+        self._folded = {folded(spelling): name for spelling, name in self._exact.items()}
 
     def ending(self, path: Path) -> str | None:
         for first in range(len(path)):
-            if (end := "/".join(path[first:])) in self._exact:
-                return end
-            if name := self._folded.get(folded(end)):
+            end = "/".join(path[first:])
+            if name := self._exact.get(end) or self._folded.get(folded(end)):
                 return name
         return None
 

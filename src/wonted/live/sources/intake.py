@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -101,7 +102,7 @@ class Intake:
             return
         topic = tuple(message.topic.split("/")) if message.topic else ()
         by_topic = tasks.within(topic)
-        if self._shared and self._task and by_topic not in (None, self._task):
+        if self._is_for_another(by_topic):
             return
         likely = self._task or by_topic or self.usual_task
         try:
@@ -112,8 +113,10 @@ class Intake:
             yield likely, error
             return
         for record in found:
-            task = self._task or _named(record) or by_topic or _labelled(record, tasks) or likely
-            if task is None:
+            named = _named(record) or by_topic or _labelled(record, tasks)
+            if self._is_for_another(named):
+                continue
+            if (task := self._task or named or self.usual_task) is None:
                 raise WontedError(
                     'It names no task. Put the task\'s name in the topic, or a "task" in each row,'
                     " or give --task."
@@ -124,6 +127,9 @@ class Intake:
                 raise
             except WontedError as error:
                 yield task, error
+
+    def _is_for_another(self, named: str | None) -> bool:
+        return self._shared and self._task is not None and named not in (None, self._task)
 
     def _records(
         self, content: bytes | str | Record | WontedError, task: str | None
@@ -159,7 +165,10 @@ def _labelled(record: Record, tasks: Names) -> str | None:
 
 @lru_cache(1)
 def _task_names(tasks: tuple[str, ...]) -> Names:
-    return Names(tasks)
+    """A task that --by named FAMILY/MACHINE also goes by its machine, if no other has that."""
+    machines = {task: task.rpartition("/")[2] for task in tasks}
+    counts = Counter(machines.values())
+    return Names(tasks, {own: task for task, own in machines.items() if counts[own] == 1})
 
 
 @lru_cache(4096)

@@ -35,12 +35,11 @@ PAUSES = (0.2, 1, 2, 5)
 ANSWER_SECONDS, WAKE_SECONDS = 10, 0.2
 # For a task that was taught without times, and the shortest for any.
 USUAL_STEP, SHORTEST_STEP = 1.0, 0.05
-# Servers limit how many nodes one request may name. Small ones allow about this many.
-NODES_AT_ONCE = 100
+# Servers limit the nodes in a request, and the requests under way. These suit a small one.
+NODES_AT_ONCE, REQUESTS_AT_ONCE = 100, 8
 MOST_BROWSED = 200_000
 # These do not pass with time.
 REFUSALS = ("BadUser", "BadIdentityToken", "BadSecurity", "BadCertificate")
-FAILURES = (OSError, ua.UaError)
 
 
 @dataclass
@@ -102,7 +101,9 @@ class _Poller:
                 while not self._stop.is_set():
                     await self._read_due(client)
                     await self._wait(min(machine.due for machine in self._machines))
-            except FAILURES as error:
+            except WontedError:
+                raise
+            except Exception as error:  # asyncua raises any kind when a connection breaks
                 cause = str(error).rstrip(".") or "it does not answer"
                 if not self._machines and _is_refusal(error):
                     raise WontedError(
@@ -113,7 +114,7 @@ class _Poller:
                     self._warn(f"warning: no connection to {self._server}: {cause}. Trying again.")
                 said, failures = cause, failures + 1
             finally:
-                with suppress(*FAILURES):
+                with suppress(Exception):
                     await client.disconnect()
             await self._wait(time.time() + PAUSES[min(failures, len(PAUSES)) - 1])
 
@@ -245,8 +246,8 @@ async def _browse(client: Client) -> dict[ua.NodeId, Path]:
     seen, variables = {*level, ua.NodeId(ua.ObjectIds.Server)}, {}
     while level:
         parents, level = list(level.items()), {}
-        for first in range(0, len(parents), NODES_AT_ONCE):
-            some = parents[first : first + NODES_AT_ONCE]
+        for first in range(0, len(parents), REQUESTS_AT_ONCE):
+            some = parents[first : first + REQUESTS_AT_ONCE]
             children = await asyncio.gather(
                 *(client.get_node(node).get_children_descriptions() for node, _ in some)
             )
