@@ -86,7 +86,7 @@ def test_a_feed_that_sends_all_its_rows_in_blocks_is_not_silent_between_them(
     for first in range(0, 120, 30):
         monitor.push(("pump", row) for row in ROWS[first : first + rows])
         wait(30, monitor)
-    assert sum(event.kind == "opened" for event in events) == incidents
+    assert [(e.kind, e.incident.kind) for e in events].count(("opened", "no_data")) == incidents
 
 
 def test_a_feed_that_never_begins_is_silent_too_unless_the_user_allows_it(wait, store, events):
@@ -121,3 +121,10 @@ def test_a_monitor_that_was_too_busy_to_listen_blames_no_feed(wait, monitor, eve
     monkeypatch.setattr(monitors, "BUSY_SECONDS", 0)
     wait(60, monitor)
     assert events == []
+
+
+def test_one_row_repeated_with_new_times_is_stuck(wait, monitor, events):
+    for row in [*ROWS[:100], *({**ROWS[99], "time": row["time"]} for row in ROWS[100:130])]:
+        monitor.push([("pump", row)])
+    wait(1, monitor)
+    assert events[-1].incident.kind == "stuck"

@@ -1,9 +1,12 @@
-"""How to be let in by a broker or a server."""
+"""Getting in to a broker or a server, and in again."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import SplitResult, unquote
+
+# The seconds before each attempt to connect again. The last is repeated.
+PAUSES = (0.2, 1, 2, 5)
 
 
 @dataclass(frozen=True)
@@ -19,3 +22,8 @@ def login(address: SplitResult, variable: str) -> tuple[str, str] | None:
     if not address.username:
         return None
     return unquote(address.username), os.environ.get(variable, unquote(address.password or ""))
+
+
+def pause_after(failures: int) -> float:
+    """The seconds to wait after that many failures on end."""
+    return PAUSES[min(failures, len(PAUSES)) - 1]

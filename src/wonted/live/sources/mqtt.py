@@ -18,14 +18,12 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.sources.access import Certificates, login
+from wonted.live.sources.access import Certificates, login, pause_after
 from wonted.live.sources.intake import Intake, Message
 from wonted.store.sources import SourceMemory
 
 PASSWORD_VARIABLE = "WONTED_MQTT_PASSWORD"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
-# The seconds before each attempt to connect again. The last is repeated.
-PAUSES = (0.2, 1, 2, 5)
 KEEPALIVE_SECONDS = 30
 # Messages are committed together: those of this long, or until the broker is likely to be waiting,
 # as Mosquitto does once this many are not acknowledged.
@@ -175,7 +173,7 @@ class _Subscriber:
             raise WontedError(f"There is no connection to {self._broker}: {cause}.")
         if cause != self._said:
             self._warn(f"warning: no connection to {self._broker}: {cause}. Trying again.")
-        self._retry_at = time.monotonic() + PAUSES[min(self._failures, len(PAUSES) - 1)]
+        self._retry_at = time.monotonic() + pause_after(self._failures + 1)
         self._connected, self._said, self._failures = False, cause, self._failures + 1
 
     def _on_log(self, _: Client, __: Any, ___: int, text: str) -> None:

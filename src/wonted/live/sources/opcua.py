@@ -20,7 +20,7 @@ from cryptography import x509
 from wonted.errors import WontedError
 from wonted.live.messages import Names, Path
 from wonted.live.monitor import Monitor
-from wonted.live.sources.access import Certificates, login
+from wonted.live.sources.access import Certificates, login, pause_after
 from wonted.live.sources.intake import Intake, Message
 from wonted.live.streams import Tags
 from wonted.phrases import counted, listed
@@ -30,8 +30,6 @@ from wonted.reading.time_axis import span_seconds
 
 PASSWORD_VARIABLE = "WONTED_OPCUA_PASSWORD"
 DEFAULT_PORT = 4840
-# The seconds before each attempt to connect again. The last is repeated.
-PAUSES = (0.2, 1, 2, 5)
 ANSWER_SECONDS, WAKE_SECONDS = 10, 0.2
 # For a task that was taught without times, and the shortest for any.
 USUAL_STEP, SHORTEST_STEP = 1.0, 0.05
@@ -116,7 +114,7 @@ class _Poller:
             finally:
                 with suppress(Exception):
                     await client.disconnect()
-            await self._wait(time.time() + PAUSES[min(failures, len(PAUSES)) - 1])
+            await self._wait(time.time() + pause_after(failures))
 
     async def _client(self) -> Client:
         client = Client(self._address._replace(netloc=self._server).geturl(), ANSWER_SECONDS)
