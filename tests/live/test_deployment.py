@@ -126,7 +126,7 @@ def test_the_page_works_behind_nginx_and_strangers_do_not(
         with nginx(tmp_path, locations, until) as site, httpx.Client(trust_env=False) as client:
             assert client.delete(f"{site}/wonted/tasks/pump").status_code == 401
             page.goto(f"{site}/wonted/#token={TOKEN}")
-            expect(page.locator("nav")).to_contain_text("pump", timeout=180_000)
+            expect(page.locator("#tasks")).to_contain_text("pump", timeout=180_000)
             assert (page.url, failed) == (f"{site}/wonted/", [])
             # As a browser sends it over plain HTTP, and beside a login at the proxy.
             headers = {"Origin": site, "Authorization": "Basic YTpi", "Wonted-Token": TOKEN}

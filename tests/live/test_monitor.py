@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.live import monitor as monitors
+from wonted.live.checks import checked_in, keep
 from wonted.live.exhibits import MARGIN_ROWS, Excerpt
-from wonted.live.journal import found_in, teach_as_normal
+from wonted.live.journal import teach_as_normal
 from wonted.live.monitor import Monitor
 from wonted.store.streams import StreamLog
 
@@ -95,7 +96,7 @@ def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, read
     }
     detector = monitor.detector
     detector.learn("fan", export(machine(1000, 2, 0)), **options[reading])
-    monitor.report(list(found_in(detector.check(export(faulty), "fan"))))
+    keep(monitor, list(checked_in(detector.check(export(faulty), "fan"), monitor.incidents)))
     teach_as_normal(detector, *monitor.incidents.latest("fan", None, 10))
     assert detector.check(export(faulty), "fan").incidents == []
 

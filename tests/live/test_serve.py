@@ -59,7 +59,7 @@ def test_a_task_from_lesson_to_forgetting(client, faulty, events):
 
     client.delete("/tasks/hall/fan")
     assert [task["name"] for task in client.get("/tasks").json()["tasks"]] == ["pump"]
-    assert client.get("/incidents").json() == {"incidents": []}
+    assert client.get("/incidents").json() == {"incidents": [], "total": 0}
 
 
 def test_pushed_rows_show_in_the_task_and_the_metrics(client, store, faulty):

@@ -79,7 +79,7 @@ def test_single_rows_give_what_check_gives_in_bounded_memory(detector):
     stream = detector.stream("pump")
     later = pd.concat([troubled(), machine(9000, 2)[3000:]], ignore_index=True)
     updates = [stream.push(row) for row in later.to_dict("records")]
-    assert max(len(update.look.rows) for update in updates if update.look) < len(later) / 2
+    assert max(len(update.look.judged.series) for update in updates if update.look) < len(later) / 2
     assert_like_check([*updates, stream.close()], detector.check(later))
 
 

@@ -1,7 +1,9 @@
 """What an incident looked like, kept so that people can see it and teach it as normal."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,19 +11,25 @@ import numpy as np
 import pandas as pd
 
 from wonted.arrays import Arrays, Floats, Ints
+from wonted.live.traces import expected_bands
 from wonted.reading.options import Reading
-from wonted.reading.series import Series, time_index
+from wonted.reading.series import time_index
 from wonted.reading.stops import parse_condition
 from wonted.reading.table import Table, from_frame, matching
+from wonted.result import Judged
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from wonted.images.result import Verdict
 
-# Enough of the rows on either side to see what is different about those between.
-MARGIN_ROWS = 100
+# Enough of the rows on either side to see what is different about those between, and to judge them.
+MARGIN_ROWS = 200
 # Of a longer incident, only the beginning is kept.
 MOST_CELLS, MOST_ROWS = 200_000, 5000
-PICTURE_SIDE = 480
+BY_ROW = ("values", "times", "bands")
+# Enough to fill a screen.
+PICTURE_PIXELS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -37,22 +45,31 @@ class Excerpt:
     values: Floats
     times: Ints
     """Nanoseconds; empty where there are none."""
+    bands: Floats
+    """[rows, 2, channels]: what was expected, which for one of the `totals` is a rate."""
+    totals: Sequence[str] = ()
 
     @classmethod
-    def of(cls, series: Series, first: int, start: int, stop: int) -> Self:
-        """From a series whose first row has the number `first`."""
+    def of(cls, part: Judged, first: int, start: int, stop: int) -> Self:
+        """From a part whose first row has the number `first`."""
+        series = part.series
+        rows = _kept(first, start, stop, len(series.channels))
         times = np.empty(0, int) if series.times is None else series.times.view(np.int64)
-        whole = cls(list(series.channels), series.zone, first, start, stop, series.values, times)
-        return whole._trimmed()
+        about = list(series.channels), series.zone, first + rows.start, start, stop
+        cells = series.values[rows], times[rows], expected_bands(part, rows)
+        return cls(*about, *cells, part.totals)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        about = json.loads(arrays["about"].tobytes())
-        return cls(**about, values=arrays["values"], times=arrays["times"])
+        about, values = json.loads(arrays["about"].tobytes()), arrays["values"]
+        unknown = np.full((len(values), 2, values.shape[1]), np.nan, np.float32)  # in format 1
+        return cls(
+            **about, values=values, times=arrays["times"], bands=arrays.get("bands", unknown)
+        )
 
     def to_arrays(self) -> Arrays:
         about: dict[str, Any] = dict(vars(self))
-        arrays = {name: about.pop(name) for name in ("values", "times")}
+        arrays = {name: about.pop(name) for name in BY_ROW}
         return {**arrays, "about": _array(json.dumps(about).encode())}
 
     def after(self, earlier: Self) -> Self:
@@ -62,42 +79,66 @@ class Excerpt:
             return self
         if lead > len(earlier.values):
             return replace(earlier, stop=self.stop)
-        values = np.concatenate([earlier.values[:lead], self.values])
-        times = np.concatenate([earlier.times[:lead], self.times])
-        return replace(self, first=earlier.first, values=values, times=times)._trimmed()
+        rows = _kept(earlier.first, self.start, self.stop, len(self.channels))
+        arrays: dict[str, Any] = {
+            name: np.concatenate([vars(earlier)[name][:lead], vars(self)[name]])[rows]
+            for name in BY_ROW
+        }
+        return replace(self, first=earlier.first + rows.start, **arrays)
 
-    def lesson(self, reading: Reading, source: str) -> Table:
-        """The incident's rows, as the task reads them."""
-        rows = slice(max(self.start - self.first, 0), self.stop - self.first)
-        frame = pd.DataFrame(self.values[rows], columns=self.channels)
+    def lesson(self, reading: Reading, source: str) -> tuple[Table, dict[str, Any]]:
+        """All the rows as the task reads them, and the options that select the incident's."""
+        frame = pd.DataFrame(self.values, columns=self.channels)
+        start, stop = max(self.start - self.first, 0), self.stop - self.first
+        selection: dict[str, Any] = {"rows": slice(start, stop)}
         if len(self.times):
-            frame.index = time_index(self.times[rows].view("M8[ns]"), self.zone, reading.time)
+            frame.index = time_index(self.times.view("M8[ns]"), self.zone, reading.time)
+        if reading.every or reading.pivot:  # these make rows of their own, from the times
+            end = frame.index[stop] if stop < len(frame) else None
+            selection = {"start": frame.index[start], "end": end}
         if reading.off and not matching(
             state := parse_condition(reading.off).column, frame.columns
         ):
             frame[state] = np.nan  # rows that alarmed were not off
         if reading.pivot:
             frame = frame.melt(var_name=reading.pivot, ignore_index=False).sort_index(kind="stable")
-        return from_frame(frame, source)
-
-    def _trimmed(self) -> Self:
-        skipped = max(self.start - MARGIN_ROWS - self.first, 0)
-        most = min(MOST_ROWS, MARGIN_ROWS + MOST_CELLS // len(self.channels))
-        rows = slice(skipped, min(max(self.stop + MARGIN_ROWS - self.first, 0), skipped + most))
-        values, times = self.values[rows], self.times[rows]
-        return replace(self, first=self.first + skipped, values=values, times=times)
+        return from_frame(frame, source), selection
 
 
 def photo_exhibit(verdict: "Verdict") -> Arrays | None:
-    """The photo's file, and a small JPEG of it under its heat map."""
-    from wonted.reading.images import encode
+    """The photo's file, a JPEG of it under its heat map, and the most alike good photo."""
+    from wonted.images.likeness import most_alike
 
     if verdict.heat is None:
         return None
-    picture = verdict.picture(PICTURE_SIDE**2)
-    picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    overlay = encode(verdict.overlay(picture), "JPEG", quality=85)
-    return {"photo": _array(Path(verdict.image).read_bytes()), "picture": _array(overlay)}
+    picture = shrunk(verdict.picture(PICTURE_PIXELS), PICTURE_PIXELS)
+    good = most_alike(verdict.exemplars, picture)
+    files = {
+        "photo": Path(verdict.image).read_bytes(),
+        "picture": jpeg(verdict.overlay(picture)),
+        "good": good.thumbnail,
+        "good name": good.name.encode(errors="replace"),
+    }
+    return {name: _array(content) for name, content in files.items()}
+
+
+def shrunk(picture: "Image", pixels: int) -> "Image":
+    """By its area, so that a long strip stays tall enough to judge."""
+    scale = min((pixels / (picture.width * picture.height)) ** 0.5, 1)
+    return picture.resize((ceil(picture.width * scale), ceil(picture.height * scale)))
+
+
+def jpeg(picture: "Image") -> bytes:
+    from wonted.reading.images import encode
+
+    return encode(picture, "JPEG", quality=85)
+
+
+def _kept(first: int, start: int, stop: int, channels: int) -> slice:
+    """Which of the rows from number `first` on are kept of an incident."""
+    skipped = max(start - MARGIN_ROWS - first, 0)
+    most = min(MOST_ROWS, MARGIN_ROWS + MOST_CELLS // channels)
+    return slice(skipped, min(max(stop + MARGIN_ROWS - first, 0), skipped + most))
 
 
 def _array(content: bytes) -> Ints:

@@ -2,22 +2,23 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from wonted.arrays import Arrays
 from wonted.detector import Detector, Receipt
 from wonted.errors import WontedError
 from wonted.incident import Incident, SeriesIncident
-from wonted.live.exhibits import Excerpt, photo_exhibit
+from wonted.live.exhibits import Excerpt
+from wonted.live.traces import add_new_rows
 from wonted.reading.options import Reading
-from wonted.result import Result
-from wonted.series.result import SeriesResult
 from wonted.series.stream import Look
 from wonted.series.streaming.events import Event
-from wonted.store.codec import digest_of, pack
+from wonted.store.codec import digest_of
+from wonted.store.history import History
 from wonted.store.incidents import MOST_EXHIBITS, Entry, IncidentLog
+from wonted.store.records import Fault
 
 
 @dataclass(frozen=True)
@@ -27,70 +28,73 @@ class Found:
     event: Event
     exhibit: Arrays | None = None
 
-    @classmethod
-    def of(cls, incident: Incident, exhibit: Arrays | None, origin: str = "") -> "Found":
-        """Checking the same data again finds an incident with the same id, not one more."""
-        about = json.dumps([incident.to_dict(), origin]).encode()
-        return cls(Event("found", digest_of(about + pack(exhibit or {}))[:32], incident), exhibit)
-
-
-def found_in(result: Result, hidden: str = "") -> Iterator[Found]:
-    """The incidents of a check. `hidden` is taken off the front of each photo's path."""
-    if isinstance(result, SeriesResult):
-        for part in result.parts:
-            for finding in part.findings:
-                excerpt = Excerpt.of(part.series, 0, finding.rows.start, finding.rows.stop)
-                yield Found.of(finding.incident, excerpt.to_arrays())
-    for verdict in getattr(result, "verdicts", ()):
-        if incident := verdict.incident:
-            shown = replace(incident, path=incident.path.removeprefix(hidden))
-            yield Found.of(shown, photo_exhibit(verdict))
-
 
 def unreadable(task: str | None, error: Exception, origin: str) -> Found:
     """A file that cannot be checked is no all-clear."""
     incident = Incident(task=task, kind="unreadable", peak=math.nan, reason=str(error))
-    return Found.of(incident, None, origin)
+    key = digest_of(json.dumps([incident.to_dict(), origin]).encode())[:32]
+    return Found(Event("found", key, incident))
 
 
 def write_look(log: IncidentLog, look: Look, events: Sequence[Event]) -> None:
-    """Bring a stream's incidents up to date."""
+    """Bring a stream's incidents up to date, and add its new rows to its task's history."""
+    part = look.judged
+    if look.new_rows and len(part.series) and part.task is not None:
+        add_new_rows(History(log.store, part.task), part, look.new_rows)
     for key, event in {event.id: event for event in (*events, *look.standing)}.items():
         incident, exhibit = event.incident, None
-        if isinstance(incident, SeriesIncident) and len(look.rows):
-            first = int(look.rows.positions[0])
-            excerpt = Excerpt.of(look.rows, first, incident.start_row, incident.stop_row)
+        if isinstance(incident, SeriesIncident) and len(part.series):
+            first = int(part.series.positions[0])
+            excerpt = Excerpt.of(part, first, incident.start_row, incident.stop_row)
             if earlier := log.exhibit(key):
                 excerpt = excerpt.after(Excerpt.from_arrays(earlier))
             exhibit = excerpt.to_arrays()
         log.put(key, event.kind, incident.to_dict(), exhibit)
 
 
+def has_examples(entry: Entry) -> bool:
+    judged = entry.incident["kind"] in ("unusual", "stuck", "limit")
+    return judged and entry.incident["task"] is not None and entry.has_exhibit
+
+
 def teachable(entry: Entry) -> bool:
-    judged = entry.incident["kind"] in ("unusual", "stuck") and entry.incident["task"] is not None
-    return judged and entry.has_exhibit
+    """No lesson excuses a limit that the user set."""
+    return has_examples(entry) and entry.incident["kind"] != "limit"
 
 
-def teach_as_normal(detector: Detector, entry: Entry) -> Receipt:
-    """Make a lesson of an incident's rows, or of its photo."""
-    log, task = IncidentLog(detector.store), entry.incident["task"]
-    if not teachable(entry) or (exhibit := log.exhibit(entry.id)) is None:
+def teach_as_normal(detector: Detector, entry: Entry, force: bool = False) -> Receipt:
+    """Make a correction of an incident's rows, or of its photo."""
+    if entry.incident["kind"] == "limit":
+        raise WontedError("This incident broke a limit, which no lesson excuses. Change the limit.")
+    task, (examples, selection) = entry.incident["task"], _examples(detector, entry)
+    receipt = detector.learn(task, [examples], role="correction", force=force, **selection)
+    if taught := receipt.lessons[task]:
+        IncidentLog(detector.store).mark_taught(entry.id, taught.digest)
+    return receipt
+
+
+def keep_as_fault(detector: Detector, entry: Entry, name: str | None) -> Fault:
+    """Make a known fault of an incident's rows, or of its photo."""
+    log, (examples, selection) = IncidentLog(detector.store), _examples(detector, entry)
+    fault = detector.add_fault(entry.incident["task"], [examples], name, **selection)
+    log.comment(entry.id, f'Kept as the known fault "{fault.name}".')
+    log.acknowledge(entry.id)
+    return fault
+
+
+def _examples(detector: Detector, entry: Entry) -> tuple[Any, dict[str, Any]]:
+    exhibit = IncidentLog(detector.store).exhibit(entry.id) if has_examples(entry) else None
+    if exhibit is None:
         raise WontedError(
             "This incident has no data to teach: it is about missing data or an unknown product,"
             f" or is not among the latest {MOST_EXHIBITS:,}. Teach a file instead."
         )
-    lesson: Any
     if "photo" in exhibit:
         from wonted.reading.images import read_photo
 
-        lesson = read_photo(exhibit["photo"].tobytes()).picture
-    else:
-        reading = Reading.of(detector.task(task).settings.reading)
-        lesson = Excerpt.from_arrays(exhibit).lesson(reading, f"incident {entry.number}")
-    receipt = detector.learn(task, [lesson])
-    if taught := receipt.lessons[task]:
-        log.mark_taught(entry.id, taught.digest)
-    return receipt
+        return read_photo(exhibit["photo"].tobytes()).picture, {}
+    reading = Reading.of(detector.task(entry.incident["task"]).settings.reading)
+    return Excerpt.from_arrays(exhibit).lesson(reading, f"incident {entry.number}")
 
 
 def teach_again(detector: Detector, entry: Entry) -> None:

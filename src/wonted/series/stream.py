@@ -23,6 +23,7 @@ from wonted.reading.rows import RowReader, needed_columns, time_name, wide
 from wonted.reading.series import Series
 from wonted.reading.table import matching
 from wonted.reading.time_axis import check_rate
+from wonted.result import Judged
 from wonted.series.model import Scored
 from wonted.series.result import SeriesResult, Share, assemble
 from wonted.series.streaming import snapshots
@@ -46,7 +47,8 @@ ALERT_ROWS = 12
 class Look:
     """How things stood when a stream scored its backlog."""
 
-    rows: Series
+    judged: Judged
+    """All the rows that the stream holds."""
     new_rows: int
     """How many of them no earlier look had seen."""
     early_scores: Floats
@@ -185,7 +187,8 @@ class Stream:
         events, self._stories = announce(self._stories, ended, expected, final, self.rows)
         standing = tuple(story.standing(key) for key, story in self._stories.items())
         standing += tuple(Event("withdrawn", key, self.levels[key].incident) for key in learning)
-        look = Look(rows, self.rows - self._backlog.seen, rest.row_scores(), standing)
+        held = Share(self._task, replace(scored, series=rows), ()).judged()
+        look = Look(held, self.rows - self._backlog.seen, rest.row_scores(), standing)
         self._final = final
         self._backlog.mark_seen()
         self._plan_next_look()

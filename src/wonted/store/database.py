@@ -47,6 +47,9 @@ FORMAT_1 = (
         purpose TEXT, name TEXT, mark TEXT NOT NULL, outcome TEXT NOT NULL,
         PRIMARY KEY (purpose, name))""",
 )
+TALLY = """INSERT INTO tallies
+    VALUES (coalesce({0}.task, ''), {0}.state, {0}.severity, {0}.acknowledged, {1})
+    ON CONFLICT (task, state, severity, acknowledged) DO UPDATE SET count = count + {1};"""
 FORMAT_2 = (
     # Events that a receiver has not had yet. Numbers are never used again, so they give the order.
     """CREATE TABLE outbox (
@@ -62,6 +65,42 @@ FORMAT_2 = (
     "ALTER TABLE pulses ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE pulses ADD COLUMN pause REAL NOT NULL DEFAULT 0",
     "ALTER TABLE pulses ADD COLUMN tags TEXT NOT NULL DEFAULT ''",
+    # What incidents are listed by. `began` is in Unix seconds, read as UTC where it is not `zoned`.
+    "ALTER TABLE incidents ADD COLUMN severity INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE incidents ADD COLUMN peak REAL",
+    "ALTER TABLE incidents ADD COLUMN began REAL NOT NULL DEFAULT 0",
+    "ALTER TABLE incidents ADD COLUMN zoned INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE incidents ADD COLUMN acknowledged INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE incidents ADD COLUMN source TEXT",
+    "ALTER TABLE incidents ADD COLUMN origin TEXT",
+    """UPDATE incidents SET peak = json_extract(record, '$.peak'),
+        acknowledged = lesson IS NOT NULL,
+        severity = CASE json_extract(record, '$.severity')
+            WHEN 'low' THEN 0 WHEN 'medium' THEN 1 ELSE 2 END,
+        began = coalesce(strftime('%s', json_extract(record, '$.start')), strftime('%s', seen_at)),
+        zoned = coalesce(json_extract(record, '$.start') GLOB '*[+-]??:??', 1)
+        WHERE json_valid(record)""",
+    """CREATE INDEX incidents_in_order ON incidents
+        (state != 'opened', number DESC, state, severity, acknowledged, began, zoned)""",
+    "CREATE INDEX incidents_of_task ON incidents (task, state != 'opened', number DESC)",
+    "CREATE INDEX incidents_by_origin ON incidents (origin) WHERE origin IS NOT NULL",
+    "DROP INDEX incidents_by_task",
+    # How many there are of each sort, so that no list has to count them. No task is ''.
+    """CREATE TABLE tallies (
+        task TEXT, state TEXT, severity INTEGER, acknowledged INTEGER, count INTEGER NOT NULL,
+        PRIMARY KEY (task, state, severity, acknowledged)) WITHOUT ROWID""",
+    """INSERT INTO tallies SELECT coalesce(task, ''), state, severity, acknowledged, count(*)
+        FROM incidents GROUP BY 1, 2, 3, 4""",
+    f"CREATE TRIGGER incident_added AFTER INSERT ON incidents BEGIN {TALLY.format('new', 1)} END",
+    f"CREATE TRIGGER incident_gone AFTER DELETE ON incidents BEGIN {TALLY.format('old', -1)} END",
+    f"""CREATE TRIGGER incident_changed AFTER UPDATE OF state, severity, acknowledged ON incidents
+        BEGIN {TALLY.format("old", -1)} {TALLY.format("new", 1)} END""",
+    "CREATE TABLE comments (id TEXT NOT NULL, at TEXT NOT NULL, text TEXT NOT NULL)",
+    "CREATE INDEX comments_by_id ON comments (id)",
+    """CREATE TABLE history (
+        task TEXT NOT NULL, level INTEGER NOT NULL, points INTEGER NOT NULL,
+        first REAL NOT NULL, last REAL NOT NULL, content BLOB NOT NULL)""",
+    "CREATE INDEX history_by_task ON history (task, level, points, first, last)",
 )
 # Each makes its format out of the one before. A new store goes through them all.
 MIGRATIONS = (FORMAT_1, FORMAT_2)

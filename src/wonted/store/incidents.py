@@ -1,18 +1,32 @@
-"""Every incident that was reported, and for the latest ones, what the data looked like."""
+"""Every incident that was reported, what people made of it, and for the latest ones their data."""
 
 import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, get_args
 
 from wonted.arrays import Arrays
+from wonted.incident import Severity
 from wonted.store import codec
 from wonted.store.tables import Store
 
 # Records are small and stay for good. An exhibit can be a whole photo.
 MOST_EXHIBITS = 1000
-SELECT = """SELECT number, id, state, seen_at, record, lesson, incident IS NOT NULL
-    FROM incidents LEFT JOIN exhibits ON incident = number"""
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+SELECT = """SELECT number, id, state, seen_at, record, lesson, source, acknowledged,
+    number IN (SELECT incident FROM exhibits) FROM incidents"""
+# The order of the indexes that lists are read from.
+OPEN_FIRST = "state != 'opened', number DESC"
+
+State = Literal["open", "waiting", "acknowledged", "over", "found", "withdrawn"]
+STATES: dict[State, str] = {
+    "open": "state = 'opened'",
+    "waiting": "NOT acknowledged AND state != 'withdrawn'",
+    "acknowledged": "acknowledged",
+    "over": "state IN ('recovered', 'closed')",
+    "found": "state = 'found'",
+    "withdrawn": "state = 'withdrawn'",
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,39 @@ class Entry:
     incident: dict[str, Any]
     lesson: str | None
     """The digest of the lesson that was made of it, which may have been undone since."""
+    source: str | None
+    """The file that a check found it in."""
+    acknowledged: bool
     has_exhibit: bool
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which incidents to list. A date is when one began or, for data without times, was found."""
+
+    task: str | None = None
+    state: State | None = None
+    severity: Severity | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    before: int | None = None
+    """Only those with a lower number."""
+
+    def sql(self) -> tuple[str, list[object]]:
+        conditions, values = [STATES[self.state] if self.state else "1"], list[object]()
+        severity = self.severity and SEVERITIES.index(self.severity)
+        for test, value in (("task =", self.task), ("severity =", severity)):
+            if value is not None:
+                conditions.append(f"{test} ?")
+                values.append(value)
+        if self.before is not None:
+            conditions.append("number < ?")
+            values.append(self.before)
+        for sign, moment in ((">=", self.since), ("<", self.until)):
+            if moment is not None:  # a time without a zone is compared as the clock shows it
+                conditions.append(f"began {sign} iif(zoned, ?, ?)")
+                values += [unix_seconds(moment), unix_seconds(moment.replace(tzinfo=None))]
+        return " AND ".join(conditions), values
 
 
 @dataclass(frozen=True)
@@ -34,70 +80,166 @@ class IncidentLog:
     store: Store
 
     def put(self, key: str, state: str, incident: dict[str, Any], exhibit: Arrays | None) -> None:
-        """Add an incident, or bring it up to date. Without an exhibit, it keeps the one it has."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        # A file's name can hold bytes that are no text.
-        record = json.dumps(incident, ensure_ascii=False).encode(errors="replace").decode()
+        """Add an incident, or bring it up to date. Without an exhibit, it keeps the one it has.
+
+        One that grows more severe, or opens again, needs acknowledging again.
+        """
+        now = _now()
+        began = datetime.fromisoformat(incident.get("start") or now)
+        record = _storable(json.dumps(incident, ensure_ascii=False))
+        rank = SEVERITIES.index(incident["severity"]), incident["peak"]
+        row = key, incident["task"], state, now, record, *rank, unix_seconds(began)
         with self.store.transaction(write=True) as connection:
             connection.execute(
-                "INSERT INTO incidents (id, task, state, seen_at, record) VALUES (?, ?, ?, ?, ?)"
-                " ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record",
-                (key, incident["task"], state, now, record),
+                """INSERT INTO incidents
+                (id, task, state, seen_at, record, severity, peak, began, zoned)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
+                state = excluded.state, record = excluded.record, severity = excluded.severity,
+                peak = excluded.peak,
+                acknowledged = acknowledged AND excluded.severity <= severity
+                    AND (state = 'opened' OR excluded.state != 'opened')""",
+                (*row, began.tzinfo is not None),
             )
             if exhibit is not None:
                 query = "SELECT number FROM incidents WHERE id = ?"
                 (number,) = connection.execute(query, (key,)).fetchone()
-                row = number, codec.pack(exhibit)
-                connection.execute("INSERT OR REPLACE INTO exhibits VALUES (?, ?)", row)
+                statement = "INSERT OR REPLACE INTO exhibits VALUES (?, ?)"
+                connection.execute(statement, (number, codec.pack(exhibit)))
                 oldest = number - MOST_EXHIBITS
                 connection.execute("DELETE FROM exhibits WHERE incident <= ?", (oldest,))
 
+    def mark_source(self, key: str, source: str, origin: str) -> None:
+        """`origin` is the same for every check of the same data against the same task."""
+        statement = "UPDATE incidents SET source = ?, origin = ? WHERE id = ?"
+        self._write(statement, _storable(source), origin, key)
+
     def mark_taught(self, key: str, lesson: str) -> None:
-        with self.store.transaction(write=True) as connection:
-            connection.execute("UPDATE incidents SET lesson = ? WHERE id = ?", (lesson, key))
+        self._write("UPDATE incidents SET lesson = ?, acknowledged = 1 WHERE id = ?", lesson, key)
+
+    def acknowledge(self, key: str, acknowledged: bool = True) -> None:
+        self._write("UPDATE incidents SET acknowledged = ? WHERE id = ?", acknowledged, key)
+
+    def acknowledge_all(self, chosen: Filter) -> int:
+        where, values = chosen.sql()
+        statement = f"UPDATE incidents SET acknowledged = 1 WHERE {STATES['waiting']} AND {where}"
+        return self._write(statement, *values)
+
+    def comment(self, key: str, text: str) -> None:
+        self._write("INSERT INTO comments VALUES (?, ?, ?)", key, _now(), _storable(text))
+
+    def comments(self, key: str) -> list[tuple[str, str]]:
+        """When each was made, and its text."""
+        return self._read("SELECT at, text FROM comments WHERE id = ? ORDER BY rowid", key)
 
     def entry(self, key: str) -> Entry | None:
         return next(iter(self._entries("WHERE id = ?", key)), None)
 
+    def from_origin(self, origin: str) -> list[Entry]:
+        return self._entries("WHERE origin = ?", origin)
+
+    def find(
+        self, chosen: Filter, limit: int, offset: int = 0, open_first: bool = False
+    ) -> list[Entry]:
+        """Newest first."""
+        (where, values), order = chosen.sql(), OPEN_FIRST if open_first else "number DESC"
+        numbers = f"SELECT number FROM incidents WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
+        clause = f"WHERE number IN ({numbers}) ORDER BY {order}"
+        return self._entries(clause, *values, limit, offset)
+
     def latest(self, task: str | None, before: int | None, limit: int) -> list[Entry]:
-        """Newest first, of one task or all, with numbers under `before`."""
-        return self._entries(
-            "WHERE (?1 IS NULL OR task = ?1) AND (?2 IS NULL OR number < ?2)"
-            " ORDER BY number DESC LIMIT ?3",
-            *(task, before, limit),
-        )
+        return self.find(Filter(task, before=before), limit)
+
+    def count(self, chosen: Filter) -> int:
+        where, values = chosen.sql()
+        tallied = (chosen.since, chosen.until, chosen.before) == (None, None, None)
+        counting = "total(count) FROM tallies" if tallied else "count(*) FROM incidents"
+        return int(self._read(f"SELECT {counting} WHERE {where}", *values)[0][0])
 
     def exhibit(self, key: str) -> Arrays | None:
         query = "SELECT content FROM exhibits JOIN incidents ON incident = number WHERE id = ?"
-        with self.store.transaction() as connection:
-            row = connection.execute(query, (key,)).fetchone()
-        return row and codec.unpack(row[0])
+        return next((codec.unpack(content) for (content,) in self._read(query, key)), None)
 
     def counts(self) -> dict[str | None, tuple[int, int]]:
         """For each task with any incidents: how many are open, and how many there have been."""
-        query = "SELECT task, sum(state = 'opened'), count(*) FROM incidents GROUP BY task"
-        with self.store.transaction() as connection:
-            return {task: (going, total) for task, going, total in connection.execute(query)}
+        query = "SELECT task, sum(count * (state = 'opened')), sum(count) FROM tallies GROUP BY 1"
+        return {task or None: (going, total) for task, going, total in self._read(query) if total}
+
+    def going_on(self) -> list[tuple[str, int, float | None, str]]:
+        """The task, severity, peak and id of each open incident."""
+        query = "SELECT task, severity, peak, id FROM incidents WHERE (state != 'opened') = 0"
+        return self._read(query)
+
+    def waiting(self) -> dict[str, tuple[int, int, bool]]:
+        """For each task with incidents that nobody has acknowledged: how many, their highest
+        severity, and whether any came from a stream. Those of no task are under ""."""
+        rows = self._read(
+            "SELECT task, sum(count), max(severity), max(state != 'found') FROM tallies"
+            f" WHERE count AND {STATES['waiting']} GROUP BY task"
+        )
+        return {task: (count, severity, bool(streamed)) for task, count, severity, streamed in rows}
 
     def last_seen(self) -> dict[str | None, datetime]:
         """For each task, when its latest incident was found, of those that were not withdrawn."""
         query = "SELECT task, max(seen_at) FROM incidents WHERE state != 'withdrawn' GROUP BY task"
-        with self.store.transaction() as connection:
-            return {task: datetime.fromisoformat(at) for task, at in connection.execute(query)}
+        return {task: datetime.fromisoformat(at) for task, at in self._read(query)}
 
     def _entries(self, clause: str, *parameters: object) -> list[Entry]:
-        with self.store.transaction() as connection:
-            rows = connection.execute(f"{SELECT} {clause}", parameters).fetchall()
+        rows = self._read(f"{SELECT} {clause}", *parameters)
         return [
-            Entry(number, key, state, seen_at, json.loads(record), lesson, bool(shown))
-            for number, key, state, seen_at, record, lesson, shown in rows
+            Entry(number, key, state, at, json.loads(record), lesson, file, bool(seen), bool(kept))
+            for number, key, state, at, record, lesson, file, seen, kept in rows
         ]
+
+    def _read(self, query: str, *parameters: object) -> list[Any]:
+        with self.store.transaction() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def _write(self, statement: str, *parameters: object) -> int:
+        with self.store.transaction(write=True) as connection:
+            return connection.execute(statement, parameters).rowcount
 
 
 def drop_history(store: Store, task: str) -> None:
     """Remove the incidents and the streams of a task that is gone, with the data in them."""
     with store.transaction(write=True) as connection:
-        own = "SELECT number FROM incidents WHERE task = ?"
-        connection.execute(f"DELETE FROM exhibits WHERE incident IN ({own})", (task,))
-        for table in ("incidents", "streams", "pulses"):
+        own = "FROM incidents WHERE task = ?"
+        connection.execute(f"DELETE FROM exhibits WHERE incident IN (SELECT number {own})", (task,))
+        connection.execute(f"DELETE FROM comments WHERE id IN (SELECT id {own})", (task,))
+        for table in ("incidents", "tallies", "history", "streams", "pulses"):
             connection.execute(f"DELETE FROM {table} WHERE task = ?", (task,))
+
+
+def copy_history(source: Store, target: Store, task: str) -> None:
+    """Copy what `drop_history` removes, but for the streams: so no incident is open there."""
+    with source.transaction() as old, target.transaction(write=True) as new:
+
+        def insert(table: str, *row: object) -> int | None:
+            marks = ", ".join("?" * len(row))
+            return new.execute(f"INSERT INTO {table} VALUES ({marks})", row).lastrowid
+
+        for number, key, _, state, *rest in old.execute(
+            "SELECT * FROM incidents WHERE task = ? ORDER BY number", (task,)
+        ):
+            taken = new.execute("SELECT 1 FROM incidents WHERE number = ?", (number,)).fetchone()
+            state = "closed" if state in ("opened", "recovered") else state
+            copy = insert("incidents", None if taken else number, key, task, state, *rest)
+            for row in old.execute("SELECT content FROM exhibits WHERE incident = ?", (number,)):
+                insert("exhibits", copy, *row)
+            for row in old.execute("SELECT * FROM comments WHERE id = ? ORDER BY rowid", (key,)):
+                insert("comments", *row)
+        for row in old.execute("SELECT * FROM history WHERE task = ?", (task,)):
+            insert("history", *row)
+
+
+def unix_seconds(moment: datetime) -> float:
+    """A time without a zone is taken for UTC, so that it reads back as it was written."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _storable(text: str) -> str:
+    """A file's name can hold bytes that are no text."""
+    return text.encode(errors="replace").decode()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

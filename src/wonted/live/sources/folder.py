@@ -11,7 +11,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from wonted.errors import WontedError
-from wonted.live.journal import found_in, unreadable
+from wonted.live.checks import Checked, checked_in, keep
+from wonted.live.journal import unreadable
 from wonted.live.monitor import Monitor
 from wonted.phrases import counted
 from wonted.reading.files import readable_files
@@ -70,15 +71,16 @@ class DropFolder:
         notes: tuple[str, ...] = ()
         try:
             result = self._monitor.detector.check(file, self._task)
-            found, notes = list(found_in(result)), result.notes
+            checks, notes = list(checked_in(result, self._monitor.incidents)), result.notes
         except StoreError:  # the file is not to blame, and must be checked after all
             raise
         except (WontedError, OSError) as error:
-            found = [unreadable(self._task, error, mark)]
+            checks = [Checked(self._task, file.name, mark, [unreadable(self._task, error, mark)])]
         with suppress(FileNotFoundError):
             if mark_of([file]) != mark:  # it was not finished after all
                 return
-        self._monitor.report(found, partial(self._chores.put, str(file), mark, True))
+        found = [each for check in checks for each in check.found]
+        keep(self._monitor, checks, partial(self._chores.put, str(file), mark, True))
         self._stamps[file] = mark, None
         self._warn(f"Checked {file.relative_to(self._folder)}: {counted(len(found), 'incident')}.")
         for note in notes:

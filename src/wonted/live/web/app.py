@@ -5,7 +5,7 @@ import mimetypes
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request
@@ -17,13 +17,18 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from wonted import report
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.web import incident_routes, task_routes, views
+from wonted.live.web import file_routes, incident_routes, plant, task_routes, views
+from wonted.live.web.bodies import CLUTTER
+from wonted.live.web.dependencies import Running
 from wonted.live.web.guard import Guard
 from wonted.live.web.metrics import StoreCollector
-from wonted.live.web.task_routes import Running
+from wonted.live.web.removed import Removed
+from wonted.reading import files, image_sources
+from wonted.tasks.faults import FaultsWouldPassError
 
 HERE = Path(__file__).parent
 REPORT_STYLE = Path(report.__file__).parent / "templates/page.css"
+PLOTLY = "plotly/package_data/plotly.min.js"
 CATCH_UP_SECONDS = 1
 # On Windows, Python takes these from the registry, where an editor may have made them plain text.
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -43,9 +48,11 @@ def create_app(monitor: Monitor, token: str | None, most_bytes: int, prefix: str
         redirect_slashes=False,  # a redirect would name the address behind the proxy
         lifespan=_running,
     )
-    app.state.monitor = monitor
-    for routes in (task_routes.router, incident_routes.router, router):
-        app.include_router(routes, responses={"4XX": REFUSED})
+    app.state.monitor, app.state.removed = monitor, Removed(monitor.detector)
+    app.state.most_bytes = most_bytes
+    for routes in (task_routes, file_routes, incident_routes, plant):
+        app.include_router(routes.router, responses={"4XX": REFUSED})
+    app.include_router(router, responses={"4XX": REFUSED})
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.add_middleware(Guard, token=token, most_bytes=most_bytes, prefix=prefix)
     app.add_exception_handler(WontedError, _refuse)
@@ -65,6 +72,19 @@ def metrics(monitor: Running) -> Response:
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
+@router.get("/uploads")
+async def uploads(request: Request) -> JSONResponse:
+    """The most bytes in a body, the suffixes of photos and tables, and the names to skip."""
+    return JSONResponse(
+        {
+            "most_bytes": request.app.state.most_bytes,
+            "photos": [*image_sources.FORMATS, *image_sources.UNSUPPORTED],
+            "tables": [*files.TEXT, *files.READERS, *files.PACKINGS],
+            "clutter": CLUTTER.pattern,
+        }
+    )
+
+
 @router.get("/", include_in_schema=False)
 def page() -> FileResponse:
     return FileResponse(HERE / "page.html")
@@ -75,6 +95,13 @@ def report_style() -> FileResponse:
     return FileResponse(REPORT_STYLE)
 
 
+@router.get("/static/plotly.js", include_in_schema=False)
+def chart_library() -> FileResponse:
+    """From its own Python package. At 5 MB, it is worth a place in the browser's cache."""
+    file = str(distribution("plotly").locate_file(PLOTLY))
+    return FileResponse(file, headers={"Cache-Control": "max-age=86400"})
+
+
 @router.get("/docs", include_in_schema=False)
 def docs(request: Request) -> HTMLResponse:
     template = Template((HERE / "docs.html").read_text("utf-8"), autoescape=True)
@@ -83,7 +110,8 @@ def docs(request: Request) -> HTMLResponse:
 
 def _refuse(request: Request, error: Exception) -> JSONResponse:
     cause = views.cause(error, request.app.state.monitor.detector.store)
-    return JSONResponse({"detail": cause}, views.status(error))
+    faults = {"faults": error.faults} if isinstance(error, FaultsWouldPassError) else {}
+    return JSONResponse({"detail": cause, **faults}, views.status(error))
 
 
 @asynccontextmanager

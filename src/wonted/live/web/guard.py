@@ -18,9 +18,12 @@ PUBLIC_FOLDER = "/static/"
 TOKEN_HEADER = "wonted-token"
 # As long as nginx waits between two parts of a body.
 STALLED_SECONDS = 60
+# Plotly adds empty style sheets, and then their rules by script. This is the checksum of no text.
+# Its one other sheet, for maps, is refused and not missed.
+EMPTY_SHEET = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:;"
-    " frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    f" style-src 'self' {EMPTY_SHEET}; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -62,7 +65,9 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             nonlocal answered
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in RESPONSE_HEADERS.items():
+                    headers.setdefault(name, value)
                 answered = True
             await send(message)
 

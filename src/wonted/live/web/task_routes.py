@@ -1,49 +1,41 @@
-"""Teaching, checking and streaming. Options that name a file are left to the command line."""
+"""A task: its stream, its history, its settings, its lessons and its known faults."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import FiniteFloat
 
 from wonted.errors import WontedError
-from wonted.live.journal import found_in
-from wonted.live.monitor import Monitor, Pushed
+from wonted.live.monitor import Pushed
 from wonted.live.rows import ROWS_BY_TASK, as_source, parse
 from wonted.live.web import views
-from wonted.live.web.bodies import FORMS, JSON, TABLE_FORMS, Sent, describing
+from wonted.live.web.bodies import JSON, TABLE_FORMS, Sent, describing
+from wonted.live.web.dependencies import Running, known
+from wonted.live.web.file_routes import Channels
+from wonted.live.web.removed import Removed
 from wonted.live.web.views import Answer
+from wonted.store.history import History
 from wonted.store.streams import StreamLog, pulses
+
+# About one for every two pixels of a wide chart.
+HISTORY_POINTS = 600
 
 router = APIRouter()
 
 
-async def _monitor(request: Request) -> Monitor:
-    return request.app.state.monitor
+async def _removed(request: Request) -> Removed:
+    return request.app.state.removed
 
 
-Running = Annotated[Monitor, Depends(_monitor)]
+Kept = Annotated[Removed, Depends(_removed)]
 
 
-class Teaching(BaseModel):
-    """As the options of `wonted learn`."""
+class Setting(Channels):
+    """As the options of `wonted set`."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    method: str | None = None
-    replace: bool = False
-    ignore: list[str] = Field(default_factory=list)
-    time: str | None = None
-    day_first: bool | None = None
-    decimal: str | None = None
-    time_format: str | None = None
-    timezone: str | None = None
-    by: str | None = None
-    pivot: str | None = None
-    every: str | None = None
-    off: str | None = None
-    window: int | None = None
-    tiles: str | None = None
-    resolution: int | None = None
+    threshold: float | None = None
+    ignore: list[str] | None = None
 
 
 @router.get("/tasks")
@@ -56,45 +48,63 @@ def list_tasks(monitor: Running) -> Answer:
 def show_task(task: str, monitor: Running) -> Answer:
     """One task, with the latest `scores` of its stream. The last of them are not final yet."""
     store = monitor.detector.store
-    monitor.look(_known(monitor, task))
+    monitor.look(known(monitor, task))
     pulse = pulses(store).get(task)
     scores = StreamLog(store, pulse.feed).scores(task).tolist() if pulse else []
     return Answer({**next(iter(views.tasks(store, [task])), {}), "scores": scores})
 
 
-@router.post("/tasks/{task:path}/learn", openapi_extra=describing(FORMS))
-def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor: Running) -> Answer:
-    """Teach one lesson of normal rows or photos. The first lesson makes the task."""
-    with body.opened() as (source, hidden):
-        taught = monitor.detector.learn(task, source, **options.model_dump(exclude_defaults=True))
-    return Answer(views.receipt(taught, hidden))
-
-
-@router.post("/check", openapi_extra=describing(FORMS))
-def check(
-    body: Sent,
+@router.get("/history/{task:path}")
+def history(
+    task: str,
     monitor: Running,
-    task: str | None = None,
-    day_first: bool | None = None,
-    decimal: str | None = None,
-    keep: bool = True,
+    start: FiniteFloat | None = None,
+    end: FiniteFloat | None = None,
+    last: Annotated[FiniteFloat | None, Query(gt=0)] = None,
+    channel: Annotated[list[str] | None, Query()] = None,
 ) -> Answer:
-    """Judge rows or photos against a task, or the one that fits. `keep` stores the incidents."""
-    with body.opened() as (source, hidden):
-        result = monitor.detector.check(source, task, day_first=day_first, decimal=decimal)
-        found = list(found_in(result, hidden))
-    if keep and found:
-        monitor.report(found)
-    incidents = [{"id": each.event.id, **each.event.incident.to_dict()} for each in found]
-    scores = result.scores.tolist()
-    return Answer({**result.to_dict(), "incidents": incidents, "scores": scores})
+    """A task's scores, channels and expected bands over time, thinned to about 600 points.
+
+    Give `start` and `end` in Unix seconds, or the `last` so many seconds that have been kept.
+    """
+    kept = History(monitor.detector.store, known(monitor, task))
+    if (extent := kept.extent()) is None:
+        return Answer({"extent": None, "times": []})
+    end = extent[1] if end is None else end
+    start = max(extent[0], end - (last or end - extent[0])) if start is None else start
+    trace = kept.between(start, end)
+    shown = views.trace(trace.thinned(HISTORY_POINTS), channel) if trace else {"times": []}
+    return Answer({"extent": extent, "start": start, "end": end, **shown})
+
+
+@router.post("/tasks/{task:path}/set")
+def change(task: str, options: Annotated[Setting, Query()], monitor: Running) -> Answer:
+    """Move the threshold, or change the channels. `limit=none` and `context=none` take all away."""
+    monitor.detector.set(known(monitor, task), **options.model_dump(exclude_defaults=True))
+    return Answer(views.tasks(monitor.detector.store, [task])[0])
+
+
+@router.get("/faults/{task:path}")
+def list_faults(task: str, monitor: Running) -> Answer:
+    """A task's known faults, each with its `score` as the task stands. From 1, it alarms."""
+    detector = monitor.detector
+    pairs = zip(detector.faults(known(monitor, task)), detector.fault_scores(task), strict=False)
+    return Answer({"faults": [views.fault(fault) | {"score": score} for fault, score in pairs]})
+
+
+@router.delete("/faults/{task:path}")
+def remove_fault(task: str, name: str, monitor: Running) -> Answer:
+    """Remove the known faults of that `name`."""
+    monitor.detector.remove_fault(known(monitor, task), name)
+    return Answer({"removed": name})
 
 
 @router.post("/tasks/{task:path}/rows", openapi_extra=describing(TABLE_FORMS))
 def push(task: str, body: Sent, monitor: Running) -> Answer:
     """Add rows to the task's stream. Answers with the scores made final, and any events."""
-    with body.opened() as (source, _):
-        [answer] = monitor.push([(_known(monitor, task), source)])
+    reading = monitor.detector.task(known(monitor, task)).settings.reading if body.files else {}
+    with body.opened(reading.get("encoding")) as upload:
+        [answer] = monitor.push([(known(monitor, task), upload.source)])
         if isinstance(answer, WontedError):
             raise answer
     return Answer(views.pushed(answer))
@@ -127,25 +137,50 @@ def push_many(body: Sent, monitor: Running) -> Answer:
 @router.post("/tasks/{task:path}/close")
 def close(task: str, monitor: Running) -> Answer:
     """End the task's stream and its incidents. The next push starts another at row 0."""
-    return Answer(views.pushed(monitor.close(_known(monitor, task))))
+    return Answer(views.pushed(monitor.close(known(monitor, task))))
 
 
 @router.post("/tasks/{task:path}/undo")
-def undo(task: str, monitor: Running, lesson: int | None = None) -> Answer:
-    """Take back a lesson, by default the last."""
-    undone = monitor.detector.undo(_known(monitor, task), lesson)
+def undo(
+    task: str,
+    monitor: Running,
+    removed: Kept,
+    lesson: int | None = None,
+    force: bool = False,
+    keep: bool = False,
+) -> Answer:
+    """Take back a lesson, by default the last. A task goes with its only one, and with `keep` it
+    can be restored."""
+    known(monitor, task)
+    with removed.keeping(task) if keep else nullcontext():
+        undone = monitor.detector.undo(task, lesson, force=force)
     return Answer({"undone": views.lesson(undone)})
 
 
 @router.delete("/tasks/{task:path}")
-def forget(task: str, monitor: Running) -> Answer:
-    """Remove a task with its lessons, its stream and its incidents."""
-    monitor.detector.forget(_known(monitor, task))
+def forget(task: str, monitor: Running, removed: Kept) -> Answer:
+    """Remove a task for good, with its lessons, its stream and its incidents."""
+    monitor.detector.forget(known(monitor, task))
     monitor.drop(task)
+    removed.discard(task)
     return Answer({"forgotten": task})
 
 
-def _known(monitor: Monitor, task: str) -> str:
-    if not monitor.detector.store.revision(task):
-        raise HTTPException(404, f'There is no task "{task}". GET /tasks lists those there are.')
-    return task
+@router.get("/removed")
+def list_removed(removed: Kept) -> Answer:
+    """The tasks that `undo` has kept, the latest first."""
+    return Answer({"removed": removed.names()})
+
+
+@router.post("/removed/{task:path}")
+def restore(task: str, removed: Kept) -> Answer:
+    """Bring a kept task back, with its known faults, its incidents and its history."""
+    removed.restore(task)
+    return Answer({"restored": task})
+
+
+@router.delete("/removed/{task:path}")
+def discard(task: str, removed: Kept) -> Answer:
+    """Remove a kept task for good."""
+    removed.discard(task)
+    return Answer({"forgotten": task})

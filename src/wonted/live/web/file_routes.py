@@ -1,0 +1,244 @@
+"""Previewing, teaching and checking what is sent. Options that name a file are left to the
+command line."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from wonted.errors import WontedError
+from wonted.live.checks import checked_in, keep
+from wonted.live.exhibits import photo_exhibit
+from wonted.live.web import photos, views
+from wonted.live.web.bodies import FORMS, TABLE_FORMS, Sent, describing
+from wonted.live.web.dependencies import Running, known
+from wonted.live.web.views import Answer, Json
+from wonted.methods import DEFAULT_METHOD
+from wonted.phrases import listed
+from wonted.reading.options import NOTATION, READING_OPTIONS, SELECTION_OPTIONS, Options, Reading
+from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
+from wonted.reading.table import matching
+from wonted.series.lessons import reading_for
+from wonted.series.notes import reading_notes
+from wonted.series.settings import with_options
+from wonted.store.records import MODEL_OPTIONS, Role, Settings
+from wonted.store.tables import Store
+
+PREVIEW_ROWS = 5
+
+router = APIRouter()
+
+
+def _reading_model(names: frozenset[str]) -> Any:
+    """Those of the reading options, from their one definition."""
+    described: dict[str, Any] = {
+        field.name: (
+            list[str] | None if field.default == () else field.type,
+            Field(None, description=field.metadata["help"]),
+        )
+        for field in fields(Options)
+        if field.name in names
+    }
+    return create_model("Reading", **described)
+
+
+class Choosing(_reading_model(NOTATION)):  # type: ignore[misc]
+    """How an input is written, and which of its rows to use."""
+
+    rows: str | None = Field(None, pattern=r"^(-?\d{1,12})?:(-?\d{1,12})?$")
+    start: str | None = None
+    end: str | None = None
+
+    def given(self, names: frozenset[str] | None = None) -> dict[str, Any]:
+        """As keywords of a detector's."""
+        given = self.model_dump(exclude_defaults=True, include=names)
+        if "rows" in given:
+            given["rows"] = slice(*(int(end) if end else None for end in given["rows"].split(":")))
+        return given
+
+
+class Checking(Choosing):
+    task: str | None = None
+    keep: bool = True
+    pictures: Literal["small", "large"] | None = None
+
+
+class Naming(Choosing):
+    name: str | None = None
+
+
+class Channels(BaseModel):
+    """What the user says of a task's channels, in a lesson or afterwards."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    context: list[str] | None = None
+    cycle: str | None = None
+    kind: list[str] | None = None
+    limit: list[str] | None = None
+    force: bool = False
+
+
+class Teaching(Choosing, Channels, _reading_model(READING_OPTIONS)):  # type: ignore[misc]
+    """As the options of `wonted learn`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    method: str | None = None
+    replace: bool = False
+    role: Role | None = None
+    window: int | None = None
+    tiles: str | None = None
+    resolution: int | None = None
+
+
+class Previewing(Teaching):
+    task: str | None = None
+
+
+@router.post("/tasks/{task:path}/learn", openapi_extra=describing(FORMS))
+def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor: Running) -> Answer:
+    """Teach one lesson of normal rows or photos. The first lesson makes the task.
+
+    One that would let known faults pass is refused with their names in `faults`, unless by `force`.
+    """
+    settings = None if options.replace else _settings(monitor.detector.store, task)
+    with body.opened(_encoding(options, settings)) as upload:
+        _refuse_another_task(monitor.detector.store, task, settings, upload.source)
+        taught = monitor.detector.learn(task, upload.source, **options.given())
+    return Answer(views.receipt(taught, upload.shown, upload.notes))
+
+
+@router.post("/check", openapi_extra=describing(FORMS))
+def check(options: Annotated[Checking, Query()], body: Sent, monitor: Running) -> Answer:
+    """Judge rows or photos against a task, or the one that fits. `keep` stores the incidents.
+
+    `photos` has each photo's verdict and, on request, its `pictures`.
+    """
+    store, task = monitor.detector.store, options.task
+    settings = _settings(store, task)
+    with body.opened(_encoding(options, settings)) as upload:
+        _refuse_another_task(store, task, settings, upload.source)
+        result = monitor.detector.check(upload.source, task, **options.given(SELECTION_OPTIONS))
+        checks, verdicts = list(checked_in(result, monitor.incidents, upload.shown)), []
+        for verdict, checked in zip(getattr(result, "verdicts", ()), checks, strict=False):
+            told = {"path": checked.source, "task": verdict.task, "score": verdict.score}
+            if options.pictures == "small":
+                told["thumbnail"] = photos.thumbnail(verdict)
+            elif options.pictures and (exhibit := photo_exhibit(verdict)):
+                told["pictures"] = photos.pictures(store, verdict.task, exhibit)
+            verdicts.append(told | {"incident": checked.origin if checked.found else None})
+    if options.keep:
+        keep(monitor, checks)
+    events = [each.event for checked in checks for each in checked.found]
+    return Answer(
+        result.to_dict()
+        | {"incidents": [{"id": event.id, **event.incident.to_dict()} for event in events]}
+        | {"notes": [*upload.notes, *map(upload.shown, result.notes)]}
+        | {"scores": result.scores.tolist()}
+        | ({"photos": verdicts} if verdicts else {})
+    )
+
+
+@router.post("/faults/{task:path}", openapi_extra=describing(FORMS))
+def add_fault(
+    task: str, options: Annotated[Naming, Query()], body: Sent, monitor: Running
+) -> Answer:
+    """Keep rows or photos that must alarm, under a `name`. They train nothing."""
+    detector, selection = monitor.detector, options.given(SELECTION_OPTIONS)
+    with body.opened(_encoding(options, _settings(detector.store, known(monitor, task)))) as upload:
+        fault = detector.add_fault(task, upload.source, options.name, **selection)
+    return Answer({"fault": views.fault(fault)})
+
+
+@router.post("/preview", openapi_extra=describing(TABLE_FORMS))
+def preview(options: Annotated[Previewing, Query()], body: Sent, monitor: Running) -> Answer:
+    """How tables would be read, for a `task` if one is named. Nothing is stored.
+
+    `fits` names the tasks that have these channels. What stops the reading is in `problem`.
+    """
+    store = monitor.detector.store
+    settings = None if options.replace else _settings(store, options.task)
+    with body.opened(_encoding(options, settings)) as upload:
+        tables = load_tables(upload.source)
+    fits = _fitting(store, tables)
+    if options.task is None and fits:
+        settings = _settings(store, fits[0])
+    answer: Json = {"columns": list(tables[0].names), "fits": fits}
+    try:
+        _refuse_another_task(store, options.task, settings, tables)
+        return Answer(answer | _understood(tables, settings, options))
+    except WontedError as error:
+        return Answer(answer | {"problem": views.cause(error, store)})
+
+
+def _understood(tables: list[Table], settings: Settings | None, options: Teaching) -> Json:
+    settings = settings or Settings("series", DEFAULT_METHOD)
+    settings = replace(settings, reading={**settings.reading, **options.given(READING_OPTIONS)})
+    reading = reading_for(with_options(settings, options.given(MODEL_OPTIONS)))
+    several = reading.by and (options.by or matching(reading.by, tables[0].names))
+    machines = split_by(tables, reading.by) if several and reading.by else {}
+    first = next(iter(machines.values()), tables)
+    series, reading = read_series(first, reading, options.given(SELECTION_OPTIONS))
+    head = range(min(len(series), PREVIEW_ROWS))
+    times = [moment and moment.isoformat() for moment in map(series.time_at, [*head, -1])]
+    return {
+        "machines": list(machines),
+        "rows": len(series),
+        "start": times[0],
+        "end": times[-1],
+        "channels": series.channels,
+        "head": [{"time": times[row], "values": series.values[row].tolist()} for row in head],
+        "notes": reading_notes(series, reading),
+    }
+
+
+def _settings(store: Store, name: str | None) -> Settings | None:
+    """Of a task or, where the name is a family's, of its first machine."""
+    names = [name, *store.names_under(name)[:1]] if name else []
+    return next((task.settings for name in names if (task := store.task(name))), None)
+
+
+def _encoding(options: Choosing, settings: Settings | None) -> str | None:
+    stored: Mapping[str, Any] = settings.reading if settings else {}
+    return options.encoding or stored.get("encoding")
+
+
+def _fitting(store: Store, tables: list[Table]) -> list[str]:
+    """The tasks, or families of them, whose channels the tables have."""
+    fits, found = cache(lambda reading: has_channels(tables, reading)), []
+    for name in store.names():
+        if (settings := _settings(store, name)) and settings.reading.get("channels"):
+            reading = Reading.of(settings.reading)
+            with suppress(WontedError):
+                whole_family = reading.by and matching(reading.by, tables[0].names)
+                found += [name.rpartition("/")[0] if whole_family else name] * fits(reading)
+    return list(dict.fromkeys(found))
+
+
+def _refuse_another_task(
+    store: Store, task: str | None, settings: Settings | None, source: Any
+) -> None:
+    """A file that lacks a channel has lost a sensor, unless it is better explained as another's."""
+    if not (settings and settings.reading.get("channels") and _are_tables(source)):
+        return
+    reading = Reading.of(settings.reading)
+    if reading.pivot or has_channels(source, reading) or not source[0].named:
+        return
+    channels = reading.channels or ()
+    missing = [channel for channel in channels if not matching(channel, source[0].names)]
+    fits = [name for name in _fitting(store, source) if name != task]
+    if missing and (fits or 2 * len(missing) > len(channels)):
+        remedy = f"It has the channels of: {listed(fits)}." if fits else "Teach it as a new one."
+        raise WontedError(
+            f"This looks like another task. {source[0].source} has no column"
+            f""" {listed(f'"{name}"' for name in missing)}, which "{task}" needs. {remedy}"""
+        )
+
+
+def _are_tables(source: Any) -> bool:
+    return isinstance(source, list) and bool(source) and isinstance(source[0], Table)

@@ -1,0 +1,54 @@
+"""Tasks that went with their only lesson, kept in a store beside the server's to be restored."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wonted.detector import Detector
+from wonted.errors import WontedError
+from wonted.store.incidents import copy_history
+
+MOST_REMOVED = 10
+
+
+class Removed:
+    def __init__(self, detector: Detector) -> None:
+        path = detector.store.path
+        self._live, self._kept = detector, Detector(path and f"{path}.removed")
+        self._copying = threading.Lock()  # copies in opposite directions would deadlock
+
+    def names(self) -> list[str]:
+        """The latest first."""
+        kept = self._kept
+        return sorted(kept.tasks(), key=lambda name: -kept.lessons(name)[-1].order)
+
+    @contextmanager
+    def keeping(self, task: str) -> Iterator[None]:
+        """Around a change that may remove a task."""
+        if len(self._live.lessons(task)) > 1:
+            yield
+            return
+        self.discard(task)
+        self._copy(self._live, self._kept, task)
+        try:
+            yield
+        finally:
+            for name in [task] if self._live.store.revision(task) else self.names()[MOST_REMOVED:]:
+                self.discard(name)
+
+    def restore(self, task: str) -> None:
+        if task not in self.names():
+            raise WontedError(f'No task "{task}" was kept. GET /removed lists those that were.')
+        if self._live.store.revision(task):
+            raise WontedError(f'There is a new task "{task}". Remove it to restore the old one.')
+        self._copy(self._kept, self._live, task)
+        self.discard(task)
+
+    def discard(self, task: str) -> None:
+        if self._kept.store.revision(task):
+            self._kept.forget(task)
+
+    def _copy(self, source: Detector, target: Detector, task: str) -> None:
+        with self._copying, source.store.transaction(), target.store.transaction(write=True):
+            source.copy_to(target, [task])
+            copy_history(source.store, target.store, task)
