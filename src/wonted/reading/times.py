@@ -297,8 +297,11 @@ def _from_text(column: Column, first: str, day_first: bool | None, where: str) -
     """Read a column of dates like `first`. Arrow does it at once if they are all ISO 8601."""
     try:
         offset = datetime.fromisoformat(first).utcoffset()
-        kind = pa.timestamp("ns", None if offset is None else "UTC")
-        times = pa.array(column.astype("string")).cast(kind).to_numpy(zero_copy_only=False)
+        # In nanoseconds, older Arrow lets the year 9999 wrap round.
+        unit = "ns" if re.search(r"\.\d{7}", first) else "us"
+        kind = pa.timestamp(unit, None if offset is None else "UTC")
+        moments = pa.array(column.astype("string")).cast(kind).to_numpy(zero_copy_only=False)
+        times, _ = _from_moments(pd.DatetimeIndex(moments))
         zone = None if offset is None else _offset_name(offset.total_seconds())
         return Instants(times, zone, day_first)
     except ValueError:
