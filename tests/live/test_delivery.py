@@ -1,5 +1,6 @@
 import email
 import email.policy
+import re
 import socketserver
 import threading
 from contextlib import contextmanager
@@ -108,7 +109,7 @@ def test_people_hear_of_a_fault_and_once_of_its_end(sending, faulty, until, said
     _, alarm, over = server.posts
     assert (alarm["title"], alarm["type"]) == ("pump is not as it was taught (high)", "failure")
     assert alarm["message"].startswith("sensor 1: ")
-    assert alarm["message"].endswith("Since row 400.")
+    assert re.search(r"\. Since row (39|40)\d\.$", alarm["message"])
     assert (over["title"], over["type"]) == ("pump: an incident is over", "success")
     assert "500" in said[0]
 

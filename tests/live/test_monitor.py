@@ -46,14 +46,14 @@ def test_nothing_is_told_or_taken_unless_it_was_written(monitor, faulty, events,
     assert [event.kind for event in events] == ["opened", "recovered"]
 
 
-def test_rows_before_a_silence_are_still_judged(monitor, events, monkeypatch):
+def test_rows_before_a_silence_are_still_judged(monitor, monkeypatch):
     frame = machine(340, 2, 2)
-    frame.iloc[305:, 0] = np.nan
     monitor.push([("pump", frame[:310])])
     monitor.push([("pump", frame[310:])])
+    assert len(StreamLog(monitor.detector.store, "test").scores("pump")) == 310
     monkeypatch.setattr(monitors, "LOOK_SECONDS", 0)
     monitor.catch_up()
-    assert [(event.kind, event.incident.kind) for event in events] == [("opened", "no_data")]
+    assert len(StreamLog(monitor.detector.store, "test").scores("pump")) == 340
 
 
 def test_a_stream_follows_what_another_process_does_to_its_task(monitor, store, faulty):

@@ -103,11 +103,12 @@ def test_a_killed_server_loses_nothing_that_it_acknowledged(store, faulty):
         [opened] = client.post("/tasks/fan/rows", **BODIES["rows"](faulty[:420])).json()["events"]
         client.post("/tasks/fan/rows", **BODIES["rows"](faulty[420:422]))
     with served(store) as (client, server):
-        client.post("/tasks/fan/rows", **BODIES["rows"](faulty[422:]))
-        [closed] = client.post("/tasks/fan/close").json()["events"]
+        events = client.post("/tasks/fan/rows", **BODIES["rows"](faulty[422:])).json()["events"]
+        *_, closed = events + client.post("/tasks/fan/close").json()["events"]
         server.terminate()
         assert server.wait() == 0
     [checked] = Detector(store).check(faulty, "fan").incidents
+    assert closed["event"] == "closed"
     assert (closed["id"], closed["stop_row"]) == (opened["id"], checked.stop_row)
 
 

@@ -298,7 +298,7 @@ class Stream:
 
     def _plan_next_look(self) -> None:
         rows, going = self.rows, [s for s in self._stories.values() if s.recovered_at is None]
-        self._look_at = min((max(s.recovers_at, rows + 1) for s in going), default=math.inf)
+        self._look_at = min((s.next_look(rows) for s in self._stories.values()), default=math.inf)
         if any(level.learning for level in self.levels.values()):
             self._look_at = min(self._look_at, rows + RECOVERY_ROWS)
         if rows < self._alert_until:

@@ -1,5 +1,6 @@
 """Telling the story of each incident in a stream: its start, any turn for the worse, its end."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -12,8 +13,12 @@ from wonted.series.rules import EVENT_ROWS
 EventKind = Literal["opened", "updated", "recovered", "closed", "withdrawn", "found"]
 
 # An incident has recovered after this many rows without an alarm. With the 8 rows by which an
-# incident may outlast its fault, that is within 32. Each relapse doubles it, so that none flaps.
+# incident may outlast its fault, that is within 32.
 RECOVERY_ROWS = 20
+# The fewest rows over which it shows whether an incident's end keeps moving.
+SETTLING_ROWS = 8
+# One that has come back from two lulls within this many rows must be quiet for QUIET_ROWS.
+FLAPPING_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,12 @@ class Story:
     channels: tuple[str, ...]
     rank: int
     """All the channels that were told, and the worst severity."""
-    recovery_rows: int = RECOVERY_ROWS
+    lulls: tuple[int, ...] = ()
+    """The last few rows after which it fell quiet for long enough to recover."""
     recovered_at: int | None = None
     """The row at which it had stopped, if it was told to have recovered."""
+    last_seen: tuple[int, int] | None = None
+    """The stream's rows at an earlier look, and the incident's stop then."""
     earlier: SeriesIncident | None = None
     """How it stood when the sums behind it were dropped, as after an upgrade."""
 
@@ -49,8 +57,17 @@ class Story:
         return cls(incident, incident.channels, _rank(incident))
 
     @property
-    def recovers_at(self) -> int:
-        return self.incident.stop_row + self.recovery_rows
+    def quiet_at(self) -> int:
+        """The first row at which it can have recovered."""
+        settled = self.last_seen[0] + SETTLING_ROWS if self.last_seen else 0
+        return max(self.incident.stop_row + RECOVERY_ROWS, settled)
+
+    def next_look(self, rows: int) -> float:
+        """The row at which it may have recovered or, for a while after that, come back."""
+        if rows < self.quiet_at:
+            return self.quiet_at
+        lately = self.recovered_at is None or rows < self.recovered_at + 2 * QUIET_ROWS
+        return rows + RECOVERY_ROWS if lately else math.inf
 
     def standing(self, key: str) -> Event:
         return Event("opened" if self.recovered_at is None else "recovered", key, self.incident)
@@ -74,17 +91,30 @@ class Story:
         channels = tuple(dict.fromkeys((*self.channels, *incident.channels)))
         rank = max(self.rank, _rank(incident))
         story = replace(self, incident=incident, channels=channels, rank=rank)
-        relapsed = self.recovered_at is not None and (
-            incident.stop_row > self.recovered_at + self.recovery_rows
-        )
-        if relapsed:
-            story = replace(story, recovery_rows=min(2 * self.recovery_rows, QUIET_ROWS))
+        stop = incident.stop_row
+        relapsed = stop > (self.recovered_at or math.inf) + RECOVERY_ROWS
         news: list[EventKind] = []
         if relapsed or (channels, rank) != (self.channels, self.rank):
             story, news = replace(story, recovered_at=None), ["updated"]
-        if story.recovered_at is None and rows >= story.recovers_at:
-            story, news = replace(story, recovered_at=incident.stop_row), [*news, "recovered"]
+        lulls = [row for row in self.lulls if RECOVERY_ROWS < stop - row < FLAPPING_ROWS][-2:]
+        if story._is_quiet(rows):
+            story = replace(story, lulls=(*lulls, stop))
+            if story.recovered_at is None and (len(lulls) < 2 or rows - stop >= QUIET_ROWS):
+                story, news = replace(story, recovered_at=stop), [*news, "recovered"]
+        if self.last_seen is None or rows >= self.last_seen[0] + SETTLING_ROWS:
+            story = replace(story, last_seen=(rows, incident.stop_row))
         return story, news
+
+    def _is_quiet(self, rows: int) -> bool:
+        """Quiet rows alone do not tell: a small shift alarms only once many rows have followed, up
+        to QUIET_ROWS over its score. But its alarms then keep pace with the rows."""
+        stop = self.incident.stop_row
+        if rows - stop >= QUIET_ROWS or rows < self.quiet_at:
+            return rows - stop >= QUIET_ROWS
+        if self.last_seen is None:
+            return not (rows - stop) * self.incident.peak < 2 * QUIET_ROWS  # NaN for no data
+        rows_then, stop_then = self.last_seen
+        return 2 * (stop - stop_then) < rows - rows_then
 
 
 def announce(

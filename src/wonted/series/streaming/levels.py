@@ -17,6 +17,8 @@ ENOUGH_ROWS = 256
 MARGIN = 1.25
 # The first rows of something else may not alarm yet, and must not be learned.
 ONSET_ROWS = 8
+# An incident may start this many rows before its level does.
+EARLY_ROWS = 3
 BELOW_ALARM = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -38,7 +40,7 @@ class Level:
     def of(cls, incident: SeriesIncident, scored: Scored, channels: Channels) -> Self:
         """`scored` are the latest rows, which the incident lasts to."""
         first, marked = int(scored.series.positions[0]), int(scored.series.positions[-1]) + 1
-        seen = scored.signal[max(incident.start_row - first, 0) :]
+        seen = scored.signal[max(min(incident.start_row + EARLY_ROWS, marked - 1) - first, 0) :]
         least, most = np.fmin.reduce(seen), np.fmax.reduce(seen)
         taught = channels.scaled(channels.high) - channels.scaled(channels.low)
         width = MARGIN * np.fmax(taught, most - least)
