@@ -3,6 +3,7 @@ import subprocess
 import sys
 import zlib
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
 from wonted.errors import WontedError
-from wonted.reading.image_sources import holds_images, list_images
-from wonted.reading.images import UnreadableError, encode, read_ahead, read_photo
+from wonted.reading.image_sources import FORMATS, holds_images, list_images
+from wonted.reading.images import UnreadableError, _formats, encode, read_ahead, read_photo
 
 GREY = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
 COLOUR = np.dstack([GREY, GREY[::-1], 255 - GREY])
@@ -40,6 +41,36 @@ def test_every_colour_mode_gives_the_picture(tmp_path, mode, suffix):
 def test_16_bit_files_are_neither_white_nor_black(tmp_path, suffix, white):
     Image.fromarray((GREY * (white / 255)).astype(np.uint16)).save(file := tmp_path / f"a.{suffix}")
     assert_allclose(seen(file)[..., 0], GREY, atol=1)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("white", [65535, 4095])
+@pytest.mark.parametrize("alpha", [[], [np.full_like(GREY, 65535, np.uint16)]])
+def test_16_bit_colour_files_are_neither_white_nor_black(tmp_path, suffix, white, alpha):
+    deep = (COLOUR[..., ::-1] * (white / 255)).astype(np.uint16)
+    cv2.imwrite(file := tmp_path / f"a.{suffix}", np.dstack([deep, *alpha]))
+    assert_allclose(seen(file), COLOUR, atol=1)
+
+
+def test_a_16_bit_colour_photo_is_turned_upright():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    png = cv2.imencode(".png", np.rot90(COLOUR)[..., ::-1] * np.uint16(257))[1].tobytes()
+    chunk = b"eXIf" + exif.tobytes().removeprefix(b"Exif\0\0")
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    assert_array_equal(seen(png[:33] + framed + png[33:]), COLOUR)
+
+
+def test_a_jfif_file_is_a_photo(tmp_path):
+    Image.fromarray(COLOUR).save(file := tmp_path / "saved.jfif", "JPEG")
+    assert list_images(tmp_path) == [file]
+    assert np.abs(seen(file) - COLOUR).mean() < 3
+
+
+def test_a_format_that_this_pillow_lacks_does_not_stop_the_others(monkeypatch):
+    monkeypatch.setitem(FORMATS, ".new", "ANEW")
+    _formats.cache_clear()
+    assert_array_equal(seen(encode(Image.fromarray(COLOUR))), COLOUR)
 
 
 def test_what_lies_under_transparency_is_not_seen():

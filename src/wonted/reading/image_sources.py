@@ -1,6 +1,6 @@
 """Telling images from series, and listing the images that an input stands for.
 
-Every input passes through here, so this imports neither Pillow nor PyTorch.
+Every input passes through here, so this imports neither Pillow nor the backbone.
 """
 
 import os
@@ -17,6 +17,8 @@ from wonted.errors import WontedError
 FORMATS = {
     ".bmp": "BMP",
     ".gif": "GIF",
+    ".jfif": "JPEG",
+    ".jpe": "JPEG",
     ".jpeg": "JPEG",
     ".jpg": "JPEG",
     ".pgm": "PPM",

@@ -2,13 +2,15 @@
 
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -16,6 +18,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from wonted.errors import WontedError
 from wonted.reading.image_sources import COLOUR_CHANNELS, FORMATS
 
+T = TypeVar("T")
 Pixels: TypeAlias = NDArray[np.uint8]
 """RGB [height, width, 3]."""
 
@@ -25,7 +28,7 @@ MOST_PIXELS = 80_000_000
 WHITES = (255, 4095, 65535)
 # Floats that stay under this run from 0 to 1, give or take the overshoot of a resampling.
 UNIT_FLOATS = 2
-DECODED_AHEAD = 4
+AT_ONCE = 2
 
 
 class UnreadableError(WontedError):
@@ -53,13 +56,15 @@ def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, paper: str = "white
         if isinstance(image, Image.Image):
             return _photo(image, enough_pixels, paper)
         with _open(image) as opened:
+            if _has_deep_colour(opened):
+                return _photo(_deep_colour(opened, image), enough_pixels, paper)
             return _photo(opened, enough_pixels, paper, may_draft=True)
     except UnreadableError:
         raise
     except Image.DecompressionBombError as error:
         raise _too_large() from error
     except UnidentifiedImageError as error:
-        formats = ", ".join(sorted(set(FORMATS.values())))
+        formats = ", ".join(_formats())
         raise UnreadableError(f"it is not an image in one of these formats: {formats}") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
@@ -74,11 +79,16 @@ def read_ahead(images: Iterable[Any], enough_pixels: int) -> Iterator[Photo | Un
         except UnreadableError as error:
             return UnreadableError(str(error))  # without the traceback, which holds the pixels
 
-    with ThreadPoolExecutor(1) as decoder:
-        pending: deque[Future[Photo | UnreadableError]] = deque()
+    return map_ahead(read, images)
+
+
+def map_ahead(work: Callable[[Any], T], images: Iterable[Any]) -> Iterator[T]:
+    """`map`, at work on the next few. One photo's serial steps fill the gaps in another's."""
+    with ThreadPoolExecutor(AT_ONCE) as threads:
+        pending: deque[Future[T]] = deque()
         for image in images:
-            pending.append(decoder.submit(read, image))
-            if len(pending) > DECODED_AHEAD:
+            pending.append(threads.submit(work, image))
+            if len(pending) > AT_ONCE:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -91,17 +101,47 @@ def encode(picture: Image.Image, file_format: str = "PNG", **options: Any) -> by
     return file.getvalue()
 
 
+@cache
+def _formats() -> list[str]:
+    """Those that this Pillow has a decoder for."""
+    return sorted(set(FORMATS.values()) & set(Image.registered_extensions().values()))
+
+
 def _open(file: Path | bytes) -> Image.Image:
     if isinstance(file, Path) and not file.is_file():
         raise UnreadableError("it is not a file")
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         readable = BytesIO(file) if isinstance(file, bytes) else file
-        image = Image.open(readable, formats=sorted(set(FORMATS.values())))
+        image = Image.open(readable, formats=_formats())
     # A phone's JPEG (MPO) carries a depth map or a preview as a second frame.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         image.close()
         raise UnreadableError("it holds several pictures; save each as a file of its own")
     return image
+
+
+def _has_deep_colour(image: Any) -> bool:
+    """Whether it has 16 bits to each colour, of which Pillow would keep the upper 8."""
+    small_enough = image.width * image.height <= MOST_PIXELS
+    return (
+        small_enough
+        and image.mode in ("RGB", "RGBA")
+        and ";16" in str(image.tile[:1])
+        and image.format in ("PNG", "TIFF")
+    )
+
+
+def _deep_colour(opened: Image.Image, file: Path | bytes) -> Image.Image:
+    """The upright picture, with white where a camera of 12 or 16 bits has it."""
+    upright = ImageOps.exif_transpose(opened)  # a damaged file is refused here, in Pillow's words
+    content = np.frombuffer(file.read_bytes() if isinstance(file, Path) else file, np.uint8)
+    values = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if values is None:
+        raise UnreadableError("its 16-bit colours cannot be decoded; save it with 8 bits")
+    picture = Image.fromarray(_bytes(values[..., ::-1]))
+    if upright.mode == "RGBA":
+        picture.putalpha(upright.getchannel("A"))
+    return picture
 
 
 def _photo(image: Image.Image, enough_pixels: int, paper: str, may_draft: bool = False) -> Photo:
