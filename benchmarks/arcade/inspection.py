@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.images import categories, good_photos
+from benchmarks.photos.quality import categories, good_photos
 from benchmarks.tables import print_table
 from wonted import Detector
 from wonted.evaluation.metrics import auroc

@@ -9,6 +9,10 @@ from wonted.demo.parts import PRODUCTS, photographs
 RESOLUTION = 112
 
 
+def encloses(box, x, y, slack=0):
+    return box[0] - slack <= x < box[2] + slack and box[1] - slack <= y < box[3] + slack
+
+
 @pytest.fixture(scope="session")
 def parts():
     """`photographs`, generated once."""

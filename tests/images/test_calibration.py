@@ -16,6 +16,11 @@ def test_a_varied_product_gets_more_room():
     assert threshold(np.exp(0.4 * wobble)) > 1.3 * threshold(np.exp(0.1 * wobble))
 
 
+def test_two_rare_looks_among_ten_hardly_move_the_threshold():
+    usual = np.random.default_rng(0).lognormal(-2, 0.08, 10)
+    assert threshold(usual * np.r_[np.ones(8), 1.5, 1.6]) < 1.15 * threshold(usual)
+
+
 def test_equal_scores_leave_a_margin():
     assert threshold(np.full(10, 0.1)) > 0.115
 

@@ -3,14 +3,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import ExifTags, Image, ImageDraw
 
+from tests.images.conftest import encloses
 from wonted import Detector, scan
 from wonted.demo.parts import DEFECTS, defect_place, photograph
 from wonted.errors import WontedError
 from wonted.methods.embedding_network import Network
-
-
-def encloses(box, x, y):
-    return box[0] <= x < box[2] and box[1] <= y < box[3]
 
 
 @pytest.mark.parametrize("defect", DEFECTS)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from wonted.demo.parts import photograph
 from wonted.errors import WontedError
@@ -12,6 +12,13 @@ def test_each_defect_gets_a_box_worst_first_and_a_speck_gets_none():
     cells = np.zeros((10, 20))
     cells[0:2, 0:3], cells[6:10, 15:20], cells[8:10, 18:20], cells[5, 8] = 2, 1.5, 6, 1.05
     assert Heat(cells, (200, 100)).boxes() == ((180, 80, 200, 100), (0, 0, 30, 20))
+
+
+def test_a_broken_rim_is_not_said_to_be_in_the_middle(plant):
+    photo = photograph("washer", 20)
+    ImageDraw.Draw(photo).arc((36, 36, 412, 412), 150, 390, (120, 60, 20), 22)
+    [incident] = plant.check(photo, "washer").incidents
+    assert " at the " in incident.reason
 
 
 def test_a_good_parts_heat_map_is_calm():

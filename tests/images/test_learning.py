@@ -1,12 +1,17 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from transformers import Dinov2Config, Dinov2Model
 
 from wonted import Detector
 from wonted.demo.parts import photograph
 from wonted.errors import WontedError
+from wonted.methods.embedding_network import load_network
 from wonted.methods.image_protocol import Tile
 from wonted.methods.nearest import images as nearest
 from wonted.methods.protocol import Lesson
@@ -59,14 +64,41 @@ def test_a_part_with_a_right_way_up_alarms_upside_down(teach, parts):
 
 
 def test_state_is_bounded_however_many_photos_are_taught(parts, monkeypatch):
-    monkeypatch.setattr(nearest, "FIRST_REFERENCES", 40)
-    monkeypatch.setattr(nearest, "LATER_REFERENCES", 8)
+    monkeypatch.setattr(nearest, "REFERENCES", 40)
     monkeypatch.setattr(nearest, "MOST_REFERENCE_PHOTOS", 4)
     method = nearest.NearestPatches(resolution=56)
     tiles = [Tile(method.embedder.fitted(photo), n) for n, photo in enumerate(parts("board", 6))]
-    learned = method.learn([Lesson("board", tiles, first) for first in (True, False, False)])
-    assert learned.state["patches"].shape == (3, 48, 384)
+    learned = method.learn([Lesson("board", tiles)])
+    assert learned.state["patches"].shape == (2, 40, 384)
     assert all(grid.min() > 0 for grid in learned.held_out["board"])
+
+
+def test_changed_weights_are_noticed_and_the_task_is_learned_again(parts, tmp_path, monkeypatch):
+    def put_weights(seed):
+        torch.manual_seed(seed)
+        tiny = {"hidden_size": 32, "num_attention_heads": 2, "patch_size": 14}
+        Dinov2Model(Dinov2Config(**tiny)).save_pretrained(tmp_path)
+        load_network.cache_clear()  # as in a new process
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    photos, store = parts("washer", 6)[:3], tmp_path / "plant.db"
+    put_weights(0)
+    Detector(store).learn("washer", photos, backbone=tmp_path, resolution=56)
+    assert not Detector(store).check(photos).notes
+    put_weights(1)
+    result = Detector(store).check(photos)
+    assert not result.alarms.any()
+    assert "have changed since" in result.notes[0]
+
+
+def test_photos_need_no_pytorch(parts, saved):
+    program = (
+        "import sys; sys.modules.update(torch=None, transformers=None);"
+        "from wonted import Detector;"
+        "detector = Detector(); detector.learn('a', sys.argv[1], resolution=56);"
+        "assert detector.check(sys.argv[1]).page()"
+    )
+    subprocess.run([sys.executable, "-c", program, saved(parts("washer", 6)[:1])], check=True)
 
 
 def test_too_large_a_lesson_is_refused_before_it_is_read(teach, parts):

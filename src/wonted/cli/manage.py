@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Settled by the first lesson for the reader's own use.
 UNLISTED = {"gap", "source_step", "unused", "flat", "totals", "units", "quality", "directions"}
-UNLISTED |= {"keep", "angles"}
+UNLISTED |= {"keep", "angles", "masked_photo"}
 
 OtherStore = Annotated[Path, typer.Argument(metavar="FILE", help="The other store.")]
 SomeTasks = Annotated[

@@ -24,6 +24,11 @@ def photograph(product: str, seed: int, defect: str | None = None) -> Image.Imag
     photo = part.crop((margin, margin, margin + SIDE, margin + SIDE))
     if defect:
         _damage(photo, defect, defect_place(seed), random.spawn(1)[0])
+    return exposed(photo, random)
+
+
+def exposed(photo: Image.Image, random: Generator) -> Image.Image:
+    """A drawing as a camera gives it: a little soft, unevenly lit and noisy."""
     slope = np.linspace(-1, 1, SIDE)[:, None, None] * random.uniform(-0.05, 0.05)
     lit = np.asarray(photo.filter(ImageFilter.GaussianBlur(0.7))) * (random.normal(1, 0.03) + slope)
     return _picture(lit + random.normal(0, 2, (SIDE, SIDE, 1)))

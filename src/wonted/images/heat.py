@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from wonted.arrays import Bools, Floats, Ints
+from wonted.images.scoring import Statistics, resized
+from wonted.images.view import Frame, View
 
 Box = tuple[int, int, int, int]
 MOST_BOXES = 20
+# A heat map has about this many cells for each tile: four for each patch.
+CELLS = 48**2
 # Beside a worse defect, a speck that barely passes the threshold gets no box. It gets one if it
 # comes this share of the way to the worst, or reaches this heat.
 SHARE_OF_WORST = 0.4
@@ -28,6 +32,27 @@ class Heat:
     size: tuple[int, int]
     """The photo's width and height."""
 
+    @classmethod
+    def of(cls, heats: Statistics, frame: Frame, view: View, size: tuple[int, int]) -> "Heat":
+        """The hottest of a frame's statistics, laid on the photo. A count has no place of its own,
+        so it shows, all over, only where nothing else alarms."""
+        area = np.linalg.det(frame.onto_photo[:, :2])  # a small part needs finer cells
+        scale = np.sqrt(CELLS * view.count / np.prod(size) / max(area, 0.25))
+        grid = np.ceil(np.multiply(size, scale)).astype(int)
+        columns, rows = np.ceil(
+            np.linalg.norm(frame.onto_photo[:, :2].T * grid, axis=1) - 1e-6
+        ).astype(int)
+        cells = np.max(
+            [resized(heat, (rows, columns)) for name, heat in heats.items() if name != "count"],
+            axis=0,
+        )
+        if "count" in heats and cells.max() < 1 <= heats["count"].max():
+            cells[:] = heats["count"].max()
+        cells *= view.hidden((columns, rows)) < 255
+        onto_grid = frame.onto_photo * grid[:, None] / (columns, rows, 1)
+        onto_grid[:, 2] += onto_grid[:, :2].sum(axis=1) / 2 - 0.5  # from the middles of cells
+        return cls(cv2.warpAffine(cells, onto_grid, tuple(grid)), size)
+
     @property
     def hot_share(self) -> float:
         """How much of the photo is at or over the threshold."""
@@ -40,16 +65,15 @@ class Heat:
 
     def boxes(self) -> tuple[Box, ...]:
         """A box round each region at or over the threshold, worst first."""
-        least = min(1 + SHARE_OF_WORST * (self.cells.max() - 1), HOT_IN_ITSELF)
-        cores: list[Ints] = []
-        for region in _regions(self.cells >= 1):
+        worst = self.cells.max()
+        least = min(1 + SHARE_OF_WORST * (worst - 1), HOT_IN_ITSELF, worst)
+        cores: list[Bools] = []
+        for region in regions(self.cells >= min(1, worst)):
             # A strong defect warms its surroundings; its outline is at half its height.
-            heats = self.cells[*region.T]
-            core = np.zeros(self.cells.shape, bool)
-            core[*region[heats >= heats.max() / 2].T] = True
-            cores += _regions(core) if heats.max() >= least else ()
-        cores.sort(key=lambda core: -self.cells[*core.T].max())
-        return tuple(self._box(core) for core in cores[:MOST_BOXES])
+            peak = self.cells[region].max()
+            cores += regions(region & (self.cells >= peak / 2)) if peak >= least else ()
+        cores.sort(key=lambda core: -self.cells[core].max())
+        return tuple(self._box(np.argwhere(core)) for core in cores[:MOST_BOXES])
 
     def drawn_on(self, picture: Image.Image, boxes: tuple[Box, ...]) -> Image.Image:
         """The photo, at any size, under its heat and with boxes."""
@@ -72,14 +96,11 @@ class Heat:
         return int(left), int(top), int(right), int(bottom)
 
 
-def _regions(hot: Bools) -> Iterator[Ints]:
-    """The rows and columns [cells, 2] of each group of true cells that touch, even at a corner."""
-    unseen = {(row, column) for row, column in np.argwhere(hot).tolist()}
-    while unseen:
-        region = [unseen.pop()]
-        for row, column in region:
-            around = product(range(row - 1, row + 2), range(column - 1, column + 2))
-            touching = unseen.intersection(around)
-            unseen -= touching
-            region.extend(touching)
-        yield np.array(region)
+def regions(hot: Bools) -> Iterator[Bools]:
+    """Each group of true cells that touch, even at a corner."""
+    count, labels = cv2.connectedComponents(hot.view(np.uint8))
+    return (labels == label for label in range(1, count))
+
+
+def grown(region: Bools, cells: int) -> Bools:
+    return cv2.dilate(region.view(np.uint8), None, iterations=cells) > 0

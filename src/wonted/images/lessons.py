@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from wonted.errors import WontedError
+from wonted.images.baseline import GoodPhoto
+from wonted.images.likeness import thumbnail
 from wonted.images.view import MOST_TILES, View, parse_view
 from wonted.methods import build_method
 from wonted.methods.embedding import Embedder
 from wonted.progress import track
 from wonted.reading.image_sources import list_images, name_of
-from wonted.reading.images import Photo, UnreadableError, encode, read_ahead, read_photo
-from wonted.store.records import Material, Settings
+from wonted.reading.images import Photo, Pixels, UnreadableError, encode, read_ahead, read_photo
+from wonted.store.records import LessonRecord, Material, Settings
 from wonted.tasks.protocol import Shelf
 
 # Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
@@ -36,12 +37,25 @@ def share_out(
     return {name: source}, dict(options)
 
 
+def with_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
+    if options:
+        raise WontedError(f"--{min(options)} is for series, and this task holds images.")
+    return settings
+
+
+def resettled(settings: Settings, first: LessonRecord | None) -> Settings:
+    """No setting depends on the first lesson. A mask stays where it was drawn."""
+    return settings
+
+
 def read_lesson(
     source: Any, settings: Settings, selection: Mapping[str, Any]
 ) -> tuple[Settings, Material, list[str]]:
     """Keep each photo without loss, at the size at which a check would decode it."""
     view = parse_view(settings.reading)
-    settings = replace(settings, reading=asdict(view), options=_settled(settings.options))
+    reading = {**settings.reading, "tiles": view.tiles, "mask": view.mask}
+    new_mask = view.mask is not None and reading != settings.reading
+    settings = replace(settings, reading=reading, options=_settled(settings.options))
     embedder = build_method(settings.method, "images", settings.options).embedder
     images = list_images(source)
     if len(images) * view.count > MOST_TAUGHT_TILES:
@@ -56,6 +70,8 @@ def read_lesson(
         if isinstance(photo, UnreadableError):
             notes.append(f"{name_of(image, position)} could not be taught: {photo}.")
             continue
+        if new_mask and "masked_photo" not in reading:
+            reading["masked_photo"] = thumbnail(photo.picture)
         files.append(_smallest_file(image, photo))
         names.append(name_of(image, position))
         sizes.append(photo.size)
@@ -65,17 +81,21 @@ def read_lesson(
         raise WontedError(" ".join([*notes[:1], "Give at least one photo that can be read."]))
 
     arrays = {str(index): np.frombuffer(file, np.uint8) for index, file in enumerate(files)}
-    lesson = Material(arrays, len(files), _origin(images), {"names": tuple(names)})
+    about = {"names": tuple(names), "weights": embedder.checksum}
+    lesson = Material(arrays, len(files), _origin(images), about)
     return settings, lesson, notes + _view_notes(view, embedder, max(sizes, key=math.prod))
 
 
-def taught_pictures(
-    lesson: Material, view: View, embedder: Embedder
-) -> Iterator[tuple[str, Image.Image]]:
-    """The name and the picture of each photo in a lesson."""
+def taught_photos(lesson: Material, view: View, embedder: Embedder) -> Iterator[GoodPhoto]:
     for index, name in enumerate(lesson.about["names"]):
         file = lesson.arrays[str(index)].tobytes()
-        yield name, read_photo(file, view.enough_pixels(embedder)).picture
+        yield GoodPhoto(name, np.asarray(read_photo(file, view.enough_pixels(embedder)).picture))
+
+
+def masked_photo(settings: Settings) -> Pixels | None:
+    """The photo over which a task's mask was drawn: the first that it was ever taught."""
+    file = settings.reading.get("masked_photo")
+    return None if file is None else np.asarray(read_photo(file).picture)
 
 
 def _settled(options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,6 @@ from PIL import Image
 
 from wonted.arrays import Arrays, Floats
 from wonted.methods.embedding import Embedder, Embedding
-from wonted.methods.embedding_network import BLOCKS
 from wonted.reading.images import encode, read_photo
 
 MOST_EXEMPLARS = 32
@@ -37,14 +36,14 @@ def thumbnail(picture: Image.Image) -> bytes:
     return encode(small, "JPEG", quality=80)
 
 
-def whole_embedder(embedder: Embedder) -> Embedder:
-    """The embedder that gives `signature` what it needs."""
-    return replace(embedder, blocks=(BLOCKS,))
+def signatures(pictures: Sequence[Image.Image], embedder: Embedder) -> Floats:
+    return np.stack(list(map(signature, embedder([embedder.fitted(one) for one in pictures]))))
 
 
 def signature(whole: Embedding) -> Floats:
     """A unit vector for an unmasked, uncut photo: what it shows, and what that is made of."""
-    parts = np.stack([whole.class_token(BLOCKS), whole.patches(BLOCKS).mean(axis=(0, 1))])
+    block = max(whole.tokens)
+    parts = np.stack([whole.class_token(block), whole.patches(block).mean(axis=(0, 1))])
     return (parts / np.linalg.norm(parts, axis=1, keepdims=True)).ravel() / len(parts) ** 0.5
 
 

@@ -37,7 +37,9 @@ class Verdict:
     exemplars: Sequence[Exemplar] = ()
     """The good photos that it was judged against."""
     cause: str | None = None
-    """Why it was not judged, or has no task."""
+    """Why it alarms, or was not judged."""
+    misfit: float = math.nan
+    """The method's mean raw score, which tells how well the task fits it."""
 
     @cached_property
     def incident(self) -> ImageIncident | None:
@@ -48,7 +50,7 @@ class Verdict:
             task=self.task,
             kind="unusual" if self.heat else "unreadable",
             peak=self.score,
-            reason=self.cause or self._where(boxes),
+            reason=self.cause or "",
             path=path_of(self.image),
             boxes=boxes,
         )
@@ -67,20 +69,6 @@ class Verdict:
         """The photo, at any size, under its heat map and with a box round each defect."""
         boxes = self.incident.boxes if self.incident else ()
         return self.heat.drawn_on(picture, boxes) if self.heat else picture
-
-    def _where(self, boxes: Sequence[Sequence[int]]) -> str:
-        assert self.heat is not None
-        if not boxes or self.heat.hot_share > 0.5:
-            return "Most of the photo is unlike the good ones."
-        (left, top, right, bottom), (width, height) = boxes[0], self.heat.size
-        row = ("top", "", "bottom")[3 * (top + bottom) // (2 * height)]
-        column = ("left", "", "right")[3 * (left + right) // (2 * width)]
-        place = (
-            " ".join(filter(None, ["at the", row, column])) if row or column else "in the middle"
-        )
-        if len(boxes) == 1:
-            return f"A region {place} is unlike the good photos."
-        return f"{len(boxes)} regions are unlike the good photos, the worst {place}."
 
 
 class HeatMaps(Sequence[Floats | None]):
@@ -169,8 +157,3 @@ class ImageResult(Result):
                     " Choose another folder."
                 ) from error
         return list(files)
-
-
-def unreadable(image: Any, task: str | None, error: UnreadableError) -> Verdict:
-    """The verdict on an image that could not be judged."""
-    return Verdict(image, task, cause=f"Not judged: {error}.")

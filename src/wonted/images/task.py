@@ -1,67 +1,144 @@
-"""A task that is ready to judge photos."""
+"""A photo task as it goes on learning: its model, its corrections and its known faults."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-from wonted.arrays import Arrays, Floats
-from wonted.images.heat import Heat
-from wonted.images.likeness import Exemplar, recall
-from wonted.images.result import Verdict, unreadable
-from wonted.images.sight import Passes, Sight
-from wonted.images.view import View
-from wonted.methods.embedding import Embedder
-from wonted.methods.image_protocol import ImageMethod, ImageScorer
-from wonted.store.records import Material, Role, Settings
+import numpy as np
+
+from wonted.arrays import Arrays, nest
+from wonted.images import model as models
+from wonted.images.calibration import FEWEST_TO_COMPARE
+from wonted.images.heat import grown
+from wonted.images.lessons import taught_photos
+from wonted.images.model import NEAR_ALARM, Inspection, Model
+from wonted.images.reasons import KINDS, SURFACE_DEFECT
+from wonted.images.result import Verdict
+from wonted.images.scoring import SURFACE, EmbeddedImage, resized
+from wonted.images.terms import Miniature
+from wonted.methods.image_protocol import ImageMethod
+from wonted.methods.nearest.patch_search import References
+from wonted.phrases import counted
+from wonted.store.records import Fault, Material, Role, Settings
 from wonted.tasks.protocol import Judgement
+
+# An alarm is like a known fault if it is of the same kind and their looks have this cosine. An
+# error of assembly must also lie within this share of the frame from it.
+SAME_LOOK, SAME_PLACE = 0.7, 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class ImageTask:
-    name: str | None
-    view: View
-    embedder: Embedder
-    scorer: ImageScorer
-    threshold: float
-    """The raw score that becomes 1."""
-    exemplars: Sequence[Exemplar]
+class PhotoTask:
+    model: Model
+    faults: Sequence[tuple[Fault, Arrays]] = ()
+    """Each photo of a known fault that alarms, as `_marks` gives it."""
 
-    def check(self, images: Sequence[Any]) -> list[Verdict]:
-        """A verdict on each of `list_images`."""
-        passes = Passes([self.embedder])
-        sights = zip(images, passes.sights(images, self.embedder, self.view), strict=True)
-        return [
-            self.judge(sight, passes)
-            if isinstance(sight, Sight)
-            else unreadable(image, self.name, sight)
-            for image, sight in sights
-        ]
-
-    def judge(self, sight: Sight, passes: Passes) -> Verdict:
-        tiles = passes.tiles(sight, self.embedder, self.view)
-        grid = self.view.join([self.scorer(tile) for tile in tiles])
-        return self.verdict(sight.image, sight.size, grid)
+    def score(self, image: EmbeddedImage) -> Verdict:
+        inspection = self.model.score(image)
+        verdict = inspection.verdict
+        if (
+            self.faults
+            and verdict.cause
+            and (fault := self._most_like(_marks(inspection, self.model)))
+        ):
+            return replace(verdict, cause=f"{verdict.cause.removesuffix('.')}; like {fault.title}.")
+        return verdict
 
     def judge_lesson(self, lesson: Material, role: Role | None) -> Judgement:
-        return Judgement("baseline")
+        """A few photos, of which most alarm, are a correction of a baseline that knows better."""
+        taught = self.model.photo_count
+        if role == "baseline" or (
+            role is None and taught < max(lesson.count + 1, FEWEST_TO_COMPARE)
+        ):
+            return Judgement("baseline")
+        correction: Arrays = {}
+        alarms = 0
+        for index, inspection in enumerate(self._inspections(lesson)):
+            correction |= nest(str(index), _excuses(inspection, self.model))
+            alarms += inspection.verdict.score >= 1
+        if role is None and 2 * alarms <= lesson.count:
+            return Judgement("baseline")
+        note = f"It excuses what alarmed in {counted(alarms, 'photo')}, and whatever looks like it."
+        return Judgement("correction", correction, [note if alarms else "None of it alarmed."])
 
     def judge_fault(self, fault: Material) -> Arrays:
-        return {}
+        alarming = (one for one in self._inspections(fault) if one.finding)
+        marks = [nest(str(index), _marks(one, self.model)) for index, one in enumerate(alarming)]
+        return {name: array for one in marks for name, array in one.items()}
 
-    def knowing(self, corrections: Any, faults: Any) -> "ImageTask":
-        return self
+    def knowing(
+        self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
+    ) -> Self:
+        photos = [photo for correction in corrections for photo in _by_photo(correction)]
+        patches = [photo[SURFACE] for photo in photos if len(photo[SURFACE])]
+        excused = References(np.concatenate(patches)) if patches else None
+        terms = []
+        for term in self.model.terms:
+            for photo in (photo for photo in photos if type(term).__name__ in photo):
+                term = term.allowing(photo[type(term).__name__])
+            terms.append(term)
+        surface = replace(self.model.surface, excused=excused)
+        known = [(fault, photo) for fault, marks in faults for photo in _by_photo(marks)]
+        return replace(self, model=replace(self.model, surface=surface, terms=terms), faults=known)
 
     def peak(self, fault: Material) -> float:
-        raise NotImplementedError
+        """Every photo of a known fault must alarm."""
+        return min(one.verdict.score for one in self._inspections(fault))
 
-    def verdict(self, image: Any, size: tuple[int, int], raw_scores: Floats) -> Verdict:
-        heat = Heat(raw_scores / self.threshold, size)
-        return Verdict(image, self.name, self.view.score(heat.cells), heat, self.exemplars)
+    def _inspections(self, lesson: Material) -> Iterator[Inspection]:
+        for photo in taught_photos(lesson, self.model.view, self.model.embedder):
+            yield self.model.score(EmbeddedImage(photo.pixels))
+
+    def _most_like(self, marks: Arrays) -> Fault | None:
+        def likeness(known: Arrays) -> float:
+            anywhere = KINDS[marks["kind"].item()] == SURFACE_DEFECT
+            there = np.linalg.norm(known["place"] - marks["place"]) <= SAME_PLACE
+            fits = known["kind"] == marks["kind"] and (anywhere or there)
+            return float(known["look"] @ marks["look"]) if fits else 0
+
+        fault, known = max(self.faults, key=lambda pair: likeness(pair[1]))
+        return fault if likeness(known) >= SAME_LOOK else None
 
 
 def load(
     name: str, settings: Settings, method: ImageMethod, state: Arrays, calibration: Arrays
-) -> ImageTask:
-    threshold = calibration["threshold"].item() * settings.threshold
-    view, scorer = View(**settings.reading), method.scorer(state)
-    return ImageTask(name, view, method.embedder, scorer, threshold, recall(calibration))
+) -> PhotoTask:
+    return PhotoTask(models.load(name, settings, method, state, calibration))
+
+
+def _excuses(inspection: Inspection, model: Model) -> Arrays:
+    """What lets the regions of a good photo pass that alarm, or nearly."""
+    hot = {name: heat >= NEAR_ALARM for name, heat in inspection.heats.items()}
+    excuses: Arrays = {SURFACE: model.surface.excuse(inspection.tiles, model.view, hot[SURFACE])}
+    seen = Miniature.of(inspection.frame, model.camera)
+    for term in model.terms:
+        where = np.any([hot[name] for name in term.limits if name in hot], axis=0)
+        if where.any():
+            excuses[type(term).__name__] = term.excuse(seen, where)
+    return excuses
+
+
+def _marks(inspection: Inspection, model: Model) -> Arrays:
+    """An alarm's kind, its place in the frame, and its look: how its hottest patches differ from
+    those around them, as a unit vector."""
+    assert inspection.finding is not None
+    columns = model.view.tiles[0]
+    tiles = list(map(model.surface.patches, inspection.tiles))
+    patches = np.vstack(
+        [np.hstack(tiles[at : at + columns]) for at in range(0, len(tiles), columns)]
+    )
+    heat = np.max([resized(heat, patches.shape) for heat in inspection.heats.values()], axis=0)
+    hottest = heat >= min((1 + heat.max()) / 2, heat.max())
+    around = grown(hottest, 2) & ~grown(hottest, 1)
+    look = patches[hottest].mean(axis=0) - (patches[around].mean(axis=0) if around.any() else 0)
+    kind, place = KINDS.index(inspection.finding.kind), inspection.finding.place
+    return {"kind": np.array([kind]), "place": np.array(place), "look": look / np.linalg.norm(look)}
+
+
+def _by_photo(arrays: Arrays) -> list[Arrays]:
+    photos: dict[str, Arrays] = defaultdict(dict)
+    for key, array in sorted(arrays.items()):
+        photo, _, name = key.partition("/")
+        photos[photo][name] = array
+    return list(photos.values())

@@ -1,8 +1,8 @@
-"""How a task looks at a photo: what its mask hides, and the tiles that it is cut into."""
+"""How a task looks at a photo: where the part is, what the mask hides, and its tiles."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from PIL import Image
 
 from wonted.arrays import Floats
 from wonted.errors import WontedError
+from wonted.images.locating import Foreground, Locator, miniature
 from wonted.methods.embedding import Embedder
 from wonted.reading.images import Pixels, UnreadableError, encode, read_photo
 
@@ -22,19 +23,30 @@ MOST_TILES = 100
 # A photo is decoded with this many times the pixels that are embedded, so that the last step
 # of shrinking it is a smooth one.
 SPARE_PIXELS = 2
-PAINT = (128, 128, 128)
-# A photo scores the mean of this share of a tile's cells, the highest: AnomalyDINO's choice.
-HIGHEST_SHARE = 0.01
+PAINT = np.uint8(128)
+# A mask that follows the part has this many times the pixels of a miniature, each way.
+MASK_FINENESS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What a task judges of one photo."""
+
+    pixels: Pixels
+    """The part in its taught pose, or else the whole photo, with any mask painted on."""
+    onto_photo: Floats
+    """A matrix [2, 3] from shares of the frame's width and height to shares of the photo's."""
+    areas: Floats
+    """Of each piece that stands apart from the photo's background."""
 
 
 @dataclass(frozen=True)
 class View:
-    """Photos that are seen through equal views share their embeddings."""
-
     tiles: tuple[int, int] = (1, 1)
     """Columns and rows."""
     mask: bytes | None = None
-    """A PNG, white where the photo is ignored. It is stretched over each photo."""
+    """A PNG, white where the photo is ignored. It is stretched over each frame."""
+    locator: Locator | None = None
 
     @property
     def count(self) -> int:
@@ -43,37 +55,62 @@ class View:
     def enough_pixels(self, embedder: Embedder) -> int:
         return SPARE_PIXELS * self.count * embedder.resolution**2
 
-    def cut(self, picture: Image.Image, embedder: Embedder) -> list[Pixels]:
-        """The tiles, row by row, sized for the embedder."""
+    def following(self, locator: Locator, masked: Pixels | None) -> "View":
+        """The view that turns and crops the part, and whose mask lies on the part as on `masked`.
+
+        It is this one still if the mask hides what would be found, or its photo is not known.
+        """
+        if self.mask is None:
+            return replace(self, locator=locator)
+        seen = None if masked is None else Foreground.of(miniature(masked))
+        if seen is None or not seen.pieces:
+            return self
+        size = seen.pieces[0].shape[::-1]
+        if self.hidden(size)[seen.pieces[0]].mean() > 255 / 2:
+            return self
+        fine = self.hidden((MASK_FINENESS * size[0], MASK_FINENESS * size[1]))
+        mask = Image.fromarray(locator.cropped(fine, seen)[0] > 127)
+        return View(self.tiles, encode(mask), locator)
+
+    def frame(self, pixels: Pixels) -> Frame:
+        onto_photo: Floats = np.eye(2, 3)
+        if self.locator:
+            seen = Foreground.of(miniature(pixels))
+            pixels, onto_photo = self.locator.cropped(pixels, seen)
         if self.mask:
             # Every patch attends to every other, so dropping scores afterwards would not do.
-            picture = picture.copy()
-            picture.paste(PAINT, mask=Image.fromarray(self.hidden(picture.size) > 0))
-        columns, rows = self.tiles
+            pixels = np.where(self.hidden(pixels.shape[1::-1])[..., None] > 0, PAINT, pixels)
+        if not self.locator:
+            seen = Foreground.of(miniature(pixels))
+        return Frame(pixels, onto_photo, np.array([piece.sum() for piece in seen.pieces], float))
+
+    def cut(self, frame: Frame, embedder: Embedder) -> list[Pixels]:
+        """The tiles, row by row, sized for the embedder."""
+        picture, (columns, rows) = Image.fromarray(frame.pixels), self.tiles
         width, height = embedder.size(picture.width / columns, picture.height / rows)
         whole = np.array(picture.resize((columns * width, rows * height), Image.Resampling.BICUBIC))
         return [tile for row in np.vsplit(whole, rows) for tile in np.hsplit(row, columns)]
 
     def join(self, grids: Sequence[Floats]) -> Floats:
-        """One grid over the whole photo from those of its tiles, with 0 under the mask."""
+        """One grid over the whole frame from those of its tiles, with 0 under the mask."""
         columns = self.tiles[0]
         grid = np.block([list(grids[at : at + columns]) for at in range(0, self.count, columns)])
         return grid * (self.hidden(grid.shape[::-1]) < 255) if self.mask else grid
 
-    def score(self, grid: Floats) -> float:
-        """The score of a photo. Tiles add cells, but a small defect fills no more of them."""
-        highest = max(1, round(HIGHEST_SHARE * grid.size / self.count))
-        return float(np.sort(grid, axis=None)[-highest:].mean())
-
     def hidden(self, size: tuple[int, int]) -> Pixels:
         """How much of each pixel of a picture of that size the mask hides, from 0 to 255."""
-        return _stretched(self.mask, size)
+        return _stretched(self.mask, size) if self.mask else np.zeros(size[::-1], np.uint8)
 
 
 def parse_view(reading: Mapping[str, Any]) -> View:
     """The view that a user's `tiles` and `mask` describe."""
     mask = reading.get("mask")
     return View(_tiles(reading.get("tiles", (1, 1))), None if mask is None else _mask(mask))
+
+
+def stored_view(reading: Mapping[str, Any]) -> View:
+    """The view of a task's settings."""
+    return View(reading["tiles"], reading["mask"])
 
 
 def _tiles(given: Any) -> tuple[int, int]:

@@ -66,7 +66,7 @@ class Embedder:
     @property
     def checksum(self) -> str:
         """Of the backbone's weights."""
-        return self._network.checksum
+        return self._network.checksum if self.backbone else ""
 
     def __call__(self, pictures: Sequence[Pixels]) -> Iterator[Embedding]:
         """Embed pictures whose sides are whole patches, each when it is asked for."""

@@ -103,6 +103,13 @@ def search_graph() -> bytes:
     return graph.serialised([graph("ReduceMax", products, [1], keepdims=0)])
 
 
+def product_graph() -> bytes:
+    """`left @ right`."""
+    graph = Graph()
+    left = graph.input("left", np.float32, "n", "inner")
+    return graph.serialised([graph("MatMul", left, graph.input("right", np.float32, "inner", "m"))])
+
+
 class _Dinov2:
     """The model's parts, under the names that transformers gives their weights."""
 

@@ -6,9 +6,9 @@ Like a series method, it is a frozen dataclass whose fields are its options, and
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar, runtime_checkable
 
-from wonted.arrays import Arrays, Floats
+from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.protocol import Learned, Lesson
 from wonted.reading.images import Pixels
@@ -24,6 +24,10 @@ class Tile:
     """Sized for the method's embedder."""
     photo: int
     """The same for tiles of one photo, which are held out together. They come one after another."""
+    retake: bool = False
+    """Whether it is from a copy of the photo as another camera might have taken it."""
+    fixed_layout: bool = False
+    """Whether its task's photos all show the same things in the same places."""
 
 
 class ImageScorer(Protocol):
@@ -37,8 +41,16 @@ class ImageScorer(Protocol):
         """
 
 
+@runtime_checkable
+class Patchwise(Protocol):
+    """A scorer whose raw scores are cosine distances between patches that it can show."""
+
+    def patches(self, embedding: Embedding) -> Ints:
+        """[rows, columns, width], as `quantised` gives them. Corrections keep some of these."""
+
+
 class ImageMethod(Protocol):
-    """Learns from tiles. No photo comes twice in one lesson."""
+    """Learns from one lesson for each task: all its baseline photos, none of them twice."""
 
     version: ClassVar[int]
     """Raise it when the same lessons give another state. Stores then learn again by themselves."""

@@ -25,5 +25,6 @@ def method_of(settings: Settings) -> Any:
 
 
 def version_of(settings: Settings, method: Any) -> str:
-    """What marks a learned state, so that other code than made it does not use it."""
-    return f"{task_kind(settings.kind).VERSION}.{method.version}"
+    """What marks a learned state, so that other code or weights than made it do not use it."""
+    weights = method.embedder.checksum if settings.kind == "images" else ""
+    return f"{task_kind(settings.kind).VERSION}.{method.version}{weights}"

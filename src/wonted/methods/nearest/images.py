@@ -1,10 +1,10 @@
 """`nearest` for images: a patch scores its distance to the nearest taught patch.
 
-This is AnomalyDINO (Damm et al. 2025), searched at three depths of the backbone and not one.
+This is AnomalyDINO (Damm et al. 2025), at two depths of the backbone and not one.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,34 +14,41 @@ import numpy as np
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
 from wonted.methods.embedding_runtime import require_device
-from wonted.methods.image_protocol import ImageScorer, Tile, evenly
-from wonted.methods.nearest.patch_search import References, covering, nearest, quantised
+from wonted.methods.image_protocol import Tile, evenly
+from wonted.methods.nearest.patch_search import References, covering, nearest, product, quantised
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 from wonted.reading.images import Pixels
 
-# The middle block sees texture and the last sees parts. A search of each beats one of their sum.
-BLOCK_WEIGHTS = {6: 3 / 7, 9: 3 / 7, 12: 1 / 7}
-# A defect spills into the patches around it, and chance does not. This share of a patch's score
-# is the mean of those within this reach.
-SURROUNDINGS, REACH = 0.3, 3
-# Reference patches for each block: from the first lesson, and from all the later ones together.
-# Both grow with the square root of the number of tiles.
-FIRST_REFERENCES = 16_384
-LATER_REFERENCES = 4_096
+# A search of each beats one of their sum. The last quarter of the backbone adds only time.
+BLOCKS = (6, 9)
+# Patches of a fixed layout differ most by where they lie in it, which hides small defects.
+# Whitening plays that down, but on textures it only adds noise. This many times the mean variance
+# is added to each direction's.
+SHRINKAGE = 4
+WHITENING_TILES = 64
+# A defect spills into the patches around it, and chance does not: this share of a patch's score
+# is the mean of it and its eight neighbours.
+SURROUNDINGS = 0.5
+# Good parts of no real product that was measured are more alike than this.
+LEAST_LIMIT = 0.12
+# Rounding to bytes puts two shots of one scene this far apart, so less means nothing.
+LEAST_DISTANCE = 0.035
+# Reference patches for each block. They grow with the square root of the number of tiles.
+REFERENCES = 8_192
 # More photos than this would each keep too few patches. The rest only test the threshold.
 MOST_REFERENCE_PHOTOS = 96
 # Mirror images stand in for photos that were not taken, which a larger lesson has no need of.
-MOST_MIRRORED_TILES = 32
+MOST_MIRRORED_TILES = 16
 MIRRORS = ((1,), (0,), (0, 1))
-# A mirror image is taught only if it scores within this factor of the photos themselves.
-# Otherwise the product has a right way round, and the wrong way must stay an alarm.
-SYMMETRIC_WITHIN = 1.25
+# A mirror image is taught only if, on a few tiles, it scores within this factor of the photos
+# themselves. Otherwise the product has a right way round, and the wrong way must stay an alarm.
+SYMMETRIC_WITHIN, SYMMETRY_TILES = 1.25, 3
 
 
 @dataclass(frozen=True)
 class NearestPatches:
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     backbone: str = DEFAULT_BACKBONE
     resolution: int = 336
@@ -49,96 +56,122 @@ class NearestPatches:
 
     @property
     def embedder(self) -> Embedder:
-        return Embedder(self.backbone, self.resolution, tuple(BLOCK_WEIGHTS), self.device)
+        return Embedder(self.backbone, self.resolution, BLOCKS, self.device)
 
     def learn(self, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
         require_device(self.device)
-        first, *later = lessons
-        tiles = first.examples
-        photos = [tile.photo for tile in tiles]
-        room = math.isqrt(photos.count(photos[0]))
-        taught = list(self._patches([tile.pixels for tile in tiles]))
-        copies = [taught, *self._mirror_images(tiles, taught)]
-        bank = _Bank(copies, photos, room * FIRST_REFERENCES)
-        held_out = bank.held_out(taught)
+        [lesson] = lessons
+        tiles = lesson.examples
+        originals = [tile for tile in tiles if not tile.retake]
+        sample = evenly(originals, WHITENING_TILES)
+        tokens = dict(zip(sample, self._tokens([tile.pixels for tile in sample]), strict=True))
+        whitening = _whitening(tokens.values()) if tiles[0].fixed_layout else np.empty(0)
+        others = self._tokens([tile.pixels for tile in tiles if tile not in tokens])
+        taught = [_patches(tokens[t] if t in tokens else next(others), whitening) for t in tiles]
 
-        kept = [[block] for block in bank.patches]
-        knowns = [References(block) for block in bank.patches]
-        for lesson in later:
-            share = max(1, room * LATER_REFERENCES // len(later))
-            some = evenly([tile.pixels for tile in lesson.examples], share)
-            for patches in self._patches(some):
-                for parts, block, known in zip(kept, patches, knowns, strict=True):
-                    parts.append(
-                        covering(block.reshape(-1, block.shape[-1]), share // len(some), known)
-                    )
-        state = {"patches": np.stack([np.concatenate(parts) for parts in kept])}
-        return Learned(state, {first.task: held_out})
+        own: dict[int, list[Ints]] = {tile.photo: [] for tile in tiles}
+        for tile, patches in zip(tiles, taught, strict=True):
+            own[tile.photo].append(patches)
+        photos = len({tile.photo for tile in originals})
+        if photos > 1 and len(originals) <= MOST_MIRRORED_TILES:
+            for tile, mirrored in self._mirror_images({tile: tokens[tile] for tile in originals}):
+                own[tile.photo].append(_patches(mirrored, whitening))
 
-    def scorer(self, state: Arrays) -> ImageScorer:
-        blocks = [[References(block)] for block in state["patches"]]
-        return lambda embedding: _scores(_patches_of(embedding), blocks)
+        # Each photo's references are chosen alone, so that it can be left out.
+        givers = evenly(list(own), MOST_REFERENCE_PHOTOS)
+        share = math.isqrt(len(originals) // photos) * REFERENCES // len(givers)
+        kept = {
+            photo: [covering(block, share) for block in _joined(own[photo])] for photo in givers
+        }
+        references = {photo: list(map(References, blocks)) for photo, blocks in kept.items()}
+        held_out = [
+            _scores(
+                patches, [blocks for photo, blocks in references.items() if photo != tile.photo]
+            )
+            for tile, patches in zip(track(tiles, "Comparing"), taught, strict=True)
+        ]
+        state = {"patches": np.concatenate(list(kept.values()), axis=1), "whitening": whitening}
+        return Learned(state, {lesson.task: held_out}, LEAST_LIMIT)
 
-    def _patches(self, pictures: Sequence[Pixels]) -> Iterator[Ints]:
+    def scorer(self, state: Arrays) -> "PatchScorer":
+        return PatchScorer(state["whitening"], list(map(References, state["patches"])))
+
+    def _tokens(self, pictures: Sequence[Pixels]) -> Iterator[Floats]:
         for _, embedding in zip(track(pictures, "Learning"), self.embedder(pictures), strict=True):
-            yield _patches_of(embedding)
+            yield _tokens_of(embedding)
 
-    def _mirror_images(self, tiles: Sequence[Tile], taught: Sequence[Ints]) -> Iterator[list[Ints]]:
-        """The patches of all the tiles in each mirror in which the product looks itself."""
-        photos = [tile.photo for tile in tiles]
-        if len(set(photos)) == 1 or len(tiles) > MOST_MIRRORED_TILES:
-            return
-        bank = _Bank([taught], photos, FIRST_REFERENCES)
+    def _mirror_images(self, tokens: dict[Tile, Floats]) -> Iterator[tuple[Tile, Floats]]:
+        """The tokens of each tile in each mirror in which the product looks itself."""
+        tiles = list(tokens)
+        tried, rest = tiles[:SYMMETRY_TILES], tiles[SYMMETRY_TILES:]
+        references = {t: list(map(References, _joined([quantised(tokens[t])]))) for t in tiles}
 
-        def usual_peak(patches: Sequence[Ints]) -> float:
-            return float(np.median([grid.max() for grid in bank.held_out(patches)]))
+        def usual_peak(versions: Iterable[Floats]) -> float:
+            peaks = [
+                _scores(
+                    quantised(version), [references[t] for t in tiles if t.photo != tile.photo]
+                ).max()
+                for tile, version in zip(tried, versions, strict=True)
+            ]
+            return float(np.median(peaks))
 
-        limit = SYMMETRIC_WITHIN * usual_peak(taught)
+        limit = SYMMETRIC_WITHIN * usual_peak(tokens[tile] for tile in tried)
         for axes in MIRRORS:
-            mirrored = list(self._patches([np.flip(tile.pixels, axes) for tile in tiles]))
+            mirrored = list(self._tokens([np.flip(tile.pixels, axes) for tile in tried]))
             if usual_peak(mirrored) <= limit:
-                yield mirrored
+                mirrored += self._tokens([np.flip(tile.pixels, axes) for tile in rest])
+                yield from zip(tiles, mirrored, strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class PatchScorer:
+    whitening: Floats
+    """[blocks, width, width], or empty."""
+    references: Sequence[References]
+    """For each block."""
+
+    def __call__(self, embedding: Embedding) -> Floats:
+        return _scores(_patches(_tokens_of(embedding), self.whitening), [self.references])
+
+    def patches(self, embedding: Embedding) -> Ints:
+        """[rows, columns, blocks × width]: the distance between two is the mean over the blocks."""
+        blocks = _patches(_tokens_of(embedding), self.whitening)
+        return quantised(np.concatenate(blocks, axis=-1, dtype=np.float32))
+
+
+def _tokens_of(embedding: Embedding) -> Floats:
+    """[blocks, rows, columns, width], at a length of 1."""
+    tokens = np.stack([embedding.patches(block) for block in BLOCKS])
+    return tokens / np.linalg.norm(tokens, axis=-1, keepdims=True)
+
+
+def _whitening(tokens: Iterable[Floats]) -> Floats:
+    """For each block, the inverse square root of the shrunk covariance. The mean is left in."""
+    matrices = []
+    for block in _joined(tokens):
+        centred = block - block.mean(axis=0)
+        variances, axes = np.linalg.eigh(product(centred.T, centred).astype(float))
+        shrunk = variances + SHRINKAGE * variances.mean() + np.finfo(np.float32).eps
+        matrices.append(axes / np.sqrt(shrunk) @ axes.T)
+    return np.array(matrices, np.float32)
+
+
+def _patches(tokens: Floats, whitening: Floats) -> Ints:
+    """Int8 [blocks, rows, columns, width]."""
+    if whitening.size:
+        tokens = np.reshape(list(map(product, _joined([tokens]), whitening)), tokens.shape)
+    return quantised(tokens)
+
+
+def _joined(grids: Iterable[Floats | Ints]) -> Floats:
+    """[blocks, patches, width] from several [blocks, rows, columns, width]."""
+    return np.concatenate([grid.reshape(len(grid), -1, grid.shape[-1]) for grid in grids], axis=1)
 
 
 def _scores(patches: Ints, references: Sequence[Sequence[References]]) -> Floats:
-    """The grid of scores of patches [blocks, rows, columns, width]."""
-    blocks, rows, columns, width = patches.shape
-    distances = list(map(nearest, patches.reshape(blocks, -1, width), references))
-    grid = np.average(distances, 0, list(BLOCK_WEIGHTS.values())).reshape(rows, columns)
-    total, cells = (
-        cv2.blur(values, (2 * REACH + 1,) * 2, borderType=cv2.BORDER_CONSTANT)
-        for values in (grid, np.ones_like(grid))
-    )
-    return (grid + SURROUNDINGS * (total / cells - grid)).astype(np.float32)
-
-
-class _Bank:
-    """References from a first lesson. Each photo's are chosen alone, so it can be left out."""
-
-    def __init__(self, copies: Sequence[Sequence[Ints]], photos: list[int], room: int) -> None:
-        self._photos = photos
-        givers = evenly(sorted(set(photos)), MOST_REFERENCE_PHOTOS)
-        giving = [index for index, photo in enumerate(photos) if photo in givers]
-        kept = []
-        for index in giving:
-            patches = np.concatenate([copy[index] for copy in copies], axis=1)
-            blocks = patches.reshape(len(patches), -1, patches.shape[-1])
-            kept.append(np.stack([covering(block, room // len(giving)) for block in blocks]))
-        self._own = [
-            (photos[i], list(map(References, k))) for i, k in zip(giving, kept, strict=True)
-        ]
-        self.patches = np.concatenate(kept, axis=1)
-
-    def held_out(self, tiles: Sequence[Ints]) -> list[Floats]:
-        """The scores of each tile against the other photos."""
-        if len(set(self._photos)) == 1:
-            return [np.full(tile.shape[1:3], np.nan, np.float32) for tile in tiles]
-        return [
-            _scores(tile, list(zip(*(own for by, own in self._own if by != photo), strict=True)))
-            for tile, photo in zip(track(tiles, "Comparing"), self._photos, strict=True)
-        ]
-
-
-def _patches_of(embedding: Embedding) -> Ints:
-    """Int8 [blocks, rows, columns, width]."""
-    return quantised(np.stack([embedding.patches(block) for block in BLOCK_WEIGHTS]))
+    """The grid of scores against several sets of references, each by block. NaN without any."""
+    if not references:
+        return np.full(patches.shape[1:3], np.nan, np.float32)
+    distances = list(map(nearest, _joined([patches]), zip(*references, strict=True)))
+    grid = np.mean(distances, axis=0).clip(LEAST_DISTANCE).reshape(patches.shape[1:3])
+    return grid + SURROUNDINGS * (cv2.blur(grid, (3, 3), borderType=cv2.BORDER_REFLECT) - grid)

@@ -7,6 +7,7 @@ same in every batch, and references take a quarter of the memory.
 import math
 from collections.abc import Iterable
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class References:
     def distances(self, queries: Ints) -> Floats:
         """The cosine distance from each query [n, width] to its nearest reference."""
         unsigned = {"queries": queries.view(np.uint8) ^ 128}
-        closest = [_search().run(None, unsigned | batch)[0] for batch in self._batches]
+        closest = [_small_graph("search").run(None, unsigned | batch)[0] for batch in self._batches]
         return (_squares(queries) / 2 - np.max(closest, axis=0)) / UNIT**2
 
 
@@ -67,14 +68,16 @@ def covering(patches: Ints, count: int, known: References | None = None) -> Ints
     return patches[chosen]
 
 
+def product(left: Floats, right: Floats) -> Floats:
+    """`left @ right` in the runtime's threads. NumPy's own would spin on, and slow the backbone."""
+    return _small_graph("product").run(None, {"left": left, "right": right})[0]
+
+
 @cache
-def _search() -> Any:
-    def build() -> bytes:
-        from wonted.methods.embedding_graph import search_graph
-
-        return search_graph()
-
-    return session(("search", 1), build)
+def _small_graph(name: str) -> Any:
+    return session(
+        (name, 1), lambda: resolve_name(f"wonted.methods.embedding_graph:{name}_graph")()
+    )
 
 
 def _squares(patches: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Time anomalib's AnomalyDINO for `images_speed`. This runs in anomalib's own environment.
+"""Time anomalib's AnomalyDINO for `speed`. This runs in anomalib's own environment.
 
 It reads the photos to teach and to check as JSON, and prints the seconds per photo as JSON.
 """

@@ -1,0 +1,121 @@
+"""A task's good photos, and what can be learned from them without the method."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from PIL import Image
+
+from wonted.arrays import Floats
+from wonted.images import camera
+from wonted.images.camera import Camera
+from wonted.images.likeness import Exemplar, thumbnail
+from wonted.images.locating import learn_locator, miniature
+from wonted.images.scoring import SURFACE, Statistics, peaks
+from wonted.images.terms import TERMS, Layout, Miniature, Term
+from wonted.images.view import Frame, View
+from wonted.methods.embedding import Embedder
+from wonted.methods.image_protocol import Tile
+from wonted.reading.images import Pixels
+
+# Retakes are made of this many photos, or of as many as have this many tiles, but at least two.
+RETAKEN_PHOTOS, RETAKEN_TILES = 16, 40
+LOCATING_PHOTOS = 32
+# Among two photos, neither shows how far good parts differ from the usual.
+FEWEST_FOR_TERMS = 3
+FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class GoodPhoto:
+    name: str
+    pixels: Pixels
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.pixels.tobytes()).digest()
+
+    @property
+    def exemplar(self) -> Exemplar:
+        return Exemplar(self.name, thumbnail(Image.fromarray(self.pixels)))
+
+
+def distinct(photos: Iterable[GoodPhoto]) -> list[GoodPhoto]:
+    """One of each set of copies, in an order that does not depend on the order of teaching.
+
+    A copy would vouch for its twin when that is held out.
+    """
+    firsts: dict[bytes, GoodPhoto] = {}
+    for photo in photos:
+        firsts.setdefault(photo.digest, photo)
+    return [firsts[digest] for digest in sorted(firsts)]
+
+
+class Baseline:
+    """Distinct photos, framed. Each one's frames are its own, and then those of any retakes."""
+
+    def __init__(
+        self, photos: Sequence[GoodPhoto], view: View, masked: Pixels | None, retaking: bool = True
+    ) -> None:
+        self.photos = photos
+        locator = learn_locator([miniature(one.pixels) for one in photos[:LOCATING_PHOTOS]])
+        self.view = view.following(locator, masked) if locator else view
+        retaken = retaking * max(2, min(RETAKEN_PHOTOS, RETAKEN_TILES // view.count))
+        self.frames: list[list[Frame]] = []
+        for index, photo in enumerate(photos):
+            shots = [photo.pixels]
+            if index < retaken:
+                shots += camera.retakes(photo.pixels, int.from_bytes(photo.digest))
+            self.frames.append([self.view.frame(shot) for shot in shots])
+
+        shapes = [miniature(frames[0].pixels).shape[1::-1] for frames in self.frames]
+        width, height = sorted(shapes)[len(shapes) // 2]
+        visible = self.view.hidden((width, height)) == 0
+        self.camera = Camera.learn([[f.pixels for f in frames] for frames in self.frames], visible)
+
+    def tiles(self, embedder: Embedder) -> list[Tile]:
+        """For the method. A lone photo's retakes are held out from it, as there is no other."""
+        lone = len(self.photos) == 1
+        fixed = any(isinstance(every, Layout) for *_, every in self.terms)
+        return [
+            Tile(pixels, shot if lone else photo, retake=shot > 0, fixed_layout=fixed)
+            for photo, frames in enumerate(self.frames)
+            for shot, frame in enumerate(frames)
+            for pixels in self.view.cut(frame, embedder)
+        ]
+
+    @cached_property
+    def terms(self) -> list[Sequence[Term]]:
+        """Each term that applies: without each fold in turn, and lastly with all."""
+        if len(self.photos) < FEWEST_FOR_TERMS:
+            return []
+        folds = [
+            [
+                Miniature.of(frame, self.camera)
+                for frames in self.frames[fold::FOLDS]
+                for frame in frames
+            ]
+            for fold in range(min(FOLDS, len(self.photos)))
+        ]
+        return [learned for term in TERMS if (learned := term.learn(folds))]
+
+    def terms_among(self, statistics: Collection[str]) -> list[Term]:
+        """The terms that give any of those statistics, learned from all the photos."""
+        return [
+            every for *_, every in self.terms if any(name in statistics for name in every.limits)
+        ]
+
+    def held_out_peaks(self, grids: Sequence[Floats]) -> Sequence[Sequence[Mapping[str, float]]]:
+        return [[peaks(shot, self.view) for shot in photo] for photo in self.held_out(grids)]
+
+    def held_out(self, grids: Sequence[Floats]) -> Iterator[list[Statistics]]:
+        """For each photo, each frame's statistics under the others, given the method's by tile."""
+        rest = iter(grids)
+        for photo, frames in enumerate(self.frames):
+            terms = [versions[photo % FOLDS] for versions in self.terms]
+            yield [
+                {SURFACE: self.view.join([next(rest) for _ in range(self.view.count)])}
+                | Miniature.of(frame, self.camera).statistics(terms)
+                for frame in frames
+            ]
