@@ -22,7 +22,8 @@ test: $(VENV)/has-test
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet --editable '.[torch,serve,fleet,sklearn]' \
-		axe-playwright-python httpx hypothesis openpyxl playwright polars pytest pytest-xdist \
+		axe-playwright-python httpx hypothesis marionette-driver openpyxl playwright polars \
+		pytest pytest-xdist \
 		$$(sed -n '/^dependencies/,/^test =/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
 	$(OLDEST)/bin/python -m pytest -p tests.oldest --numprocesses 2 --dist loadfile
 

@@ -1,4 +1,4 @@
-"""How the page's speed grows with a plant: python -m benchmarks.live.page"""
+"""How the page's speed grows with a plant."""
 
 import shutil
 import tempfile
@@ -103,14 +103,11 @@ def measure(page: Page, folder: str, tasks: int, incidents: int) -> dict[str, fl
         return {name: median(act() for _ in range(REPEATS)) for name, act in actions.items()}
 
 
-def main() -> None:
+def page() -> None:
+    """The page in Chromium, with 10 tasks and with 1,000."""
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        small, large = (measure(page, folder, *size) for size in SIZES)
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        small, large = (measure(tab, folder, *size) for size in SIZES)
     print("| In Chromium, ms | 10 tasks, 100 incidents | 1,000 and 100,000 | Ratio |")
     for name, few in small.items():
         print(f"| {name.capitalize()} | {few:.0f} | {large[name]:.0f} | {large[name] / few:.1f} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -286,6 +286,17 @@ def test_every_photo_is_judged_however_it_is_dropped(tab, address, monitor, tmp_
         assert tab.get_by_alt_text(picture, exact=True).bounding_box()["height"] > 400
     assert_usable(tab)
 
+    agree(tab, "Close")
+    click(tab, "Clear the list")
+    good = [encode(photo, "JPEG") + bytes(250_000) for photo in photographs("washer", 2, 70)]
+    tab.get_by_label("Choose files").set_input_files(
+        [{"name": "good.jpg", "mimeType": "image/jpeg", "buffer": photo} for photo in good]
+    )
+    name_task(tab, "washer")
+    click(tab, "Teach as normal")
+    agree(tab, "Teach as normal")
+    expect(tab.get_by_role("status")).to_contain_text("washer lesson 2, washer lesson 3")
+
 
 def test_a_wrong_token_and_a_server_that_hangs_are_told(tab, store):
     with served(store, "--token", TOKEN) as (client, server):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from wonted.images.likeness import most_alike
 from wonted.progress import track
-from wonted.reading.images import encode
+from wonted.reading.images import encode, shrunk
 from wonted.report.page import data_uri, render
 
 if TYPE_CHECKING:
@@ -21,6 +21,10 @@ MOST_ALARM_CARDS = 60
 MOST_PASS_CARDS = 6
 MOST_ROWS = 1000
 SIDE = 512
+# A photo this many times as wide as it is tall gets a card's whole width.
+STRIP = 2
+# One that is shown at under half its size has a close-up of its worst defect, at least this wide.
+CLOSE_UP = 256
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Card:
     heat_map: str
     good_name: str
     good_photo: str
+    strip: bool
+    close_up: str | None
 
 
 def image_page(result: ImageResult) -> str:
@@ -53,11 +59,23 @@ def image_page(result: ImageResult) -> str:
 
 
 def _card(name: str, verdict: Verdict) -> Card:
-    picture = verdict.picture(SIDE**2)
-    picture.thumbnail((SIDE, SIDE))
+    picture = shrunk(verdict.picture(SIDE**2), SIDE**2)
     good = most_alike(verdict.exemplars, picture)
     photo, heat_map = _jpeg(picture), _jpeg(verdict.overlay(picture))
-    return Card(name, verdict, photo, heat_map, good.name, data_uri(good.thumbnail, "jpeg"))
+    good_photo, strip = data_uri(good.thumbnail, "jpeg"), picture.width > STRIP * picture.height
+    return Card(name, verdict, photo, heat_map, good.name, good_photo, strip, _close_up(verdict))
+
+
+def _close_up(verdict: Verdict) -> str | None:
+    if not (verdict.heat and verdict.incident and verdict.incident.boxes):
+        return None
+    (width, height), (left, top, right, bottom) = verdict.heat.size, verdict.incident.boxes[0]
+    side = max(CLOSE_UP, 2 * (right - left), 2 * (bottom - top))
+    if width * height <= (2 * SIDE) ** 2 or side >= max(width, height):
+        return None
+    x, y = (left + right - side) // 2, (top + bottom - side) // 2
+    region = max(x, 0), max(y, 0), min(x + side, width), min(y + side, height)
+    return _jpeg(shrunk(verdict.picture().crop(region), SIDE**2 // 2))
 
 
 def _jpeg(picture: Image.Image) -> str:

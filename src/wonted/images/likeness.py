@@ -10,10 +10,10 @@ from PIL import Image
 
 from wonted.arrays import Arrays, Floats
 from wonted.methods.embedding import Embedder, Embedding
-from wonted.reading.images import encode, read_photo
+from wonted.reading.images import encode, read_photo, shrunk
 
 MOST_EXEMPLARS = 32
-THUMBNAIL = (320, 320)
+THUMBNAIL_PIXELS = 320**2
 SKETCH = (24, 24)
 
 
@@ -31,9 +31,7 @@ class Exemplar:
 
 
 def thumbnail(picture: Image.Image) -> bytes:
-    small = picture.copy()
-    small.thumbnail(THUMBNAIL)
-    return encode(small, "JPEG", quality=80)
+    return encode(shrunk(picture, THUMBNAIL_PIXELS), "JPEG", quality=80)
 
 
 def signatures(pictures: Sequence[Image.Image], embedder: Embedder) -> Floats:

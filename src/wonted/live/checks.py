@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wonted.incident import SeriesIncident
-from wonted.live.exhibits import Excerpt, photo_exhibit
+from wonted.live.exhibits import MARGIN_ROWS, Excerpt, photo_exhibit
 from wonted.live.journal import Found
 from wonted.live.monitor import Monitor
 from wonted.live.traces import trace_of_file
@@ -42,7 +42,8 @@ def checked_in(
             incident, rows = finding.incident, finding.rows
             if same := next((entry for entry in earlier if _overlap(entry, incident)), None):
                 earlier.remove(same)
-            own = digest_of(series.values[rows].tobytes())  # so a file may grow, too
+            # By no row after the incident, so that it is known again in a file that has grown.
+            own = digest_of(series.values[max(rows.start - MARGIN_ROWS, 0) : rows.stop].tobytes())
             key = _digest(part.task, incident.start_row, incident.start, incident.channels, own)
             excerpt = Excerpt.of(part, 0, rows.start, rows.stop).to_arrays()
             found.append(Found(Event("found", same.id if same else key, incident), excerpt))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -108,6 +107,7 @@ class Excerpt:
 def photo_exhibit(verdict: "Verdict") -> Arrays | None:
     """The photo's file, a JPEG of it under its heat map, and the most alike good photo."""
     from wonted.images.likeness import most_alike
+    from wonted.reading.images import shrunk
 
     if verdict.heat is None:
         return None
@@ -120,12 +120,6 @@ def photo_exhibit(verdict: "Verdict") -> Arrays | None:
         "good name": good.name.encode(errors="replace"),
     }
     return {name: _array(content) for name, content in files.items()}
-
-
-def shrunk(picture: "Image", pixels: int) -> "Image":
-    """By its area, so that a long strip stays tall enough to judge."""
-    scale = min((pixels / (picture.width * picture.height)) ** 0.5, 1)
-    return picture.resize((ceil(picture.width * scale), ceil(picture.height * scale)))
 
 
 def jpeg(picture: "Image") -> bytes:

@@ -14,6 +14,8 @@ from wonted.store.history import LEVEL_POINTS, History, Trace
 UNTIMED_GAP_SECONDS = 60
 # A checked file is thinned in blocks of this many cells, so that a large one needs little memory.
 BLOCK_CELLS = 2**21
+# Few enough that one file stays whole in the first level of the history.
+FILE_POINTS = 3 * LEVEL_POINTS // 2
 
 
 def add_new_rows(history: History, part: Judged, count: int) -> None:
@@ -36,7 +38,7 @@ def trace_of_file(part: Judged) -> Trace | None:
     pieces = []
     for start in range(0, total, block):
         rows = slice(start, min(start + block, total))
-        points = 1 + 2 * LEVEL_POINTS * (rows.stop - start) // total
+        points = 1 + FILE_POINTS * (rows.stop - start) // total
         pieces.append(_trace(part, rows, _seconds(part, rows)).thinned(points))
     return Trace.joined(pieces)
 

@@ -94,6 +94,13 @@ def map_ahead(work: Callable[[Any], T], images: Iterable[Any]) -> Iterator[T]:
             yield pending.popleft().result()
 
 
+def shrunk(picture: Image.Image, pixels: int) -> Image.Image:
+    """To about that many, if it has more. By its area, a long strip stays tall enough to judge."""
+    scale = min((pixels / (picture.width * picture.height)) ** 0.5, 1)
+    size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
+    return picture.resize(size, reducing_gap=2)
+
+
 def encode(picture: Image.Image, file_format: str = "PNG", **options: Any) -> bytes:
     """The picture as the bytes of a file."""
     file = BytesIO()

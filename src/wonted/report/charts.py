@@ -11,7 +11,7 @@ from wonted.report.drawing import area, line, map_pictures, shading
 from wonted.result import Finding, Judged
 
 # About one column for each pixel of a wide chart, and for every two of a narrower one.
-WIDE, HALF, SMALL = 1000, 250, 80
+WIDE, HALF, SMALL = 1000, 250, 48
 LEAST_MARGIN_ROWS = 60
 MOST_MAPS = 3
 # What the markup of a chart and of each of its labels weighs.

@@ -25,10 +25,11 @@ from wonted.report.drawing import HEIGHT
 from wonted.report.page import render
 from wonted.result import Finding, Judged, Result
 
-# Together these keep a page under 5 MB. Every incident that opens has its first channel's chart.
+# Together these keep a page under 5 MB. Every incident that opens has its first channel's chart,
+# and about TEXT_BYTES besides its charts.
 MOST_TASKS_WIDE, MOST_TASKS_DRAWN = 12, 100
 MOST_LISTED, MOST_OPENING = 1000, 500
-CHANNEL_CHART_BYTES = 3_000_000
+INCIDENTS_BYTES, TEXT_BYTES = 4_200_000, 2200
 # The worst incidents are open at first, and show their first channels beside taught rows.
 MOST_SHOWN, MOST_COMPARED, COMPARED_CHANNELS = 3, 20, 3
 # A table of an incident's values has this many rows at its start, and as many at its worst.
@@ -121,7 +122,7 @@ def _kinds_in_turn(entries: Sequence[Entry]) -> list[Entry]:
 
 def _draw(entries: Sequence[Entry]) -> None:
     """Draw each incident's first channel, then each one's second, and so on while there is room."""
-    room = CHANNEL_CHART_BYTES
+    room = INCIDENTS_BYTES - TEXT_BYTES * len(entries)
     for turn, channels in enumerate(zip_longest(*(e.finding.incident.channels for e in entries))):
         for place, (entry, channel) in enumerate(zip(entries, channels, strict=True)):
             if channel is None or (turn and room < 0):

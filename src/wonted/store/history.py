@@ -11,9 +11,9 @@ from wonted.arrays import Floats
 from wonted.store import codec
 from wonted.store.tables import Store
 
-# A level holds up to twice this many points, and each is 8 times as coarse as the one before. At a
-# row a second, the first reaches back 8 minutes or more, and the last half a year.
-LEVEL_POINTS, THINNING, LEVELS = 500, 8, 6
+# A level holds up to twice this many points, and each is 4 times as coarse as the one before. At a
+# row a second, the first reaches back 8 minutes or more, and the last 3 months.
+LEVEL_POINTS, THINNING, LEVELS = 500, 4, 8
 ARRAYS = ("times", "ends", "scores", "lows", "highs")
 
 

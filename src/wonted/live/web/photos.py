@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from wonted.arrays import Arrays
-from wonted.live.exhibits import PICTURE_PIXELS, jpeg, shrunk
+from wonted.live.exhibits import PICTURE_PIXELS, jpeg
 from wonted.live.web.views import Json
 from wonted.report.page import data_uri
 from wonted.store.tables import Store
@@ -17,6 +17,8 @@ THUMBNAIL_PIXELS = 240**2
 
 
 def thumbnail(verdict: "Verdict") -> str | None:
+    from wonted.reading.images import shrunk
+
     if verdict.heat is None:
         return None
     picture = shrunk(verdict.picture(THUMBNAIL_PIXELS), THUMBNAIL_PIXELS)
@@ -47,7 +49,7 @@ def _taught_file(store: Store, name: str | None, photo: str) -> bytes | None:
 
 
 def _large(file: bytes) -> str:
-    from wonted.reading.images import read_photo
+    from wonted.reading.images import read_photo, shrunk
 
     picture = read_photo(file, PICTURE_PIXELS).picture
     return data_uri(jpeg(shrunk(picture, PICTURE_PIXELS)), "jpeg")

@@ -50,7 +50,8 @@ function patch(node, wanted) {
   for (const name of Object.keys({ ...before, ...now })) {
     const value = now[name];
     if (value === before[name]) continue;
-    if (name.startsWith("on") || PROPERTIES.has(name)) node[name] = value ?? "";
+    if (name === "value" && node.matches("input:focus")) now.value = before.value;  // it is being typed in
+    else if (name.startsWith("on") || PROPERTIES.has(name)) node[name] = value ?? "";
     else if (value === false || value == null) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);
   }

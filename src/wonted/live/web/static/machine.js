@@ -62,10 +62,8 @@ function timeline(task, history, chosen, at) {
   const onzoom = (start, end) => go({ start, end, last: null });
   const axis = { times, timed: true, zoned, gaps, range: [start, end], spans: spansOf(history), onzoom };
   const preset = ([text, last]) => h("button.chip", { "aria-pressed": String(!at.start && Number(at.last ?? DAY) === last), onclick: () => go({ last, start: null, end: null }) }, text);
-  // While it is being typed in, a time does not follow the newest row.
   const bound = (name, seconds) => h("input", {
-    type: "datetime-local", step: 1,
-    draw: (node) => { if (node !== document.activeElement) node.value = clockText(seconds, zoned).slice(0, 19); },
+    type: "datetime-local", step: 1, value: clockText(seconds, zoned).slice(0, 19),
     onchange: ({ target }) => target.value && go({ start, end, last: null, [name]: clockSeconds(target.value, zoned) }),
   });
   const toggle = (name) => h("label.toggle", {}, h("input", {

@@ -35,7 +35,7 @@ export const plant = {
     const oninput = (event) => go({ search: event.target.value }, { remember: false });
     return [
       h("div.bar.heading", {}, title("The plant"),
-        h("input", { type: "search", placeholder: "Find a task", "aria-label": "Find a task", draw: (node) => { if (node !== document.activeElement) node.value = search; }, oninput })),
+        h("input", { type: "search", placeholder: "Find a task", "aria-label": "Find a task", value: search, oninput })),
       h("div.bar", {}, chip(undefined, all, "in all"), Object.entries(states).map(([name, count]) => (count > 0 || name === state) && chip(name, count))),
       strays > 0 && h("p.card", {}, h("a", { href: link({ view: "incidents", state: "waiting" }) }, `${counted(strays, "incident")} in files that fit no task`)),
       tasks.length ? h("ul.card.rows", { id: "tasks" }, tasks.map(row))
