@@ -1,7 +1,8 @@
 """How fast a stream is, and how soon it speaks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -48,18 +49,27 @@ def pushes() -> None:
     print_table(f"Rows of {CHANNELS} channels", table)
 
 
-def alarms(trials: int = 40) -> None:
-    """Rows from a fault of 10 times the noise to `opened`, and from its end to `recovered`."""
+def alarms(trials: int = 20) -> None:
+    """Rows from a fault's start to `opened`, and from its end to `recovered`."""
     detector, table = Detector(), []
     detector.learn("pump", machine(TAUGHT_ROWS, CHANNELS, 0))
-    for fault, length in (("spike", 1), ("step", STEP_ROWS), ("none", 0)):
-        delays = [_delays(detector, length, seed) for seed in range(1, trials + 1)]
-        for kind in ("opened", "recovered"):
-            rows = [each[kind] for each in delays if kind in each]
-            typical, worst = np.quantile(rows or [np.nan], [0.5, 1]).tolist()
-            counts = {"trials": trials, "told": len(rows), "median rows": typical, "most": worst}
-            table.append({"fault": fault, "event": kind, **counts})
-    print_table("Until an event", table)
+    for length, size in (*product((1, STEP_ROWS), (10, 30)), (0, 0)):
+        told = [_told(detector, length, size, seed) for seed in range(1, trials + 1)]
+        opened = [each["opened"][0] + length for each in told if each["opened"]]
+        ends = [each["recovered"] for each in told if each["recovered"]]
+        recovered = [rows[-1] for rows in ends if rows[-1] > 0]
+        table.append(
+            {
+                "rows": length,
+                "times the noise": size,
+                "opened": len(opened),
+                "after rows": _median_and_most(opened),
+                "recovered": len(recovered),
+                "rows after its end": _median_and_most(recovered),
+                "before its end": sum(rows[0] <= 0 for rows in ends),
+            }
+        )
+    print_table(f"A fault in one of {CHANNELS} channels, {trials} times each", table)
 
     events: Counter[str] = Counter()
     for each in (each for seed in range(3) for each in machines(seed)):
@@ -71,18 +81,21 @@ def alarms(trials: int = 40) -> None:
     print_table("The demo's machines with three seeds, a row at a time", [events])
 
 
-def _delays(detector: Detector, length: int, seed: int) -> dict[str, int]:
+def _told(detector: Detector, length: int, size: float, seed: int) -> dict[str, list[int]]:
+    """For each kind of event, the rows from the fault's end to each such one."""
     at = QUIET_ROWS + 7 * seed
     frame, stream = machine(at + WATCHED_ROWS, CHANNELS, seed), detector.stream("pump")
-    frame.iloc[at : at + length, seed % CHANNELS] += 10 * NOISE * (-1) ** (seed // CHANNELS)
+    frame.iloc[at : at + length, seed % CHANNELS] += size * NOISE * (-1) ** (seed // CHANNELS)
     stream.push(frame[: at - 10])
-    delays: dict[str, int] = {}
+    told = defaultdict(list)
     for row in frame[at - 10 :].to_dict("records"):
-        # As at a row a second, where the clock brings a look every 15 rows.
-        updates = stream.push(row), *([stream.look()] if stream.rows % LOOK_SECONDS == 0 else [])
-        for event in (event for update in updates for event in update.events):
-            if event.kind == "recovered":
-                delays["recovered"] = stream.rows - at - length
-            elif event.kind == "opened":
-                delays.setdefault("opened", stream.rows - at)
-    return delays
+        events = stream.push(row).events
+        if stream.rows % LOOK_SECONDS == 0:  # as the clock has it, at a row a second
+            events += stream.look().events
+        for event in events:
+            told[event.kind].append(stream.rows - at - length)
+    return told
+
+
+def _median_and_most(rows: list[int]) -> str:
+    return f"{np.median(rows):g}, at most {max(rows)}" if rows else ""

@@ -64,10 +64,13 @@ class Story:
 
     def next_look(self, rows: int) -> float:
         """The row at which it may have recovered or, for a while after that, come back."""
-        if rows < self.quiet_at:
-            return self.quiet_at
-        lately = self.recovered_at is None or rows < self.recovered_at + 2 * QUIET_ROWS
-        return rows + RECOVERY_ROWS if lately else math.inf
+        if self.recovered_at is not None:
+            return rows + RECOVERY_ROWS if rows < self.recovered_at + 2 * QUIET_ROWS else math.inf
+        stop = self.incident.stop_row
+        flapping = self.lulls[-1:] == (stop,)  # it is quiet, and yet has not recovered
+        return max(
+            min(stop + QUIET_ROWS, rows + RECOVERY_ROWS) if flapping else self.quiet_at, rows + 1
+        )
 
     def standing(self, key: str) -> Event:
         return Event("opened" if self.recovered_at is None else "recovered", key, self.incident)
