@@ -327,6 +327,12 @@ def test_a_fault_that_ends_has_recovered_within_32_rows(detector, length, size):
     assert (last.kind, last.id, stream.open_incidents) == ("recovered", events[0][1].id, {})
 
 
+def test_a_cycle_that_has_moved_has_not_recovered_in_its_troughs(detector):
+    frame = machine(500, 13)
+    frame.loc[200:, "load"] += 12 * NOISE
+    assert "recovered" not in [event.kind for _, event in told(detector.stream("pump"), frame)]
+
+
 def test_alarms_that_trail_the_newest_row_are_no_recovery():
     def incident(stop):
         rows = {"start_row": 0, "stop_row": stop, "channels": ("flow",)}

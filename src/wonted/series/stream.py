@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from wonted.series.model import Scored
 from wonted.series.result import SeriesResult, Share, assemble
 from wonted.series.streaming import snapshots
 from wonted.series.streaming.backlog import Backlog, SpanBacklog
-from wonted.series.streaming.events import RECOVERY_ROWS, Event, Story, announce
+from wonted.series.streaming.events import RECOVERY_ROWS, Event, Story, announce, is_displaced
 from wonted.series.streaming.levels import Level
 from wonted.series.streaming.snapshots import Snapshot
 from wonted.series.streaming.surprise import STEPS, Surprise
@@ -184,7 +185,9 @@ class Stream:
         result = assemble([Share(self._task, done, self._tracker.feed(done, self.closed))])
         ended = [finding.incident for finding in result.parts[0].findings]
         expected = self._expected(rest)
-        events, self._stories = announce(self._stories, ended, expected, final, self.rows)
+        events, self._stories = announce(
+            self._stories, ended, expected, final, self.rows, partial(is_displaced, scored)
+        )
         standing = tuple(story.standing(key) for key, story in self._stories.items())
         standing += tuple(Event("withdrawn", key, self.levels[key].incident) for key in learning)
         held = Share(self._task, replace(scored, series=rows), ()).judged()

@@ -1,13 +1,16 @@
 """Telling the story of each incident in a stream: its start, any turn for the worse, its end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 from uuid import uuid4
 
+import numpy as np
+
 from wonted.incident import Incident, SeriesIncident, Severity
 from wonted.series.incidents import QUIET_ROWS
+from wonted.series.model import Scored
 from wonted.series.rules import EVENT_ROWS
 
 EventKind = Literal["opened", "updated", "recovered", "closed", "withdrawn", "found"]
@@ -19,6 +22,8 @@ RECOVERY_ROWS = 20
 SETTLING_ROWS = 8
 # One that has come back from two lulls within this many rows must be quiet for QUIET_ROWS.
 FLAPPING_ROWS = 256
+# A jump is this many median steps: for normal noise, 3.4 standard deviations of a step.
+JUMP = 5
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,9 @@ class Story:
         if self.recovered_at is not None:
             return rows + RECOVERY_ROWS if rows < self.recovered_at + 2 * QUIET_ROWS else math.inf
         stop = self.incident.stop_row
-        flapping = self.lulls[-1:] == (stop,)  # it is quiet, and yet has not recovered
+        doubtful = self.lulls[-1:] == (stop,)  # it is quiet, and yet has not recovered
         return max(
-            min(stop + QUIET_ROWS, rows + RECOVERY_ROWS) if flapping else self.quiet_at, rows + 1
+            min(stop + QUIET_ROWS, rows + RECOVERY_ROWS) if doubtful else self.quiet_at, rows + 1
         )
 
     def standing(self, key: str) -> Event:
@@ -89,8 +94,13 @@ class Story:
             channels=tuple(dict.fromkeys((*worse.channels, *incident.channels, *earlier.channels))),
         )
 
-    def continued(self, incident: SeriesIncident, rows: int) -> tuple["Story", list[EventKind]]:
-        """The story with the incident as it stands after that many rows, and the news in that."""
+    def continued(
+        self, incident: SeriesIncident, rows: int, displaced: bool
+    ) -> tuple["Story", list[EventKind]]:
+        """The story with the incident as it stands after that many rows, and the news in that.
+
+        `displaced` says that it began with a jump which none has undone.
+        """
         channels = tuple(dict.fromkeys((*self.channels, *incident.channels)))
         rank = max(self.rank, _rank(incident))
         story = replace(self, incident=incident, channels=channels, rank=rank)
@@ -102,7 +112,8 @@ class Story:
         lulls = [row for row in self.lulls if RECOVERY_ROWS < stop - row < FLAPPING_ROWS][-2:]
         if story._is_quiet(rows):
             story = replace(story, lulls=(*lulls, stop))
-            if story.recovered_at is None and (len(lulls) < 2 or rows - stop >= QUIET_ROWS):
+            doubtful = displaced or len(lulls) >= 2
+            if story.recovered_at is None and (not doubtful or rows - stop >= QUIET_ROWS):
                 story, news = replace(story, recovered_at=stop), [*news, "recovered"]
         if self.last_seen is None or rows >= self.last_seen[0] + SETTLING_ROWS:
             story = replace(story, last_seen=(rows, incident.stop_row))
@@ -126,6 +137,7 @@ def announce(
     expected: Sequence[SeriesIncident],
     final: int,
     rows: int,
+    displaced: Callable[[SeriesIncident], bool] = lambda _: False,
 ) -> tuple[list[Event], dict[str, Story]]:
     """The news, and the stories that go on after it, given those `known` before.
 
@@ -141,7 +153,7 @@ def announce(
             story = Story.of(found)
         else:
             continue
-        story, news = story.continued(story.whole(found), rows)
+        story, news = story.continued(story.whole(found), rows, displaced(found))
         if found in expected:
             stories[key] = story
         else:  # what is closed needs no word of its recovery
@@ -149,11 +161,29 @@ def announce(
         events += [Event(kind, key, story.incident) for kind in news]
     for key, story in unmatched.items():
         if story.incident.stop_row > final:
-            stories[key], news = story.continued(story.incident, rows)
+            stories[key], news = story.continued(story.incident, rows, False)
         else:
             news = ["closed" if story.earlier else "withdrawn"]
         events += [Event(kind, key, story.incident) for kind in news]
     return events, stories
+
+
+def is_displaced(scored: Scored, incident: SeriesIncident) -> bool:
+    """Whether its channel jumped at its start, and has not jumped back.
+
+    A cycle that has moved by less than its range alarms only at its crests, while it lasts.
+    """
+    series = scored.series
+    if incident.kind != "unusual" or incident.start_row < series.positions[0]:
+        return False
+    steps = np.nan_to_num(scored.steps[:, series.channels.index(incident.channels[0])])
+    since = steps[incident.start_row - series.positions[0] :]
+    onset = since[np.abs(since[:SETTLING_ROWS]).argmax()]
+    jumps = since[np.abs(since) > abs(onset) / 2]
+    return (
+        abs(onset) > JUMP * np.median(np.abs(steps))
+        and jumps.sum() * np.sign(onset) > abs(onset) / 2
+    )
 
 
 def _rank(incident: Incident) -> int:
