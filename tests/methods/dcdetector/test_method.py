@@ -95,7 +95,7 @@ def test_the_seed_alone_decides_the_state_and_global_generators_are_left_alone(s
     np.testing.assert_equal(np.random.get_state()[1:3], before[1])
     np.testing.assert_equal(again.state, small.state)
     other = learn(replace(SMALL, seed=1), waves(600, seed=0))
-    assert not np.array_equal(other.state["24/usual/centre"], small.state["24/usual/centre"])
+    assert not np.array_equal(other.state["24/usual/mean"], small.state["24/usual/mean"])
 
 
 def test_held_out_rows_are_scored_before_they_are_trained_on(small):
@@ -120,19 +120,6 @@ def test_training_stops_once_held_out_windows_stop_gaining(monkeypatch):
 
     unlike = Windows.within([np.random.default_rng(0).normal(0, 100, (300, 2))], 24)
     assert steps_against(unlike) < steps_against(taught)
-
-
-def test_a_later_lesson_is_accepted_and_leaves_the_threshold_and_other_faults_alone(small):
-    pattern, other = waves(1200, seed=1), waves(1200, seed=2)
-    pattern[FAULT, 0] += 3
-    other[FAULT, 0] += 8
-    first, later = Lesson("task", [waves(600, 0)], True), Lesson("task", [pattern[400:900]], False)
-    learned = SMALL.learn([first, later])
-    score, top = SMALL.scorer(learned.state), np.nanmax(learned.held_out["task"][0])
-    assert SMALL.scorer(small.state)(pattern)[FAULT, 0].max() > 2 * top
-    assert score(pattern)[FAULT, 0].max() < top
-    assert score(other)[FAULT, 0].max() > top
-    assert_array_equal(learned.held_out["task"], small.held_out["task"])
 
 
 def test_instance_normalisation_ignores_level_and_spread():
@@ -200,3 +187,23 @@ def test_a_gpu_learns_repeatably_and_scores_as_the_cpu_does():
     state = learn(method, waves(600, seed=0)).state
     np.testing.assert_equal(learn(method, waves(600, seed=0)).state, state)
     assert_allclose(method.scorer(state)(segment), SMALL.scorer(state)(segment), atol=1e-3)
+
+
+def test_a_taught_step_up_excuses_no_step_down_and_trains_nothing(monkeypatch):
+    def stepped(step, seed):
+        rows = waves(1200, seed)
+        rows[FAULT, 0] += step
+        return rows
+
+    detector = Detector()
+    detector.learn("fan", waves(1500, seed=0), method="dcdetector", window=24, width=16)
+    down = detector.check(stepped(-3, seed=2))
+    assert detector.check(stepped(3, seed=2)).alarms[FAULT].all()
+
+    monkeypatch.setattr(training.Training, "run", lambda *_: pytest.fail("It trained again."))
+    detector.learn("fan", stepped(3, seed=1), rows=slice(560, 720))
+    assert not detector.check(stepped(3, seed=2)).incidents
+    after = detector.check(stepped(-3, seed=2))
+    assert len(after.incidents) == len(down.incidents) == 1
+    assert after.scores.max() == down.scores.max()
+    assert after.alarms[FAULT].mean() > 0.75

@@ -20,15 +20,15 @@ from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 
 NORMALISATIONS = ("taught", "instance")
-# In spreads, as scores are. Taught windows themselves lie at about √2.
-RESOLUTION = 2.0
+# In standard deviations, as scores are. Taught windows themselves lie at up to 1.
+RESOLUTION = 1.0
 
 
 @dataclass(frozen=True)
 class DCdetectorMethod:
     """Trains DCdetector on the taught windows, and scores rows by its discrepancy."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     window: int | None = None
     """Rows in a window. By default, up to three lengths are chosen from the taught data."""
@@ -69,29 +69,29 @@ class DCdetectorMethod:
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
         """Train without some rows and score those for the threshold; then finish on all rows."""
         device, random = choose_device(self.device), np.random.default_rng(self.seed)
-        first = lessons[0].examples
-        windows = self._windows([len(segment) for segment in first])
-        held = hold_out(first, windows[-1])
+        (lesson,) = lessons
+        segments = lesson.examples
+        windows = self._windows([len(segment) for segment in segments])
+        held = hold_out(segments, windows[-1])
         trainings = [Training(self._model(window).to(device), random) for window in windows]
 
         networks = []
         for training in track(trainings, "Training"):
             model = training.model
-            taught, unseen = Windows.within(first, model.window).split(np.concatenate(held))
+            taught, unseen = Windows.within(segments, model.window).split(np.concatenate(held))
             training.run(taught, unseen)
-            networks.append(Network(model, Usual.of(model, [taught], random)))
-        held_out = list(map(Scorer(networks).only, first, held))
+            networks.append(Network(model, Usual.of(model, taught, random)))
+        held_out = list(map(Scorer(networks).only, segments, held))
 
         state: Arrays = {"windows": np.array(windows)}
         for training in track(trainings, "Finishing"):
             model = training.model
-            each = (Windows.within(lesson.examples, model.window) for lesson in lessons)
-            everything = [lesson for lesson in each if len(lesson.starts)]
+            everything = Windows.within(segments, model.window)
             training.finish(everything)
             weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
             state |= nest(f"{model.window}/weights", weights)
             state |= nest(f"{model.window}/usual", vars(Usual.of(model, everything, random)))
-        return Learned(state, {lessons[0].task: held_out}, RESOLUTION)
+        return Learned(state, {lesson.task: held_out}, RESOLUTION)
 
     def scorer(self, state: Arrays) -> Scorer:
         networks = []

@@ -54,13 +54,13 @@ def check_fit(window: int, lengths: Sequence[int]) -> None:
     """Refuse segments that are too short to set a threshold by, or too short for the window."""
     if sum(lengths) < FEWEST_ROWS:
         raise WontedError(
-            f'Method "dcdetector" needs {FEWEST_ROWS} rows to set a threshold by, and the first'
+            f'Method "dcdetector" needs {FEWEST_ROWS} rows to set a threshold by, and the'
             f' lesson has {sum(lengths)}. Teach more rows, or use the method "nearest".'
         )
     if not fits(window, lengths):
         raise WontedError(
             f'Method "dcdetector" needs {(WINDOWS_PER_ROW + 1) * window:,} unbroken rows for a'
-            f" window of {window:,}, and the longest run in the first lesson has {max(lengths):,}."
+            f" window of {window:,}, and the longest run in the lesson has {max(lengths):,}."
             " Teach more rows, or choose a shorter window or smaller patches."
         )
 

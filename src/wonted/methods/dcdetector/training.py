@@ -1,7 +1,6 @@
 """Training on normal windows, stopped by held-out normal windows."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -32,26 +31,23 @@ class Training:
         unseen = self._tensor(held_out.draw(HELD_OUT_WINDOWS, self._random))
         last = math.inf
         for _ in range(MOST_ROUNDS):
-            self._descend([taught], STEPS_PER_ROUND)
+            self._descend(taught, STEPS_PER_ROUND)
             # The median, so that a fault among the held-out rows cannot end training.
             loss = self.model.score(unseen).mean(dim=1).median().item()
             if loss > (1 - LEAST_GAIN) * last:
                 return
             last = loss
 
-    def finish(self, lessons: Sequence[Windows]) -> None:
-        """Take in everything that was taught: the held-out rows, and any later lessons."""
-        self._descend(lessons, FINISHING_STEPS)
+    def finish(self, everything: Windows) -> None:
+        """Take in the held-out rows too."""
+        self._descend(everything, FINISHING_STEPS)
 
     @torch.enable_grad()
-    def _descend(self, lessons: Sequence[Windows], steps: int) -> None:
-        """The first lesson fills half of each batch, and the later ones share the other half."""
-        batch = min(BATCH_PER_CHANNEL * lessons[0].channels, LARGEST_BATCH)
-        shares = np.array([max(len(lessons) - 1, 1), *(1 for _ in lessons[1:])])
-        for counts in self._random.multinomial(batch, shares / shares.sum(), steps):
-            drawn = [each.draw(n, self._random) for each, n in zip(lessons, counts, strict=True)]
+    def _descend(self, windows: Windows, steps: int) -> None:
+        batch = min(BATCH_PER_CHANNEL * windows.channels, LARGEST_BATCH)
+        for _ in range(steps):
             self._optimiser.zero_grad()
-            self.model.loss(self._tensor(np.concatenate(drawn))).backward()
+            self.model.loss(self._tensor(windows.draw(batch, self._random))).backward()
             self._optimiser.step()
 
     def _tensor(self, windows: Floats) -> torch.Tensor:
