@@ -18,7 +18,7 @@ def main() -> None:
     add(
         "--cells", nargs="*", choices=CELLS, default=list(CELLS), metavar="CELL", help="%(choices)s"
     )
-    add("--budget", type=float, default=1.0, help="a multiple of every cell's steps")
+    add("--budget", type=float, default=1.0, help="a multiple of every cell's steps and minutes")
     add("--sequences", type=int, default=SEQUENCES, help="test sequences for the tables")
     add("--curve-sequences", type=int, help="for the curves and controls, if not as many")
     add("--runs", type=Path, default=Path("runs/arcade"))

@@ -1,9 +1,12 @@
-"""Each learner that the benchmark meta-trains, with its budget in steps."""
+"""Each learner that the benchmark meta-trains, with its budget."""
 
 from dataclasses import dataclass, replace
 
 from wonted.methods.arcade import Design, Schedule
-from wonted.methods.arcade.machines import WINDOW
+from wonted.methods.arcade.machines import MACHINE_SCHEDULE, WINDOW
+from wonted.methods.arcade.prior import default_design
+
+PAPER_MINUTES = 15
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class Cell:
     """Numbers of tasks on the curve."""
     tasks: int
     """The number of tasks in the tables."""
-    start: str | None = None
-    """The cell whose network this one starts from."""
+    pretraining: float | None = None
+    """CPU minutes for `pretraining.pretrain`. Only the head's scalars are then meta-trained."""
 
 
 def _paper(data: str, h: Design, schedule: Schedule, lengths: tuple[int, ...]) -> list[Cell]:
@@ -41,62 +44,52 @@ def _paper(data: str, h: Design, schedule: Schedule, lengths: tuple[int, ...]) -
     ]
 
 
+def _timed(tasks: int, queries: int) -> Schedule:
+    return Schedule(
+        steps=10**6,
+        minutes=PAPER_MINUTES,
+        tasks=tasks,
+        queries=queries,
+        meta_rate=2e-3,
+        warm_up=50,
+        validation_sequences=5,
+    )
+
+
 _OMNIGLOT, _CIFAR, _MACHINES = (1, 10, 25, 50, 100), (1, 2, 3, 4, 5), (1, 10, 100)
-_SERIES = Schedule(steps=3000, meta_rate=3e-3, validate_every=500, validation_sequences=50)
+_CIFAR_H = Design("blocks", (32, 32, 3), "H", "published", filters=32)
 
 _ALL = [
-    *_paper(
-        "omniglot",
-        Design("blocks", (28, 28, 1), "H", "published"),
-        Schedule(steps=10**6, minutes=15, meta_rate=2e-3, warm_up=50, validation_sequences=5),
-        _OMNIGLOT,
-    ),
+    *_paper("omniglot", Design("blocks", (28, 28, 1), "H", "published"), _timed(10, 10), _OMNIGLOT),
     Cell(
         "omniglot-wide",
         "omniglot",
-        "wide head, first stage",
-        Design("blocks", (28, 28, 1), width=2048),
-        Schedule(steps=1800, tasks=30, queries=5, meta_rate=3e-3, validation_sequences=6),
-        _OMNIGLOT,
-        tasks=10,
-    ),
-    # Long sequences of untouched pictures settle where the boundary lies after many tasks.
-    Cell(
-        "omniglot-wide-long",
-        "omniglot-plain",
         "wide head",
-        Design("blocks", (28, 28, 1), width=2048),
-        Schedule(
-            100, tasks=75, queries=5, meta_rate=4e-4, validate_every=20, validation_sequences=4
-        ),
+        default_design("blocks", (28, 28, 1)),
+        Schedule(steps=300, tasks=75, queries=3, meta_rate=5e-3, validate_every=300),
         _OMNIGLOT,
         tasks=10,
-        start="omniglot-wide",
+        pretraining=22,
     ),
-    *_paper(
+    Cell(
+        "cifar-H",
         "cifar",
-        Design("blocks", (32, 32, 3), "H", "published", filters=32),
+        "ARCADe-H",
+        _CIFAR_H,
         Schedule(
             20_000, 2, 5, queries=15, meta_rate=2e-3, validate_every=2000, validation_sequences=200
         ),
         _CIFAR,
-    ),
-    Cell(
-        "cifar-dinov2",
-        "cifar-dinov2",
-        "wide head on DINOv2",
-        Design("dinov2", (384,), width=2048),
-        Schedule(steps=1500, tasks=5, queries=15, meta_rate=3e-3, validation_sequences=50),
-        _CIFAR,
         tasks=5,
     ),
+    *_paper("cifar", _CIFAR_H, _timed(5, 15), _CIFAR)[1:],
     *(
-        Cell(f"series-{backbone}", "series", label, design, _SERIES, _MACHINES, tasks=10)
-        for backbone, label in [
+        Cell(f"series-{name}", "series", label, design, MACHINE_SCHEDULE, _MACHINES, tasks=10)
+        for name, label in [
             ("attention", "wide head on dual attention"),
             ("convolution", "wide head on convolutions"),
         ]
-        for design in [Design(backbone, (WINDOW,), width=512)]
+        for design in [default_design(name, (WINDOW,))]
     ),
 ]
 CELLS = {cell.name: cell for cell in _ALL}

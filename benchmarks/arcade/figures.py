@@ -9,7 +9,7 @@ from benchmarks.arcade.measuring import CONTROLS, SEQUENCES
 from benchmarks.tables import print_table
 
 TITLES = {"omniglot": "Omniglot", "cifar": "CIFAR-FS", "series": "Generated machines"}
-UNDRAWN = ("-constant", "omniglot-wide")
+UNDRAWN = "-constant"
 
 
 def print_tables(results: dict[str, dict]) -> None:

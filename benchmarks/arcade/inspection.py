@@ -9,21 +9,19 @@ from benchmarks.photos.quality import categories, good_photos
 from benchmarks.tables import print_table
 from wonted import Detector
 from wonted.evaluation.metrics import auroc
-from wonted.methods.arcade import Prior
-from wonted.methods.arcade.images import ImageArcade
 from wonted.reading.image_sources import list_images
 
 SHOTS = 10
 
 
-def figures(groups: list[list[Path]], prior: bytes | None = None) -> dict[str, float]:
+def figures(groups: list[list[Path]]) -> dict[str, float]:
     """Means over categories, where the categories of each group are taught to one network."""
     rows = []
     for group in groups:
         detector = Detector()
         for category in group:
             photos = good_photos(category)[:SHOTS]
-            detector.learn(category.name, photos, method="arcade", prior=prior)
+            detector.learn(category.name, photos, method="arcade")
         for category in group:
             photos = list_images(category / "test")
             faulty = np.array([photo.parent.name != "good" for photo in photos])
@@ -39,14 +37,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     together = categories(parser.parse_args().data)
-    apart, design = [[category] for category in together], ImageArcade().loaded.design
-    untrained = Prior(design, design.build(), {}).to_bytes()
+    apart, shared = figures([[category] for category in together]), figures([together])
     print_table(
         f"Inspection, {SHOTS} shots",
         [
-            {"network": "one for each category", **figures(apart)},
-            {"network": "one for all", **figures([together])},
-            {"network": "one for each, not meta-trained", **figures(apart, untrained)},
+            {"network": "one for each category", **apart},
+            {"network": "one for all", **shared},
         ],
     )
 

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from benchmarks.arcade import data
-from benchmarks.arcade.cells import CELLS, Cell
-from wonted.methods.arcade import Classes, GradientLearner, Learner, Prior, Source
+from benchmarks.arcade.cells import Cell
+from benchmarks.arcade.pretraining import pretrain
+from wonted.methods.arcade import Classes, GradientLearner, Learner, MetaTraining, Prior, Source
 from wonted.methods.arcade.evaluation import retained_accuracy
 from wonted.methods.arcade.recipe import Recipe
 from wonted.methods.arcade.training import write_whole
@@ -30,16 +31,38 @@ class Bench:
     bfloat16: bool = False
 
     def train(self, cell: Cell) -> Prior:
-        splits = data.load(cell.data, self.data, self.runs)
-        schedule = replace(cell.schedule, steps=max(1, round(self.budget * cell.schedule.steps)))
-        start = self.train(CELLS[cell.start]) if cell.start else None
-        return Recipe(cell.design, schedule, splits.training, splits.validation, start).train(
+        splits = data.load(cell.data, self.data)
+        steps, minutes = cell.schedule.steps, cell.schedule.minutes
+        schedule = replace(
+            cell.schedule,
+            steps=max(1, round(self.budget * steps)),
+            minutes=minutes and self.budget * minutes,
+        )
+        if cell.pretraining:
+            return self._pretrained(cell, splits, self.budget * cell.pretraining)
+        return Recipe(cell.design, schedule, splits.training, splits.validation).train(
             self.runs / f"{cell.name}.checkpoint",
             device=self.device,
             bfloat16=self.bfloat16,
             on_validation=lambda step, share: print(
                 cell.name, step, f"{share:.1%}", file=sys.stderr
             ),
+        )
+
+    def _pretrained(self, cell: Cell, splits: data.Splits, minutes: float) -> Prior:
+        """The head's scalars are meta-trained on the validation classes: the backbone knows its
+        own classes too well for them to show where the boundary lies."""
+        learner = cell.design.build(bfloat16=self.bfloat16)
+        network, checkpoint = learner.network, self.runs / f"{cell.name}.pretraining"
+        steps, seconds = pretrain(network, splits.training.examples, minutes, checkpoint)
+        with torch.no_grad():
+            codes = [network.eval()(torch.tensor(c)).numpy() for c in splits.validation.examples]
+        learner.network = torch.nn.Sequential()
+        run = MetaTraining(learner, Classes(codes), Classes(codes), cell.schedule)
+        list(run.run(self.runs / f"{cell.name}.checkpoint"))
+        learner.network = network
+        return Prior(
+            cell.design, learner.eval(), {"steps": steps + run.step}, seconds + run.cpu_seconds
         )
 
     def measure(self, cell: Cell, sequences: int, curve_sequences: int) -> None:
@@ -50,7 +73,7 @@ class Bench:
         if results.get("prior") != digest:
             cost = {"steps": prior.training["steps"], "cpu_seconds": prior.cpu_seconds}
             results = {"prior": digest, "training": cost, "rates": _rates(prior.learner)}
-        splits = data.load(cell.data, self.data, self.runs)
+        splits = data.load(cell.data, self.data)
         learner, (test, others) = _embedded(prior.learner, [splits.test, splits.validation])
         controls = zip(CONTROLS, [{"adapt": False}, {"taught_from": others}], strict=True)
         queries = 15 if cell.data.startswith("cifar") else 10
@@ -76,7 +99,7 @@ def _embedded(learner: Learner, sources: list[Source]) -> tuple[Learner, list[So
     """Where an example's features depend on nothing else, compute them once for all sequences."""
     if learner.protocol == "published" or _is_whole(learner) or not isinstance(sources[0], Classes):
         return learner, sources
-    head, device = copy.deepcopy(learner), next(learner.parameters()).device
+    head, device = copy.deepcopy(learner), learner.device
     head.network[0] = torch.nn.Identity()
 
     def features(examples: np.ndarray) -> np.ndarray:

@@ -20,9 +20,11 @@ WARP, SHIFT = 0.07, 0.06
 SAVE_EVERY = 200
 
 
-def pretrain(network: nn.Module, pictures: np.ndarray, minutes: float, checkpoint: Path) -> float:
+def pretrain(
+    network: nn.Module, pictures: np.ndarray, minutes: float, checkpoint: Path
+) -> tuple[int, float]:
     """Train `network` in place on pictures [classes, examples, side, side, colours], each of a
-    square's eight symmetries counting as a class. Returns the CPU seconds that it has taken."""
+    square's eight symmetries counting as a class. Returns its steps and CPU seconds."""
     turns = [
         np.rot90(side, k, (2, 3)) for side in (pictures, pictures[:, :, ::-1]) for k in range(4)
     ]
@@ -53,7 +55,7 @@ def pretrain(network: nn.Module, pictures: np.ndarray, minutes: float, checkpoin
             draft = checkpoint.with_suffix(".part")
             torch.save((step, seconds, model.state_dict(), optimiser.state_dict()), draft)
             draft.replace(checkpoint)
-    return seconds
+    return step, seconds
 
 
 def _warped(pictures: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from benchmarks.arcade.cells import CELLS
 from benchmarks.arcade.data import machines
 from wonted.methods import arcade
 from wonted.methods.arcade.images import embedder_for
+from wonted.methods.arcade.prior import default_design
 from wonted.methods.arcade.products import (
     PATCH_SCHEDULE,
     SIDE,
@@ -32,7 +33,7 @@ def images() -> Recipe:
     counted = track(range(PRODUCTS), "Generating products")
     products = [embed_product(generate_photos(rng), embedder, rng) for _ in counted]
     return Recipe(
-        arcade.Design("patches", products[0].good.shape[1:]),
+        default_design("patches", products[0].good.shape[1:]),
         PATCH_SCHEDULE,
         Products(products[VALIDATING:]),
         Products(products[:VALIDATING]),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -10,11 +10,12 @@ import torch.nn.functional as F
 from torch import nn
 
 from benchmarks.tables import print_table
+from wonted import Detector
 from wonted.methods.arcade import Classes, Design, MetaTraining, Schedule, Source, draw_sequence
-from wonted.methods.arcade.machines import WINDOW, generate_channels
-from wonted.methods.arcade.series import SeriesArcade
-from wonted.methods.protocol import Lesson
+from wonted.methods.arcade.machines import generate_channels
+from wonted.methods.arcade.products import generate_photos
 
+TASKS = 100
 OMNIGLOT = Design("blocks", (28, 28, 1), "H", "published")
 
 
@@ -68,24 +69,32 @@ def meta_training() -> None:
     )
 
 
-def scoring() -> None:
-    method, rows = SeriesArcade(device="cpu"), []
-    channels = [channel[:500, None] for channel in generate_channels(100, seed=3)]
-    lessons = [Lesson(str(task), [channel], first=True) for task, channel in enumerate(channels)]
-    for tasks in 1, 100:
-        began = time.perf_counter()
-        state = method.learn(lessons[:tasks]).state
-        replay = time.perf_counter() - began
-        score = partial(method.scorer(state), channels[0][:WINDOW])
-        rows.append(
-            {
-                "tasks": tasks,
-                "ms to score a window": 1e3 * _median_seconds(score, 500),
-                "bytes of state": sum(array.nbytes for array in state.values()),
-                "s to replay all lessons": replay,
-            }
-        )
-    print_table("The shipped series prior, after tasks of 500 rows", rows)
+def teaching() -> None:
+    """Through `Detector`, into a store on disk."""
+    rng = np.random.default_rng(0)
+    lessons = {
+        "500 rows": [channel[:500] for channel in generate_channels(TASKS, seed=3)],
+        "2 photos at 168 px": [generate_photos(rng)[:2] for _ in range(TASKS)],
+    }
+    rows = []
+    for name, tasks in lessons.items():
+        options = {"method": "arcade"} | ({"resolution": 168} if "photos" in name else {})
+        with TemporaryDirectory() as folder:
+            firsts = [_taught(Detector(f"{folder}/{n}.db"), tasks[n], n, options) for n in range(6)]
+            detector = Detector(f"{folder}/all.db")
+            times = [_taught(detector, lesson, n, options) for n, lesson in enumerate(tasks)]
+        first, last = np.median(firsts[1:], axis=0), np.median(times[-5:], axis=0)
+        rows += [
+            {"lesson": name, "clock": clock, "first, s": a, "last, s": b, "ratio": b / a}
+            for clock, a, b in zip(("wall", "CPU"), first, last, strict=True)
+        ]
+    print_table(f"Teaching the first of {TASKS} tasks and the last: medians of five", rows)
+
+
+def _taught(detector: Detector, lesson: object, number: int, options: dict) -> np.ndarray:
+    began = time.perf_counter(), time.process_time()
+    detector.learn(f"task-{number}", lesson, **options)
+    return np.subtract((time.perf_counter(), time.process_time()), began)
 
 
 def _median_seconds(work: Callable[[], object], repeats: int) -> float:
@@ -98,4 +107,4 @@ def _median_seconds(work: Callable[[], object], repeats: int) -> float:
 
 if __name__ == "__main__":
     meta_training()
-    scoring()
+    teaching()

@@ -1,7 +1,7 @@
 """From a folder of classes or machines to the tasks that meta-training draws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from wonted.methods.arcade import Classes, Design, Source
 from wonted.methods.arcade.images import BLOCK, embedder_for
 from wonted.methods.arcade.learner import Scoring
 from wonted.methods.arcade.machines import WINDOW, Machines
-from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant
+from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant, default_design
 from wonted.methods.arcade.products import Products, embed_product
 from wonted.progress import track
 from wonted.reading.image_sources import holds_images, list_images
@@ -65,14 +65,14 @@ def design_for(
     """The design that suits files like `sample`. The width of tokens is settled once read."""
     if not holds_images(sample):
         rows = WINDOW if size is None else size
-        design = Design(backbone or "attention", (rows,), variant, protocol, width=512)
+        design = default_design(backbone or "attention", (rows,), variant, protocol)
     else:
         picture = _picture(sample)
         backbone = backbone or ("blocks" if max(picture.size) <= THUMBNAIL else "patches")
         side = size if size is not None else min(*picture.size, MINI_IMAGENET_SIDE)
         grey = not np.ptp(np.array(picture), axis=2).any()
         shape, filters = ((side, side, 1), 64) if grey else ((side, side, 3), 32)
-        design = Design(backbone, shape, variant, protocol, filters)
+        design = replace(default_design(backbone, shape, variant, protocol), filters=filters)
     if holds_images(sample) == (design.backbone in SERIES_BACKBONES):
         raise WontedError(
             f'The backbone "{design.backbone}" cannot read {sample.name}. Choose attention or'

@@ -13,10 +13,11 @@ from wonted.errors import WontedError
 from wonted.meta_training.folder import Reader, design_for, split_members
 from wonted.methods.arcade import Classes, Prior, Schedule
 from wonted.methods.arcade.learner import Scoring
-from wonted.methods.arcade.options import prior_content
+from wonted.methods.arcade.machines import MACHINE_SCHEDULE
 from wonted.methods.arcade.prior import Backbone, Variant
 from wonted.methods.arcade.products import PATCH_SCHEDULE, Products
 from wonted.methods.arcade.recipe import Recipe
+from wonted.methods.arcade.shared import prior_content
 from wonted.methods.arcade.training import write_whole
 from wonted.methods.device import choose_device
 from wonted.methods.embedding import DEFAULT_BACKBONE
@@ -68,12 +69,14 @@ def meta_train(
         plan = replace(PATCH_SCHEDULE, **schedule)
     elif isinstance(training, Classes):
         design = replace(design, shape=training.examples[0].shape[1:])
+    else:
+        plan = replace(MACHINE_SCHEDULE, **schedule)
     if "tasks" not in schedule:
         plan = replace(plan, tasks=min(plan.tasks, room, validation_room))
 
     # Named after all that it depends on but its length, a checkpoint never meets another run.
     files = [(f, f.stat().st_mtime_ns) for split in splits for member in split for f in member]
-    run = repr((design, replace(plan, steps=1), size, turn, model, files)).encode()
+    run = repr((design, replace(plan, steps=1, minutes=None), size, turn, model, files)).encode()
     checkpoint = out.with_name(f"{out.name}.{hashlib.sha256(run).hexdigest()[:8]}.checkpoint")
     prior = Recipe(design, plan, training, validation).train(
         checkpoint, device=device, bfloat16=bfloat16, on_validation=on_validation

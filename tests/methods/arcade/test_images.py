@@ -1,12 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from PIL import ImageDraw
 
 from wonted import Detector, WontedError
 from wonted.methods.arcade import Design, Prior
+from wonted.methods.arcade.images import ImageArcade
 from wonted.methods.arcade.products import generate_photos
+from wonted.methods.image_protocol import Tile
+from wonted.methods.protocol import Lesson
 
 ARCADE = {"method": "arcade", "resolution": 168}
+METHOD = ImageArcade(resolution=168)
+
+
+def lesson(name, photos):
+    tiles = [Tile(METHOD.embedder.fitted(photo), index) for index, photo in enumerate(photos)]
+    return Lesson(name, tiles, first=True)
 
 
 def scratched(photo):
@@ -40,6 +52,27 @@ def test_a_later_lesson_stops_its_alarm(shots, products):
     before = detector.check(odd).scores[0]
     detector.learn("lid", odd)
     assert detector.check(odd).scores[0] < min(1, before / 2)
+
+
+def test_a_product_scores_the_same_whatever_else_its_network_learns(products):
+    lid, seal = (lesson(name, photos[:4]) for name, photos in products.items())
+    alone = METHOD.learn([lid])
+    both = METHOD.extend(alone.state, [seal])
+    assert {k: v.shape for k, v in alone.state.items()} == {
+        k: v.shape for k, v in both.state.items()
+    }
+    (embedding,) = METHOD.embedder([METHOD.embedder.fitted(scratched(products["lid"][4]))])
+    assert_allclose(
+        METHOD.scorer(both.state)(embedding), METHOD.scorer(alone.state)(embedding), 0.01
+    )
+
+
+def test_another_kind_of_thing_stands_out_though_its_patches_are_familiar(products):
+    scorer = METHOD.scorer(METHOD.learn([lesson("lid", products["lid"][:4])]).state)
+    (good,) = METHOD.embedder([METHOD.embedder.fitted(products["lid"][4])])
+    unrelated = np.random.default_rng(0).permutation(good.tokens[12], axis=1)
+    stranger = replace(good, tokens={**good.tokens, 12: unrelated})
+    assert (scorer(stranger) > 5 * scorer(good)).all()
 
 
 def test_a_prior_for_another_backbone_is_refused(products):

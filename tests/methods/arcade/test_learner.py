@@ -10,8 +10,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from wonted.methods.arcade import Classes, Design, GradientLearner, TaskSequence, draw_sequence
-from wonted.methods.arcade.memory import Memory
+from wonted.methods.arcade.memory import FOLDS, Expert, Memory
 from wonted.methods.arcade.training import sequence_loss
+from wonted.methods.arcade.wide import linear_head
 
 PICTURES = Classes(np.random.default_rng(0).integers(256, size=(6, 8, 12, 12, 1), dtype=np.uint8))
 AT_THE_END = [(3, 0), (3, 1), (3, 2)]
@@ -22,8 +23,9 @@ def sequence():
     return draw_sequence(PICTURES, np.random.default_rng(0), tasks=3, shots=4, queries=2)
 
 
-def small(variant, protocol="alone"):
-    return Design("blocks", (12, 12, 1), variant, protocol, filters=4, width=128).build().eval()
+def small(variant, protocol="alone", experts=1):
+    design = Design("blocks", (12, 12, 1), variant, protocol, filters=4, width=128, experts=experts)
+    return design.build().eval()
 
 
 def test_the_meta_gradient_matches_one_worked_out_by_hand():
@@ -80,23 +82,59 @@ def test_only_the_published_protocol_lets_a_query_see_the_others(variant, protoc
     assert torch.allclose(among_others, among_blanks, atol=1e-5) == (protocol == "alone")
 
 
+def taught(expert, examples):
+    return expert.taught([(examples, np.zeros(len(examples), int))])[0]
+
+
 @torch.no_grad()
-def test_the_wide_head_is_the_same_in_meta_training_and_in_a_store(sequence):
-    learner = small("wide")
-    memory = Memory(learner)
+@pytest.mark.parametrize("count", [1, 2, 16])
+def test_the_wide_head_is_the_same_in_meta_training_and_in_a_store(count, sequence):
+    learner = small("wide", experts=count)
+    memory = Memory.of(learner, None)
     for learned in range(4):
-        novelty = torch.tensor(memory.head()(sequence.queries[0].numpy())) ** 2
+        scores = [memory[index](sequence.queries[0].numpy()) for index in range(count)]
+        novelty = torch.tensor(np.min(scores, axis=0)) ** 2
         found = learner(sequence, [(learned, 0)])[0]
         assert_close(found, learner.gain * novelty.log() + learner.bias, atol=1e-3, rtol=0)
-        memory.teach(sequence.support[learned % 3].numpy())
+        turn = learned % count
+        memory = memory.replacing(
+            {turn: taught(memory[turn], sequence.support[learned % 3].numpy())}
+        )
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("variant", ["H", "M"])
+def test_the_papers_learners_are_the_same_in_meta_training_and_in_a_store(variant, sequence):
+    learner = small(variant)
+    memory = Memory.of(learner, None)
+    for examples in sequence.support:
+        memory = memory.replacing({0: taught(memory[0], examples.numpy())})
+    expected = F.softplus(learner(sequence, [(3, 0)])[0])
+    assert_allclose(memory[0](sequence.queries[0].numpy()), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["wide", "H", "M"])
+def test_a_folds_expert_is_one_that_never_saw_that_fold(variant):
+    untaught, pictures = Expert.of(small(variant)), PICTURES.examples[0]
+    folds = np.arange(len(pictures)) % FOLDS
+    everything, without_folds = untaught.taught([(pictures, 1 << folds)])
+    for fold, expert in enumerate(without_folds):
+        plain = taught(untaught, pictures[folds != fold])
+        assert_allclose(expert.numbers, plain.numbers, atol=1e-6)
+        assert not np.allclose(expert.numbers, everything.numbers, atol=1e-7, rtol=0)
+
+
+def test_folds_of_full_weight_score_new_examples_as_the_whole_does():
+    rng, folds = np.random.default_rng(0), np.arange(5000) % FOLDS
+    untaught, unseen = Expert.of(linear_head(8, experts=1)), rng.normal(size=(50, 8))
+    whole, parts = untaught.taught([(rng.normal(size=(5000, 8)), 1 << folds)], full_weight=True)
+    assert_allclose(parts[0](unseen), whole(unseen), rtol=0.03)
 
 
 def test_teaching_the_wide_head_makes_nothing_more_unusual():
-    memory, rng = Memory(Design("convolution", (16,), width=64).build()), np.random.default_rng(0)
-    windows = rng.normal(size=(3, 50, 16)) + np.arange(3)[:, None, None]
-    memory.teach(windows[0])
-    before = memory.head()(windows.reshape(-1, 16)).reshape(3, -1)
-    memory.teach(windows[2])
-    after = memory.head()(windows.reshape(-1, 16)).reshape(3, -1)
+    windows = np.random.default_rng(0).normal(size=(3, 50, 16)) + np.arange(3)[:, None, None]
+    expert = taught(Expert.of(Design("convolution", (16,), width=64).build()), windows[0])
+    before = expert(windows.reshape(-1, 16)).reshape(3, -1)
+    after = taught(expert, windows[2])(windows.reshape(-1, 16)).reshape(3, -1)
     assert (after <= before + 1e-6).all()
     assert (after[2] < 0.8 * before[2]).all()

@@ -78,6 +78,18 @@ def test_a_folder_in_miniimagenets_form_trains_at_84_pixels(variant, tmp_path):
     assert prior.training["tasks"] == 2
 
 
+@pytest.mark.parametrize("protocol", ["alone", "published"])
+@pytest.mark.parametrize("variant", ["H", "M"])
+def test_the_papers_variants_check_each_picture_alone(variant, protocol, tmp_path):
+    folder, detector = write_classes(tmp_path / "letters", shape=(16, 16)), Detector()
+    meta_train(folder, tmp_path / "prior", variant=variant, protocol=protocol, **BRIEF)
+    detector.learn("one", folder / "class-0", method="arcade", prior=tmp_path / "prior")
+    pictures = [folder / f"class-{index}" / "0.png" for index in range(4)]
+    one_by_one = [detector.check(picture, "one").scores[0] for picture in pictures]
+    assert_allclose(detector.check(pictures, "one").scores, one_by_one, rtol=1e-5)
+    assert len(set(one_by_one)) > 1
+
+
 def test_a_prior_of_four_blocks_checks_pictures_without_a_task_name(tmp_path):
     folder, detector = write_classes(tmp_path / "letters"), Detector()
     meta_train(folder, tmp_path / "prior", **BRIEF | {"steps": 40})

@@ -54,7 +54,8 @@ def test_too_little_data_is_refused(tasks, shots, cause):
 def test_no_window_spans_a_gap():
     channel = np.concatenate([np.zeros(20), [np.nan], np.ones(16)])
     windows = Machines([channel], 16).draw(np.random.default_rng(0), 1, 100, 1)[0, :100]
-    assert set(windows.sum(1)) == {0, 16}
+    assert (np.ptp(windows, axis=1) == 0).all()
+    assert len(np.unique(windows)) == 2
 
 
 def test_every_fault_changes_its_window():

@@ -42,7 +42,7 @@ def retained_accuracy(
     With `taught_from`, a source of other classes, it is taught their tasks instead.
     """
     learner = copy.deepcopy(learner).eval()  # the published protocol moves running statistics
-    device = next(learner.parameters()).device
+    device = learner.device
     questions = [(tasks if adapt else 0, task) for task in range(tasks)]
     shares = []
     for index in track(range(sequences), "Testing sequences"):

@@ -1,7 +1,8 @@
 """`method="arcade"` for images: the photos of every task meet one network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
 from wonted.methods import Kind
-from wonted.methods.arcade.memory import FOLDS, Head, Memory
-from wonted.methods.arcade.options import ArcadeOptions
+from wonted.methods.arcade.learner import Learner
+from wonted.methods.arcade.memory import FOLDS, Expert, Memory, judge
 from wonted.methods.arcade.prior import Design
+from wonted.methods.arcade.shared import Arcade
+from wonted.methods.arcade.wide import linear_head
 from wonted.methods.device import choose_device
 from wonted.methods.embedding import DEFAULT_BACKBONE, RESOLUTIONS, Embedder, Embedding
 from wonted.methods.image_protocol import ImageScorer, Tile
@@ -21,15 +24,26 @@ from wonted.reading.images import Pixels
 
 # A middle block's patches see small defects; the last block's class token knows what a thing is.
 BLOCK = {"patches": 6, "dinov2": 12}
-RESOLUTION = {"patches": 336, "dinov2": 112}
+RESOLUTION = {"patches": 336, "dinov2": 168}
 MID_GREY = 127.5
+# Patches that choose a photo's expert. With 16 experts, they cost as much as the photo itself.
+GATE_PATCHES = 36
+# A photo is of another kind when the taught photos explain less than this share of its class token.
+# Its scores are doubled there, and grow with this power. Both were set on CIFAR-FS's validation
+# classes; photos of one product explain over half of each other.
+SAME_KIND, STEEPNESS = 0.14, 4
+# A stranger's scores stop growing at this many times its patches' own.
+STRANGEST = 10
 
 
 @dataclass(frozen=True)
-class ImageArcade(ArcadeOptions):
-    """ARCADe with the wide head, over each patch of a photo or, by its prior, over the whole."""
+class ImageArcade(Arcade[Tile]):
+    """ARCADe over each patch of a photo and its kind or, by its prior, over the whole alone.
 
-    version: ClassVar[int] = 1
+    Tasks take the experts in turn.
+    """
+
+    version: ClassVar[int] = 2
     kind: ClassVar[Kind] = "images"
 
     backbone: str = DEFAULT_BACKBONE
@@ -46,40 +60,50 @@ class ImageArcade(ArcadeOptions):
         if design.backbone == "blocks":
             height, width, _ = design.shape
             return Unembedded("", max(height, width, RESOLUTIONS[0]), (0,), sides=(width, height))
-        return embedder_for(design.backbone, self.backbone, self.resolution, self.device)
+        embedder = embedder_for(design.backbone, self.backbone, self.resolution, self.device)
+        return replace(embedder, blocks=tuple(sorted({*embedder.blocks, BLOCK["dinov2"]})))
 
-    def learn(self, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
+    def extend(self, state: Arrays, lessons: Sequence[Lesson[Tile]]) -> Learned[Floats]:
         choose_device(self.device)
-        memory = Memory(self.learner)
-        firsts = {lesson.task: list(self._tiles(lesson)) for lesson in lessons if lesson.first}
-        # A lone photo has no other to be compared with, so it is never held out.
-        lone = {task for task, tiles in firsts.items() if not any(fold for fold, _ in tiles)}
-        for task, tiles in firsts.items():
-            for fold, grid in tiles:
-                memory.teach(_examples(grid), 0 if task in lone else 1 << fold)
-        heads, so_far = memory.held_out_heads(), memory.head()
-        scores = {
-            task: [_scores(heads[fold], grid) for fold, grid in tiles]
-            for task, tiles in firsts.items()
-        }
+        (lesson,), design, tasks = lessons, self.loaded.design, int(state.get("tasks", 0))
+        embeddings = self.embedder([tile.pixels for tile in lesson.examples])
+        counted = zip(track(lesson.examples, "Learning"), embeddings, strict=True)
+        tiles = [_examples(embedding, design) for _, embedding in counted]
+        folds = np.unique([tile.photo for tile in lesson.examples], return_inverse=True)[1] % FOLDS
 
-        for lesson in (lesson for lesson in lessons if not lesson.first):
-            ordinary = np.sqrt(np.concatenate(scores[lesson.task], axis=None))
-            for _, grid in self._tiles(lesson):
-                memory.trust(_examples(grid), so_far, ordinary)
-        unknown = {task: [np.full_like(grid, np.nan) for grid in scores[task]] for task in lone}
-        return Learned(memory.head().state, {**scores, **unknown})
+        extended: Arrays = {"tasks": np.array(tasks + 1)}
+        without_folds = {}
+        for head, learner in self._heads.items():
+            memory, index = Memory.of(learner, state.get(head)), tasks % learner.experts
+            examples = (
+                (_flat(tile[head]), np.full(len(_flat(tile[head])), 1 << fold))
+                for tile, fold, given in zip(tiles, folds, lesson.examples, strict=True)
+                if head == "cells" or not given.retake  # SAME_KIND counts each photo once.
+            )
+            expert, without_folds[head] = memory[index].taught(examples, full_weight=True)
+            extended[head] = memory.replacing({index: expert}).table
+        held_out = [
+            _scores(tile, {head: [experts[fold]] for head, experts in without_folds.items()})
+            for tile, fold in zip(tiles, folds, strict=True)
+        ]
+        return Learned(extended, {lesson.task: held_out})
 
     def scorer(self, state: Arrays) -> ImageScorer:
-        head, design = Head.load(self.learner, state), self.loaded.design
-        return lambda embedding: _scores(head, _cells(embedding, design))
+        design, used = self.loaded.design, range(min(int(state["tasks"]), self.learner.experts))
+        experts = {
+            head: [Expert.of(learner, state[head][index]) for index in used]
+            for head, learner in self._heads.items()
+        }
+        return lambda embedding: _scores(_examples(embedding, design), experts)
 
-    def _tiles(self, lesson: Lesson[Tile]) -> Iterator[tuple[int, Floats]]:
-        """Each tile's fold, which is that of its photo, and its cells."""
-        _, ranks = np.unique([tile.photo for tile in lesson.examples], return_inverse=True)
-        embeddings = self.embedder([tile.pixels for tile in lesson.examples])
-        for rank, embedding in zip(track(ranks, "Learning"), embeddings, strict=True):
-            yield rank % FOLDS, _cells(embedding, self.loaded.design)
+    @cached_property
+    def _heads(self) -> dict[str, Learner]:
+        """The prior's learner for a photo's cells and, if those are patches, one for its kind."""
+        design, learner = self.loaded.design, self.learner
+        if design.backbone != "patches":
+            return {"cells": learner}
+        kinds = linear_head(design.shape[0], learner.experts)
+        return {"cells": learner, "kinds": kinds.to(learner.device)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,26 +132,38 @@ def embedder_for(
     return Embedder(model, side, (BLOCK[tokens],), device)
 
 
-def _cells(embedding: Embedding, design: Design) -> Floats:
-    """A picture's examples [rows, columns, *design.shape]: one cell, if it is judged whole."""
+def _examples(embedding: Embedding, design: Design) -> dict[str, Floats]:
+    """For each head, a picture's examples [rows, columns, *design.shape]."""
     if design.backbone == "blocks":
         pixels = embedding.class_token(0).reshape(1, 1, *design.shape[:2], 3) + MID_GREY
-        return pixels if design.shape[2] == 3 else pixels.mean(-1, keepdims=True)
-    block = BLOCK[design.backbone]
-    whole = design.backbone == "dinov2"
-    grid = embedding.class_token(block)[None, None] if whole else embedding.patches(block)
-    if grid.shape[2:] != design.shape:
+        return {"cells": pixels if design.shape[2] == 3 else pixels.mean(-1, keepdims=True)}
+    whole = embedding.class_token(BLOCK["dinov2"])[None, None].copy()
+    if whole.shape[2:] != design.shape:
         raise WontedError(
             f"The prior reads tokens of {design.shape[0]} numbers, and this backbone's have"
-            f" {grid.shape[2]}. Use the backbone that it was meta-trained on."
+            f" {whole.shape[2]}. Use the backbone that it was meta-trained on."
         )
-    return grid
+    if design.backbone == "dinov2":
+        return {"cells": whole}
+    return {"cells": embedding.patches(BLOCK["patches"]), "kinds": whole}
 
 
-def _examples(cells: Floats) -> Floats:
-    return cells.reshape(-1, *cells.shape[2:])
+def _flat(grid: Floats) -> Floats:
+    return grid.reshape(-1, *grid.shape[2:])
 
 
-def _scores(head: Head, cells: Floats) -> Floats:
-    """Novelty itself, which grows like a cosine distance, as thresholds for photos expect."""
-    return head(_examples(cells)).reshape(cells.shape[:2]) ** 2
+def _scores(picture: dict[str, Floats], experts: dict[str, list[Expert]]) -> Floats:
+    """A grid of novelty, which grows like a cosine distance, as thresholds for photos expect."""
+    cells = _flat(picture["cells"])
+    gate = np.linspace(0, len(cells) - 1, min(len(cells), GATE_PATCHES), dtype=int)
+    best = _novelty(experts["cells"], cells[gate]).mean(axis=0).argmin()
+    grid = experts["cells"][best](cells).reshape(picture["cells"].shape[:2]) ** 2
+    if "kinds" not in picture:
+        return grid
+    explained = 1 - float(_novelty(experts["kinds"], _flat(picture["kinds"])).min())
+    return grid * (1 + 1 / (1 / STRANGEST + (explained / SAME_KIND) ** STEEPNESS))
+
+
+def _novelty(experts: list[Expert], examples: Floats) -> Floats:
+    """[examples, experts]"""
+    return judge(experts, examples[:, None].repeat(len(experts), axis=1)) ** 2

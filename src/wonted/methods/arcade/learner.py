@@ -1,7 +1,6 @@
 """The paper's learner: gradient descent on task after task, with a learned rate per parameter."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Literal, Self, TypeAlias
 
 import torch
@@ -26,6 +25,12 @@ class Learner(nn.Module):
     network: nn.Sequential
     """The backbone, and then the layer that reads it."""
     protocol: Scoring = "alone"
+    experts: int = 1
+    """How many copies there are of the part that tasks change."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     def forward(self, sequence: TaskSequence, questions: Sequence[Question]) -> Tensor:
         """Learn the tasks in turn. Logits [questions, queries] of being anomalous."""
@@ -86,21 +91,28 @@ class GradientLearner(Learner):
             queries = self.embed(self.network[0], queries)
 
         history: list[Weights] = [dict(self.plastic.named_parameters())]
-        rates = self.named_rates()
         for examples in support[: max(learned for learned, _ in questions)]:
-            loss = partial(self._loss, examples=examples, labels=sequence.support_labels)
-            history.append(adapt(history[-1], rates, loss, self.steps))
+            history.append(self.adapted(history[-1], examples, sequence.support_labels))
         answers = {
-            (learned, task): self._logits(history[learned], queries[task])
+            (learned, task): self.logits(history[learned], queries[task])
             for learned, task in dict.fromkeys(questions)
         }
         return torch.stack([answers[question] for question in questions])
 
-    def _logits(self, weights: Weights, examples: Tensor) -> Tensor:
-        return functional_call(self.plastic, weights, examples, tie_weights=False).squeeze(-1)
+    def inputs(self, examples: Tensor) -> Tensor:
+        """What the plastic part is given of these examples."""
+        return examples if self.whole else self.network[0](examples)
 
-    def _loss(self, weights: Weights, examples: Tensor, labels: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(self._logits(weights, examples), labels)
+    def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
+        return functional_call(self.plastic, weights, inputs, tie_weights=False).squeeze(-1)
+
+    def adapted(self, weights: Weights, inputs: Tensor, labels: Tensor) -> Weights:
+        """The plastic part's weights after one more task."""
+
+        def loss(weights: Weights) -> Tensor:
+            return F.binary_cross_entropy_with_logits(self.logits(weights, inputs), labels)
+
+        return adapt(weights, self.named_rates(), loss, self.steps)
 
 
 def adapt(

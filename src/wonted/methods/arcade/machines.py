@@ -9,16 +9,27 @@ from numpy.random import Generator
 
 from wonted.arrays import Floats, Ints
 from wonted.methods.arcade.sequences import too_few
+from wonted.methods.arcade.training import Schedule
 
-WINDOW = 64
+WINDOW = 32
 GENERATED_ROWS = 2048
 HARMONICS = 8
+# The fewest and the most starts of windows in a task's lesson, in windows' lengths.
+LESSON_WINDOWS = (3, 64)
+# Of the channel's own. A lesson that is nearly flat would make the other windows huge.
+LEAST_DEVIATION = 0.1
+# A lesson has many windows, so a task gets more than the paper's ten.
+MACHINE_SCHEDULE = Schedule(
+    tasks=5, shots=40, meta_rate=3e-3, validate_every=500, validation_sequences=50
+)
 
 
 @dataclass(frozen=True)
 class Machines:
-    """Each task is one of `channels`, which are centred and scaled as a lesson's would be.
+    """Each task is one of `channels`, which have mean 0 and standard deviation 1.
 
+    Its support comes from one stretch, which centres and scales it as a lesson would. Its queries
+    come from anywhere, so a network learns how a healthy machine strays from a short lesson.
     No window is taken across a NaN, which can so stand for a gap.
     """
 
@@ -36,11 +47,16 @@ class Machines:
             raise too_few(tasks, tasks, len(self.channels), "channels")
         windows = np.empty((tasks, normal + anomalous, self.window), np.float32)
         for task, index in enumerate(rng.choice(len(self.channels), tasks, replace=False)):
-            starts = rng.choice(self.starts[index], (normal + anomalous, 1))
-            windows[task] = self.channels[index][starts + np.arange(self.window)]
+            starts, shots = self.starts[index], normal - anomalous
+            count = min(int(_log_uniform(rng, *LESSON_WINDOWS) * self.window), len(starts))
+            lesson = starts[rng.integers(len(starts) - count + 1) :][:count]
+            drawn = np.r_[rng.choice(lesson, shots), rng.choice(starts, 2 * anomalous)]
+            windows[task] = self.channels[index][drawn[:, None] + np.arange(self.window)]
         healthy = windows[:, normal:].reshape(-1, self.window)
         windows[:, normal:] = with_faults(healthy, rng).reshape(tasks, anomalous, -1)
-        return windows
+        taught = windows[:, : normal - anomalous]
+        deviation = taught.std((1, 2), keepdims=True).clip(min=LEAST_DEVIATION)
+        return (windows - taught.mean((1, 2), keepdims=True)) / deviation
 
 
 def generate_channels(count: int, seed: int) -> list[Floats]:

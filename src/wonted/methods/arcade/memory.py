@@ -1,99 +1,213 @@
-"""The wide head as a store keeps it: one matrix, whatever the number of tasks and examples."""
+"""What a network has been taught, as a store keeps it: a fixed number of experts of a fixed size.
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+An expert is one copy of the part of a learner that tasks change. Tasks that are given different
+experts cannot blunt each other. A new task needs only its experts, and no earlier lesson.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Self, TypeAlias
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from wonted.arrays import Arrays, Floats, Ints
+from wonted.arrays import Floats, Ints
+from wonted.methods.arcade.learner import GradientLearner, Learner, Weights
 from wonted.methods.arcade.wide import WideLearner
 
-# A first lesson is scored a fold at a time, by a head that was not taught that fold.
+# A lesson is scored a fold at a time, by an expert that was not taught that fold.
 FOLDS = 5
-EVERY_FOLD = 2**FOLDS - 1
-# A later lesson is brought down to this quantile of its task's held-out scores. Thresholds lie
-# above it, and going lower would hide faults that only resemble what was taught.
-ORDINARY = 0.98
-# Float32 features cannot tell scores under this apart.
-LEAST_SCORE = 1e-3
-BATCH = 1024
+# Examples that pass the backbone at once, and the fewest that are worth a call to one expert.
+BATCH, LEAST_BATCH = 1024, 32
+# ARCADe-H and M descend the mean loss of a task's examples, which this many of them settle.
+MOST_SHOTS = 256
+
+Examples: TypeAlias = Iterable[tuple[Floats, Ints]]
+"""Batches of normal examples. Bit f of the number beside an example withholds it from fold f."""
 
 
-class Memory:
-    """Adds up lessons. Its sums are float64, and so stay on the CPU."""
+class Expert(ABC):
+    """Scores examples one by one, with no word of their task. Teaching one makes another."""
 
-    def __init__(self, learner: WideLearner) -> None:
-        self.learner = learner
-        zeros = partial(torch.zeros, learner.size, learner.size, dtype=torch.float64)
-        self._sums: dict[int, Tensor] = defaultdict(zeros)
+    learner: Learner
 
-    def teach(self, examples: Floats, folds: Ints | int = 0, weights: Floats | float = 1) -> None:
-        """Learn normal examples. Bit f of an example's `folds` withholds it from fold f."""
-        folds, roots = (np.broadcast_to(x, len(examples)) for x in (folds, np.sqrt(weights)))
-        for bits in np.unique(folds):
-            alike = np.flatnonzero(folds == bits)
-            for batch in np.split(alike, range(BATCH, len(alike), BATCH)):
-                features = _features(self.learner, examples[batch]).cpu().double()
-                features *= torch.tensor(roots[batch, None])
-                self._sums[bits].addmm_(features.T, features)
-
-    def trust(self, examples: Floats, so_far: "Head", ordinary: Floats) -> None:
-        """Learn a later lesson, each example just firmly enough to score like `ordinary` ones.
-
-        Teaching an example with weight w takes its novelty from n to at most 1 / (1 / n + w).
-        """
-        goal = max(float(np.nanquantile(ordinary, ORDINARY)), LEAST_SCORE)
-        needed = goal**-2 - so_far(examples).clip(min=goal) ** -2
-        self.teach(examples, EVERY_FOLD, needed.clip(min=1))
-
-    def head(self) -> "Head":
-        """The head that has learned everything."""
-        return self._head(self._sums.values())
-
-    def held_out_heads(self) -> list["Head"]:
-        """For each fold, a head without it. None has later lessons, which move no threshold."""
-        return [
-            self._head(total for bits, total in self._sums.items() if not bits >> fold & 1)
-            for fold in range(FOLDS)
-        ]
-
-    def _head(self, sums: Iterable[Tensor]) -> "Head":
-        identity = torch.eye(self.learner.size, dtype=torch.float64)
-        factor = torch.linalg.cholesky(sum(sums, identity))
-        whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
-        return Head.load(self.learner, {"whitening": whitening.float().contiguous().numpy()})
-
-
-@dataclass(frozen=True)
-class Head:
-    """Scores examples one by one, with no word of their task."""
-
-    learner: WideLearner
-    whitening: Tensor
-    """W, where WᵀW is the inverse of the precision."""
-
-    @classmethod
-    def load(cls, learner: WideLearner, state: Arrays) -> "Head":
-        return cls(learner, torch.tensor(state["whitening"], device=learner.frequencies.device))
+    @staticmethod
+    def of(learner: Learner, numbers: Floats | None = None) -> "Expert":
+        """The expert that gave these `numbers`, or one that has learned nothing."""
+        if isinstance(learner, WideLearner):
+            return WideExpert.load(learner, numbers)
+        assert isinstance(learner, GradientLearner)
+        return GradientExpert.load(learner, numbers)
 
     @property
-    def state(self) -> Arrays:
-        return {"whitening": self.whitening.cpu().numpy()}
+    @abstractmethod
+    def numbers(self) -> Floats:
+        """All that it has learned, in one float32 row."""
+
+    @abstractmethod
+    def taught(
+        self, examples: Examples, full_weight: bool = False
+    ) -> tuple["Expert", list["Expert"]]:
+        """This expert after one more task, and for each fold the same without that fold.
+
+        With `full_weight`, the other folds count as much as all did. Where there are far more
+        examples than features, novelty is inversely proportional to that weight.
+        """
+
+    @abstractmethod
+    def inputs(self, examples: Floats) -> Tensor:
+        """What the learner makes of examples before any expert sees them."""
+
+    @abstractmethod
+    def scores(self, inputs: Tensor) -> Tensor:
+        """From 0 up, and growing like a distance."""
 
     def __call__(self, examples: Floats) -> Floats:
-        """The root of each example's novelty, which grows like a distance."""
-        scores = np.empty(len(examples), np.float32)
-        for first in range(0, len(examples), BATCH):
-            features = _features(self.learner, examples[first : first + BATCH])
-            scores[first : first + BATCH] = (features @ self.whitening.T).norm(dim=1).cpu().numpy()
-        return scores
+        return judge([self], examples[:, None])[:, 0]
 
 
 @torch.no_grad()
-def _features(learner: WideLearner, examples: Floats) -> Tensor:
-    batch = torch.tensor(examples, dtype=torch.float32, device=learner.frequencies.device)
-    return learner.widen(learner.network(batch))
+def judge(experts: Sequence[Expert], examples: Floats) -> Floats:
+    """Scores of examples [rows, experts, ...], each column by its own expert of one learner."""
+    scores = np.empty(examples.shape[:2], np.float32)
+    step = max(BATCH // len(experts), LEAST_BATCH)
+    for first in range(0, len(examples), step):
+        columns = examples[first : first + step].swapaxes(0, 1)
+        inputs = experts[0].inputs(np.concatenate(columns)).chunk(len(experts))
+        found = [expert.scores(own) for expert, own in zip(experts, inputs, strict=True)]
+        scores[first : first + step] = torch.stack(found, 1).cpu().numpy()
+    return scores
+
+
+def _tensor(examples: Floats, learner: Learner) -> Tensor:
+    return torch.tensor(examples, dtype=torch.float32, device=learner.device)
+
+
+@dataclass(frozen=True)
+class WideExpert(Expert):
+    """The wide head. An example scores the root of its novelty."""
+
+    learner: WideLearner
+    factor: Tensor
+    """The precision's Cholesky factor. Unlike the precision, it loses nothing in float32."""
+
+    @classmethod
+    def load(cls, learner: WideLearner, numbers: Floats | None) -> Self:
+        factor = np.eye(learner.size, dtype=np.float32)
+        if numbers is not None:
+            factor[np.tri(learner.size, dtype=bool)] = numbers
+        return cls(learner, torch.from_numpy(factor).to(learner.device))
+
+    @property
+    def numbers(self) -> Floats:
+        return self.factor.cpu().numpy()[np.tri(self.learner.size, dtype=bool)]
+
+    @torch.no_grad()
+    def taught(self, examples: Examples, full_weight: bool = False) -> tuple[Expert, list[Expert]]:
+        before = self.factor.cpu().double()  # Not every GPU has float64.
+        sums: dict[int, Tensor] = defaultdict(partial(torch.zeros_like, before))
+        counts: Counter[int] = Counter()
+        for batch, folds in examples:
+            for bits in np.unique(folds):
+                alike = np.flatnonzero(folds == bits)
+                for part in np.split(alike, range(BATCH, len(alike), BATCH)):
+                    features = self.inputs(batch[part]).cpu().double()
+                    sums[bits].addmm_(features.T, features)
+                counts[bits] += len(alike)
+        precision = before @ before.T
+
+        def without(withheld: int) -> Expert:
+            kept, total = [bits for bits in sums if not bits & withheld], precision.clone()
+            for bits in kept:
+                weight = counts.total() / sum(counts[each] for each in kept) if full_weight else 1
+                total.add_(sums[bits], alpha=weight)
+            factor = torch.linalg.cholesky(total).float().contiguous()
+            return WideExpert(self.learner, factor.to(self.learner.device))
+
+        return without(0), [without(1 << fold) for fold in range(FOLDS)]
+
+    def inputs(self, examples: Floats) -> Tensor:
+        return self.learner.widen(self.learner.network(_tensor(examples, self.learner)))
+
+    def scores(self, inputs: Tensor) -> Tensor:
+        whitened = torch.linalg.solve_triangular(self.factor.T, inputs, upper=True, left=False)
+        return whitened.norm(dim=1)
+
+
+@dataclass(frozen=True)
+class GradientExpert(Expert):
+    """ARCADe-H or M. An example scores the loss that it would have as a normal one."""
+
+    learner: GradientLearner
+    weights: Weights
+
+    @classmethod
+    def load(cls, learner: GradientLearner, numbers: Floats | None) -> Self:
+        weights = {name: w.detach() for name, w in learner.plastic.named_parameters()}
+        if numbers is not None:
+            sizes = [w.numel() for w in weights.values()]
+            parts = torch.tensor(numbers, device=learner.device).split(sizes)
+            pairs = zip(weights.items(), parts, strict=True)
+            weights = {name: part.view(w.shape) for (name, w), part in pairs}
+        return cls(learner, weights)
+
+    @property
+    def numbers(self) -> Floats:
+        return torch.cat([w.flatten() for w in self.weights.values()]).cpu().numpy()
+
+    @torch.no_grad()
+    def taught(self, examples: Examples, full_weight: bool = False) -> tuple[Expert, list[Expert]]:
+        batches, bits = map(np.concatenate, zip(*examples, strict=True))
+        shots = np.random.default_rng(0).permutation(len(batches))[:MOST_SHOTS]
+        inputs, folds = self.inputs(batches[shots]), bits[shots]
+
+        def without(withheld: int) -> Expert:
+            kept = inputs[torch.from_numpy(folds & withheld == 0)]
+            if not len(kept):
+                return self
+            normal = kept.new_zeros(len(kept))
+            return GradientExpert(self.learner, self.learner.adapted(self.weights, kept, normal))
+
+        return without(0), [without(1 << fold) for fold in range(FOLDS)]
+
+    def inputs(self, examples: Floats) -> Tensor:
+        return self.learner.inputs(_tensor(examples, self.learner))
+
+    def scores(self, inputs: Tensor) -> Tensor:
+        return F.softplus(self.learner.logits(self.weights, inputs))
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A learner's experts, each unpacked when it is first asked for."""
+
+    learner: Learner
+    table: Floats
+    """[experts, numbers]"""
+    _unpacked: dict[int, Expert] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, learner: Learner, table: Floats | None) -> Self:
+        """With no table, its experts have learned nothing."""
+        if table is None:
+            table = np.tile(Expert.of(learner).numbers, (learner.experts, 1))
+        return cls(learner, table)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, index: int) -> Expert:
+        if index not in self._unpacked:
+            self._unpacked[index] = Expert.of(self.learner, self.table[index])
+        return self._unpacked[index]
+
+    def replacing(self, experts: Mapping[int, Expert]) -> Self:
+        table = self.table.copy()
+        for index, expert in experts.items():
+            table[index] = expert.numbers
+        return type(self)(self.learner, table)

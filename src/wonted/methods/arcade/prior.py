@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import torch
@@ -13,7 +13,7 @@ from torch import nn
 from wonted.errors import WontedError
 from wonted.methods.arcade.blocks import FourBlocks
 from wonted.methods.arcade.learner import GradientLearner, Learner, Scoring
-from wonted.methods.arcade.wide import WideLearner
+from wonted.methods.arcade.wide import CODE, WideLearner
 from wonted.methods.arcade.windows import Convolutions, DualAttention, WindowBackbone
 
 Backbone: TypeAlias = Literal["attention", "convolution", "blocks", "dinov2", "patches"]
@@ -21,8 +21,11 @@ Variant: TypeAlias = Literal["wide", "H", "M"]
 
 SERIES_BACKBONES = ("attention", "convolution")
 METADATA_KEY = "wonted.arcade.1"
-# The wide head's matrix grows with the square of this: 4,096 features make it 140 MB.
+# An expert grows with the square of this: 4,096 features make it 35 MB.
 WIDEST = 4096
+# These make a state of 8 to 13 MB. DINOv2's own features leave little for random ones to add.
+EXPERTS = 16
+WIDTHS = {"attention": 256, "convolution": 256, "blocks": 512, "dinov2": 128, "patches": 128}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Design:
     """Random features of the wide head."""
     rate: float = 0.01
     """Where the learning rates of H and M start."""
+    experts: int = 1
+    """Matrices of the wide head."""
 
     def __post_init__(self) -> None:
         for name, kind in ("backbone", Backbone), ("variant", Variant), ("protocol", Scoring):
@@ -56,6 +61,8 @@ class Design:
             raise WontedError(f"A window's rows must be 16, 24, 32, ..., not {self.shape[0]}.")
         if not all(0 < size <= WIDEST for size in (*self.shape, self.filters, self.width)):
             raise WontedError(f"A network's sizes must lie between 1 and {WIDEST}: {self}.")
+        if not 0 < self.experts <= (most := WIDEST**2 // max(self.width, 256) ** 2):
+            raise WontedError(f"A head of this width has room for 1 to {most} experts: {self}.")
 
     def build(self, seed: int = 0, bfloat16: bool = False) -> Learner:
         """An untrained learner. `bfloat16` speeds the four blocks where the processor has it."""
@@ -67,9 +74,14 @@ class Design:
                 return GradientLearner(
                     backbone, features, whole=whole, protocol=self.protocol, rate=self.rate
                 )
-            if self.backbone in ("dinov2", "patches"):
-                return WideLearner(backbone, features, width=self.width, code=None)
-            return WideLearner(backbone, features, width=self.width, unit=self.backbone == "blocks")
+            return WideLearner(
+                backbone,
+                features,
+                width=self.width,
+                code=None if self.backbone in ("dinov2", "patches") else CODE,
+                unit=self.backbone not in SERIES_BACKBONES,
+                experts=self.experts,
+            )
 
     def _backbone(self, bfloat16: bool) -> tuple[nn.Module, int]:
         if self.backbone == "blocks":
@@ -79,6 +91,17 @@ class Design:
             reader = DualAttention(*self.shape) if self.backbone == "attention" else Convolutions()
             return WindowBackbone(reader), WindowBackbone.features
         return nn.Identity(), self.shape[0]
+
+
+def default_design(
+    backbone: Backbone,
+    shape: tuple[int, ...],
+    variant: Variant = "wide",
+    protocol: Scoring = "alone",
+) -> Design:
+    """A design whose head suits the backbone. H and M have one head, as in the paper."""
+    design = Design(backbone, shape, variant, protocol)
+    return replace(design, width=WIDTHS[backbone], experts=EXPERTS) if variant == "wide" else design
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,6 @@ class Recipe:
     schedule: Schedule
     training: Source
     validation: Source
-    start: Prior | None = None
-    """A prior of the same network to start from. H and M start their learning rates anew."""
 
     def train(
         self,
@@ -29,10 +27,6 @@ class Recipe:
     ) -> Prior:
         """Meta-train, going on from `checkpoint` if it exists."""
         learner = self.design.build(self.schedule.seed, bfloat16).to(choose_device(device))
-        if self.start:
-            weights = self.start.learner.state_dict()
-            kept = {name: w for name, w in weights.items() if not name.startswith("rates.")}
-            learner.load_state_dict(learner.state_dict() | kept)
         run = MetaTraining(learner, self.training, self.validation, self.schedule)
         for accuracy in run.run(checkpoint):
             if on_validation:

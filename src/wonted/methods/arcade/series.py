@@ -1,7 +1,7 @@
 """`method="arcade"` for series: the windows of every channel and task meet one network."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
@@ -12,60 +12,140 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.errors import WontedError
 from wonted.methods import Kind
-from wonted.methods.arcade.memory import FOLDS, Head, Memory
-from wonted.methods.arcade.options import ArcadeOptions
+from wonted.methods.arcade.memory import FOLDS, Examples, Expert, Memory, judge
+from wonted.methods.arcade.shared import Arcade
 from wonted.methods.device import choose_device
 from wonted.methods.protocol import Context, Learned, Lesson
 
-STRIDE = 8
+# A lesson that is long enough is also seen as means of four rows, which shows slower patterns. A
+# short one cannot say what is normal at that scale, so short lessons have experts of their own.
+SCALES = {"long": (1, 4), "short": (1,)}
+# Rows from one scored window to the next, at each scale.
+STRIDES = {1: 8, 4: 16}
 # Of each channel in a lesson. They are drawn from every offset, since a check may start at any.
-MOST_WINDOWS = 4096
+MOST_WINDOWS = 2048
+# End to end. Under four, every window shares rows with the middle fold, which then cannot be held
+# out. A short lesson makes do with the others, so 128 rows do even once suspect ones are left out.
+FEWEST_WINDOWS = {"long": 4, "short": 2.5}
 # A lesson holds few windows that do not overlap, so their scores understate the tail. On generated
 # healthy signals, new scores rose by about this many times the typical one.
-MARGIN = 3.0
+MARGIN = 1.0
 
 
 @dataclass(frozen=True)
-class SeriesArcade(ArcadeOptions):
-    """ARCADe with the wide head, over windows of one channel at a time."""
+class SeriesArcade(Arcade[Floats]):
+    """ARCADe over windows of one channel at a time. A task's channels take the experts in turn."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     kind: ClassVar[Kind] = "series"
 
-    def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
+    def extend(self, state: Arrays, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
         choose_device(self.device)
-        memory = Memory(self.learner)
-        (window,) = self.loaded.design.shape
-        firsts = {lesson.task: Timeline.of(lesson, window) for lesson in lessons if lesson.first}
-        for timeline in firsts.values():
-            for windows in timeline.sampled_windows():
-                memory.teach(windows, timeline.overlaps(timeline.sample))
-        heads, so_far = memory.held_out_heads(), memory.head()
-        held_out = {task: timeline.held_out(heads) for task, timeline in firsts.items()}
-
-        for lesson in (lesson for lesson in lessons if not lesson.first):
-            channels = Timeline.of(lesson, window).sampled_windows()
-            ordinary = np.concatenate(held_out[lesson.task]).T
-            for windows, scores in zip(channels, ordinary, strict=True):
-                memory.trust(windows, so_far, scores)
-        typical = min(np.nanmedian(np.concatenate(scores)) for scores in held_out.values())
-        return Learned(memory.head().state, dict(held_out), MARGIN * float(typical))
+        (lesson,), state = lessons, dict(state or self._untaught())
+        length, timelines = self._timelines(lesson)
+        state[length], held_out = np.array(True), []
+        for timeline in timelines:
+            name = f"{length}/{timeline.window.scale}"
+            state[name], scores = timeline.teach(Memory(self.learner, state[name]))
+            held_out.append(scores)
+        scores = _mean(held_out)
+        return Learned(
+            state,
+            {
+                lesson.task: np.split(
+                    scores, np.cumsum([len(run) for run in lesson.examples[:-1]], dtype=int)
+                )
+            },
+            MARGIN * float(np.nanmedian(scores)),
+        )
 
     def scorer(self, state: Arrays) -> "WindowScorer":
-        return WindowScorer(Head.load(self.learner, state), *self.loaded.design.shape)
+        def memories(length: str) -> dict[Window, Memory]:
+            windows = self._windows(length)
+            return {w: Memory(self.learner, state[f"{length}/{w.scale}"]) for w in windows}
+
+        return WindowScorer([memories(length) for length in SCALES if state[length]])
+
+    def _windows(self, length: str) -> list["Window"]:
+        return [Window(self.loaded.design.shape[0], scale) for scale in SCALES[length]]
+
+    def _untaught(self) -> Arrays:
+        """Each memory's table, and for each length of lesson whether one has been taught."""
+        table = Memory.of(self.learner, None).table
+        tables = {f"{length}/{scale}": table for length in SCALES for scale in SCALES[length]}
+        return tables | {length: np.array(False) for length in SCALES}
+
+    def _timelines(self, lesson: Lesson[Floats]) -> tuple[str, list["Timeline"]]:
+        """The lesson's length, as a key of `SCALES`, and the lesson at each of those scales."""
+        runs, joined = lesson.examples, [np.concatenate(lesson.examples)]
+        # Where gaps leave too few windows, the runs are joined, and so teach a few jumps too.
+        for length, segments in ("long", runs), ("short", runs), ("short", joined):
+            timelines = [Timeline.of(segments, window) for window in self._windows(length)]
+            if all(timeline.holds(FEWEST_WINDOWS[length]) for timeline in timelines):
+                return length, timelines
+        needed = FEWEST_WINDOWS["short"] * timelines[0].window.rows
+        raise WontedError(
+            f'Method "arcade" needs {needed:.0f} rows, and the lesson of "{lesson.task}" has'
+            f' {len(joined[0])}. Teach more rows, or use the method "nearest".'
+        )
+
+
+@dataclass(frozen=True)
+class Window:
+    """What the network reads: `size` values, each the mean of `scale` rows."""
+
+    size: int
+    scale: int
+
+    @property
+    def rows(self) -> int:
+        return self.size * self.scale
+
+    def values(self, segment: Floats, starts: Ints) -> Floats:
+        """[starts, channels, size] of a segment [rows, channels]."""
+        rows = sliding_window_view(segment, self.rows, axis=0)
+        first, *others = (
+            rows[starts, :, at :: self.scale] / self.scale for at in range(self.scale)
+        )
+        return sum(others, first)
+
+    def grid(self, rows: int) -> Ints:
+        """Where scored windows start: at every stride, and so that one ends with the segment."""
+        last = rows - self.rows
+        return np.r_[0 : last : STRIDES[self.scale], last] if last >= 0 else np.empty(0, int)
+
+    def row_scores(self, segment: Floats, shares: Sequence[tuple[list[Expert], Ints]]) -> Floats:
+        """Each row's mean over the windows that cover it. A share is an expert for each channel,
+        and the starts of the windows that they score."""
+        changes = np.zeros((len(segment) + 1, segment.shape[1]))
+        cover = np.zeros((len(segment) + 1, 1))
+        for experts, starts in shares:
+            if len(starts):
+                scores = judge(experts, self.values(segment, starts))
+                for sums, values in (changes, scores), (cover, 1):
+                    sums[starts] += values
+                    sums[starts + self.rows] -= values
+        covered = cover.cumsum(0)[:-1]  # 0 in a segment that is shorter than a window
+        return changes.cumsum(0)[:-1] / np.where(covered, covered, np.nan)
 
 
 @dataclass(frozen=True)
 class WindowScorer:
-    head: Head
-    window: int
+    """A row is judged by whichever finds it less novel: long lessons' experts, or short ones'."""
+
+    memories: Sequence[dict[Window, Memory]]
 
     @property
     def context(self) -> Context:
-        return Context(before=self.window, after=self.window, stride=STRIDE)
+        longest = max((w for each in self.memories for w in each), key=lambda w: w.rows)
+        return Context(before=longest.rows, after=longest.rows, stride=STRIDES[longest.scale])
 
     def __call__(self, segment: Floats) -> Floats:
-        return _row_scores(segment, self.window, [(self.head, _grid(len(segment), self.window))])
+        def scores(window: Window, memory: Memory) -> Floats:
+            experts = [memory[channel % len(memory)] for channel in range(segment.shape[1])]
+            return window.row_scores(segment, [(experts, window.grid(len(segment)))])
+
+        return np.min([_mean([scores(*one) for one in each.items()]) for each in self.memories], 0)
 
 
 @dataclass(frozen=True)
@@ -77,66 +157,59 @@ class Timeline:
     """Where each segment starts, and where the last one ends."""
     starts: Ints
     """Of every window that lies within one segment."""
-    window: int
+    window: Window
 
     @classmethod
-    def of(cls, lesson: Lesson[Floats], window: int) -> "Timeline":
-        edges = np.cumsum([0, *map(len, lesson.examples)])
-        starts = np.concatenate([np.arange(a, b - window + 1) for a, b in pairwise(edges)])
-        # In a shorter first lesson, holding out a fold would leave too little to compare it with.
-        needed = FOLDS * window if lesson.first else window
-        if edges[-1] < needed or len(starts) <= (needed - window) // 2:
-            raise WontedError(
-                f'Method "arcade" needs {needed} rows in long runs, and this lesson of'
-                f' "{lesson.task}" has {edges[-1]}, with {np.diff(edges).max()} in the longest.'
-                ' Teach more rows without gaps, or use the method "nearest".'
-            )
-        return cls(np.concatenate(lesson.examples), edges, starts, window)
+    def of(cls, segments: Sequence[Floats], window: Window) -> "Timeline":
+        edges = np.cumsum([0, *map(len, segments)])
+        starts = np.concatenate([np.arange(a, b - window.rows + 1) for a, b in pairwise(edges)])
+        return cls(np.concatenate(segments), edges, starts, window)
+
+    def holds(self, windows: float) -> bool:
+        """Whether it is as long as so many windows, in runs that are long enough to use."""
+        rows = self.window.rows
+        enough = len(self.rows) >= windows * rows and len(self.starts) > (windows - 1) * rows / 2
+        return enough and bool(self.held_folds)
 
     @cached_property
-    def sample(self) -> Ints:
-        """The starts of the windows to teach."""
-        return np.random.default_rng(0).permutation(self.starts)[:MOST_WINDOWS]
+    def held_folds(self) -> list[int]:
+        """The folds that leave some window to be compared with."""
+        everywhere = np.bitwise_and.reduce(self.overlaps(self.starts))
+        return [fold for fold in range(FOLDS) if not everywhere >> fold & 1]
 
-    def sampled_windows(self) -> Iterator[Floats]:
-        """Those windows [windows, rows], a channel at a time."""
-        return (sliding_window_view(channel, self.window)[self.sample] for channel in self.rows.T)
+    def teach(self, memory: Memory) -> tuple[Floats, Floats]:
+        """The memory's table once it has learned these rows, and their held-out scores."""
+        experts, held_out, count = {}, np.empty(self.rows.shape), len(memory)
+        for index in range(min(count, self.rows.shape[1])):
+            own = replace(self, rows=self.rows[:, index::count])
+            experts[index], without_folds = memory[index].taught(own._examples())
+            held_out[:, index::count] = own._held_out(without_folds)
+        return memory.replacing(experts).table, held_out
 
     def fold(self, starts: Ints) -> Ints:
         return np.minimum(self.starts.searchsorted(starts) * FOLDS // len(self.starts), FOLDS - 1)
 
     def overlaps(self, starts: Ints) -> Ints:
         """For each window, a bit for every fold with a window that it may share a row with."""
-        first, last = self.fold(starts - self.window + 1), self.fold(starts + self.window - 1)
-        return (2 << last) - (1 << first)
+        reach = self.window.rows - 1
+        return (2 << self.fold(starts + reach)) - (1 << self.fold(starts - reach))
 
-    def held_out(self, heads: Sequence[Head]) -> list[Floats]:
-        """Scores of each segment, every window's from the head that was not taught its fold."""
-        scores = []
+    def _examples(self) -> Examples:
+        starts = np.random.default_rng(0).permutation(self.starts)[:MOST_WINDOWS]
+        for channel in self.rows.T:
+            yield self.window.values(channel[:, None], starts)[:, 0], self.overlaps(starts)
+
+    def _held_out(self, without_folds: Sequence[Expert]) -> Floats:
+        """Scores of the rows, every window's from the expert that was not taught its fold."""
+        scores, channels = [], self.rows.shape[1]
         for start, stop in pairwise(self.edges):
-            grid = _grid(stop - start, self.window)
+            grid = self.window.grid(stop - start)
             folds = self.fold(start + grid)
-            shares = [(head, grid[folds == fold]) for fold, head in enumerate(heads)]
-            scores.append(_row_scores(self.rows[start:stop], self.window, shares))
-        return scores
+            shares = [([without_folds[f]] * channels, grid[folds == f]) for f in self.held_folds]
+            scores.append(self.window.row_scores(self.rows[start:stop], shares))
+        return np.concatenate(scores)
 
 
-def _grid(rows: int, window: int) -> Ints:
-    """A window every `STRIDE` rows, and one that ends with the segment."""
-    last = rows - window
-    return np.append(np.arange(0, last, STRIDE), last) if last >= 0 else np.empty(0, int)
-
-
-def _row_scores(segment: Floats, window: int, shares: Sequence[tuple[Head, Ints]]) -> Floats:
-    """Each row's mean over the windows that cover it, where each head scores its own starts."""
-    changes = np.zeros((len(segment) + 1, segment.shape[1]))
-    cover = np.zeros((len(segment) + 1, 1))
-    for head, starts in shares:
-        if len(starts):
-            windows = sliding_window_view(segment, window, axis=0)[starts]
-            scores = head(windows.reshape(-1, window)).reshape(len(starts), -1)
-            for sums, values in (changes, scores), (cover, 1):
-                sums[starts] += values
-                sums[starts + window] -= values
-    with np.errstate(invalid="ignore"):  # NaN in a segment that is shorter than a window
-        return (changes.cumsum(0)[:-1] / cover.cumsum(0)[:-1]).astype(np.float32)
+def _mean(scales: Sequence[Floats]) -> Floats:
+    """Over the scales whose window fits. The first is the finest, so it fits if any does."""
+    return np.mean([np.where(np.isnan(s), scales[0], s) for s in scales], 0, dtype=np.float32)

@@ -137,7 +137,7 @@ class MetaTraining:
                 plan.shots,
                 plan.queries,
                 both_classes=plan.both_classes,
-                device=next(learner.parameters()).device,
+                device=learner.device,
             )
             (sequence_loss(learner, sequence, rng) / plan.batch).backward()
         if not torch.nn.utils.clip_grad_norm_(learner.parameters(), STEEPEST).isfinite():

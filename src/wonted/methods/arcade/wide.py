@@ -7,7 +7,11 @@ This head instead keeps a matrix over wide random features φ of the backbone's 
 
 Its inverse is the linear map A that minimises Σ |A φ|² + |A − I|², so adding a task to the sum is
 one Newton step on that task's loss, where the paper takes three gradient steps. Teaching lowers
-novelty near what was taught and raises it nowhere, and the order of the tasks does not matter.
+novelty near what was taught and raises it nowhere.
+
+Random features are never quite orthogonal, so each task also lowers novelty a little everywhere.
+The head therefore has several such matrices, its experts. Tasks take them in turn, and an example
+is judged by the expert that finds it least novel.
 """
 
 import math
@@ -44,11 +48,12 @@ class WideLearner(Learner):
         width: int = 1024,
         code: int | None = CODE,
         unit: bool = True,
+        experts: int = 1,
     ) -> None:
         super().__init__()
         projection = nn.Linear(features, code) if code else Gains(features)
         code = code or features
-        self.unit, self.size = unit, width + code
+        self.unit, self.size, self.experts = unit, width + code, experts
         self.network = nn.Sequential(backbone, projection)
         self.register_buffer("frequencies", _orthogonal_frequencies(code, width // 2))
         self.log_sharpness = nn.Parameter(torch.tensor(0.0))
@@ -71,20 +76,36 @@ class WideLearner(Learner):
         # One batch, so that batch norm treats support and queries alike during meta-training.
         both = torch.cat([sequence.support, sequence.queries], 1)
         features = self.widen(self.embed(self.network, both))
-        taught, queries = features[:, :shots].flatten(0, 1), features[:, shots:]
+        taught, queries = features[:, :shots], features[:, shots:]
+
+        # Only the tasks of one expert meet, so they go together: [experts, turns × shots, size].
+        experts = min(self.experts, tasks)
+        taught = F.pad(taught, (0, 0, 0, 0, 0, -tasks % experts)).unflatten(0, (-1, experts))
+        taught = taught.transpose(0, 1).flatten(1, 2)
 
         # By the Woodbury identity the few examples stand in for the wide matrix. The factor is
         # triangular, so its first rows answer for the first tasks: one solve serves every moment.
-        gram = taught @ taught.T + torch.eye(len(taught), device=taught.device)
+        gram = taught @ taught.mT + torch.eye(taught.shape[1], device=taught.device)
         overlap = taught @ queries.flatten(0, 1).T
         solved = torch.linalg.solve_triangular(torch.linalg.cholesky(gram), overlap, upper=False)
-        explained = solved.square().reshape(tasks, shots, tasks, -1).sum(1).cumsum(0)
-        novelty = queries.square().sum(-1) - F.pad(explained, (0, 0, 0, 0, 1, 0))
+        explained = solved.square().unflatten(1, (-1, shots)).sum(2).cumsum(1)
+        # An expert only ever explains more, so the best so far is the best now.
+        explained = explained.transpose(0, 1).flatten(0, 1)[:tasks].cummax(0).values
+        explained = F.pad(explained, (0, 0, 1, 0)).unflatten(1, (tasks, -1))
+        novelty = queries.square().sum(-1) - explained
 
         learned, task = torch.tensor(questions, device=novelty.device).T
         log_novelty = novelty[learned, task].clamp(min=ROUNDING).log() - self.log_rate
         bias = self.bias + self.crowding * learned.clamp(min=1).log()
         return self.gain * log_novelty + bias[:, None]
+
+
+def linear_head(features: int, experts: int) -> WideLearner:
+    """A head with no random features and nothing to meta-train. Novelty is then the share of an
+    example's direction that the taught ones leave unexplained, in a ridge regression."""
+    head = WideLearner(nn.Identity(), features, width=0, code=None, experts=experts)
+    nn.init.zeros_(head.log_linear)
+    return head
 
 
 class Gains(nn.Module):
@@ -101,4 +122,4 @@ class Gains(nn.Module):
 def _orthogonal_frequencies(code: int, count: int) -> Tensor:
     """Gaussian columns [code, count], orthogonal in blocks: the same kernel with less noise."""
     blocks = torch.linalg.qr(torch.randn(math.ceil(count / code), code, code)).Q
-    return torch.cat(list(blocks), 1)[:, :count] * torch.randn(code, count).norm(dim=0)
+    return blocks.transpose(0, 1).flatten(1)[:, :count] * torch.randn(code, count).norm(dim=0)

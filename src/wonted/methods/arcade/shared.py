@@ -1,24 +1,29 @@
-"""The options that `method="arcade"` has for every kind of data."""
+"""What `method="arcade"` is for every kind of data: its options, its prior, and task after task."""
 
 import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Generic
 
+from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
 from wonted.methods import Kind
+from wonted.methods.arcade.learner import Learner
 from wonted.methods.arcade.prior import SERIES_BACKBONES, Prior
-from wonted.methods.arcade.wide import WideLearner
 from wonted.methods.device import scoring_device
+from wonted.methods.protocol import Examples, Learned, Lesson
 
 LARGEST_PRIOR_MB = 200
 
 
 @dataclass(frozen=True)
-class ArcadeOptions:
+class Arcade(ABC, Generic[Examples]):
     """Tasks of one kind that have the same prior share one network."""
 
     kind: ClassVar[Kind]
@@ -47,14 +52,23 @@ class ArcadeOptions:
             )
         return prior
 
-    @cached_property
-    def learner(self) -> WideLearner:
-        if not isinstance(self.loaded.learner, WideLearner):
-            raise WontedError(
-                f"The prior is for ARCADe-{self.loaded.design.variant}, which does poorly on"
-                " examples that are scored alone. Meta-train one with --variant wide."
-            )
+    @property
+    def learner(self) -> Learner:
         return self.loaded.learner
+
+    def learn(self, lessons: Sequence[Lesson[Examples]]) -> Learned[Floats]:
+        """Learn task after task, from nothing."""
+        state: Arrays = {}
+        held_out, resolution = {}, math.inf
+        for task in dict.fromkeys(lesson.task for lesson in lessons):
+            learned = self.extend(state, [lesson for lesson in lessons if lesson.task == task])
+            state, resolution = learned.state, min(resolution, learned.resolution)
+            held_out[task] = learned.held_out[task]
+        return Learned(state, held_out, resolution)
+
+    @abstractmethod
+    def extend(self, state: Arrays, lessons: Sequence[Lesson[Examples]]) -> Learned[Floats]:
+        """`state`, which may be empty, with the task of these lessons in it too."""
 
     @cached_property
     def _content(self) -> bytes:
@@ -79,5 +93,6 @@ def prior_content(file: str | PathLike[str]) -> bytes:
 @lru_cache(maxsize=4)  # A store's many tasks have few priors between them.
 def _read(content: bytes, device: str) -> Prior:
     prior = Prior.from_bytes(content)
-    prior.learner.to(scoring_device(device))
+    prior.learner.protocol = "alone"  # However it was trained: no user's batch is half one class.
+    prior.learner.eval().to(scoring_device(device))
     return prior
