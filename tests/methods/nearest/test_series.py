@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wonted.arrays import unnest
-from wonted.methods.nearest import evidence, series, spikes, windows
+from wonted.methods.nearest import evidence, series, windows
 from wonted.methods.nearest.search import References
 from wonted.methods.nearest.series import Nearest
 from wonted.methods.nearest.views import FLAT, describe
@@ -34,9 +34,9 @@ def plain_views(window):
     return np.array(level), np.array(texture), shape, pooled(steps / (jitter + FLAT))
 
 
-def plain_distances(queries, rows, references, reference_rows, radii, looseness, apart):
+def plain_distances(queries, rows, references, reference_rows, scaling, apart):
     distances = np.linalg.norm(queries[:, None].astype(float) - references, axis=2)
-    distances = np.sqrt(np.maximum(distances**2 - radii**2, 0)) / looseness
+    distances = distances / scaling
     distances[np.abs(rows[:, None] - reference_rows) < apart] = np.inf
     return np.sort(distances)[:, :3].mean(axis=1)
 
@@ -54,10 +54,10 @@ def plain_evidence(state, channel, size):
     last = len(channel) - size
     starts = np.array(sorted({*range(0, last, size // 4), last}))
     references = state[f"references/{size}"]
-    known, looseness = views(state["taught"][0], references), [1, 1, *learned["looseness"]]
+    known, scaling = views(state["taught"][0], references), [1, 1, *learned["scaling"]]
     distances = [
-        plain_distances(queries, starts, points, references, 0, loose, 0)
-        for queries, points, loose in zip(views(channel, starts), known, looseness, strict=True)
+        plain_distances(queries, starts, points, references, own, 0)
+        for queries, points, own in zip(views(channel, starts), known, scaling, strict=True)
     ]
     mean, spread = learned["usual"]
     excess = (np.transpose(distances) - mean) / spread - 0.75
@@ -73,12 +73,8 @@ def around(reduce, values, reach):
 def plain_scores(state, channel):
     sizes = state["sizes"].tolist()
     each = [plain_evidence(state, channel, size) for size in sizes]
-    errors = np.zeros(len(channel))
-    for row in range(3, len(channel) - 3):
-        errors[row] = abs(channel[row - 3 : row + 4] @ state["predictors"][0])
-    spike = np.minimum(2 * np.maximum(errors - 1, 0), 2 * each[0])
     lasting = around(max, around(min, around(max, each[0], 3), 75), 75)
-    return around(max, spike + np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
+    return around(max, np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
 
 
 def wave(rows, seed, channels=1):
@@ -106,10 +102,10 @@ def test_search_matches_brute_force(count, features, apart):
     random = np.random.default_rng(0)
     queries, references = (random.normal(size=(n, features)).astype("f") for n in (count, 300))
     references[:3] = queries[0]
-    radii = np.float32(np.arange(300) % 7 == 6)
-    known = References.at(references, 3 * np.arange(300), radii, random.uniform(0.5, 2, 300))
+    known = references[:-1], 3 * np.arange(299), random.uniform(0.5, 2, 299)
     plain = plain_distances(queries, np.arange(count), *known, apart)
-    assert_allclose(known.distances(queries, np.arange(count), apart), plain, rtol=1e-5)
+    fast = References.at(*known).distances(queries, np.arange(count), apart)
+    assert_allclose(fast, plain, rtol=1e-5)
 
 
 def test_scores_match_the_plain_form():
@@ -134,11 +130,3 @@ def test_threads_change_no_score(monkeypatch):
     threaded = scorer(segment)
     monkeypatch.setattr(series, "THREADED_CELLS", np.inf)
     assert_array_equal(scorer(segment), threaded)
-
-
-def test_the_predictor_follows_a_fast_wave_and_not_a_spike():
-    channel = np.sin(np.arange(500, dtype=np.float32))
-    predictor = spikes.fit_predictor([channel])
-    channel[250] += 0.3
-    errors = spikes.errors(channel, predictor)
-    assert errors[250] > 1 > errors[:240].max()

@@ -18,10 +18,6 @@ VIEW_WEIGHTS = np.array([0.5, 0.3, 1.2, 1.2], np.float32)
 DEAD_BAND = 0.75
 # Evidence past this grows as its square root, so that one window size cannot outvote the rest.
 DAMPED_FROM = 100.0
-SPIKE_WEIGHT = 2
-# A spike counts for at most this many times the shortest windows' evidence, so that one which a
-# later lesson has shown to be normal counts for nothing.
-SPIKE_BACKING = 2
 # A score holds for this many rows either side, so that it does not flicker within a fault.
 HELD_ROWS = 3
 
@@ -47,18 +43,13 @@ def reach(sizes: Sequence[int]) -> int:
     return HELD_ROWS + max(2 * LASTING_ROWS + sizes[0], sizes[-1])
 
 
-def row_scores(curves: Sequence[Curve], errors: Floats, sizes: Sequence[int]) -> Floats:
-    """Each row's statistic from all `sizes`.
-
-    `errors` are prediction errors in units of the spike limit. A size that has no curve, being
-    longer than the segment, adds nothing.
-    """
-    evidence = [_by_row(c.excess, c.starts, c.size, len(errors), VIEW_WEIGHTS) for c in curves]
-    spikes = np.clip(SPIKE_WEIGHT * (errors - 1), 0, SPIKE_BACKING * evidence[0])
+def row_scores(curves: Sequence[Curve], rows: int, sizes: Sequence[int]) -> Floats:
+    """Each row's statistic from all `sizes`. One that is longer than the segment adds nothing."""
+    evidence = [_by_row(c.excess, c.starts, c.size, rows, VIEW_WEIGHTS) for c in curves]
     steady = rolling_min(_held(evidence[0]), LASTING_ROWS, LASTING_ROWS)
     lasting = rolling_max(steady, LASTING_ROWS, LASTING_ROWS)
-    scores = _held(spikes + sum(evidence) / np.float32(len(sizes)))
-    return scores + LASTING_MOST * lasting / (lasting + LASTING_HALF)
+    mean = _held(np.sum(evidence, axis=0) / np.float32(len(sizes)))
+    return mean + LASTING_MOST * lasting / (lasting + LASTING_HALF)
 
 
 def _held(values: Floats) -> Floats:

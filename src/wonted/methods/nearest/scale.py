@@ -23,7 +23,7 @@ DISTANCE_FLOOR = 0.06
 HELD_OUT_SHARE = 0.15
 # Some shapes recur exactly and others only roughly. A distance is divided by this power of how
 # far its reference lies from the others, relative to the mean, and after adding half of that mean.
-LOOSENESS_POWER = 0.7
+SCALING_POWER = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Scale:
     starts: Ints
     """Where the reference windows begin in `taught`. The first lesson's lead."""
     metric: Metric
-    looseness: Floats
+    scaling: Floats
     """[shape views, the first lesson's references]."""
     usual: Floats
     """[2, views]: the mean and the spread of held-out distances."""
@@ -51,8 +51,8 @@ class Scale:
         quantum = _quantum(taught[: starts[-1] + size])
         metric = Metric.learn(views, quantum)
         apart = max(size, int(HELD_OUT_SHARE * np.ptp(starts)))
-        looseness = np.array([_looseness(v, starts, apart) for v in (views.shape, views.steps)])
-        draft = cls(taught, size, starts, metric, looseness, usual=np.empty(0))
+        scaling = np.array([_scaling(v, starts, apart) for v in (views.shape, views.steps)])
+        draft = cls(taught, size, starts, metric, scaling, usual=np.empty(0))
         distances = draft._distances(draft._as_references(metric(views)), taught, windows, apart)
         scale = replace(draft, usual=_usual(distances, trusted, quantum))
         return scale, scale._standardised(windows, distances)
@@ -60,11 +60,11 @@ class Scale:
     @classmethod
     def restored(cls, taught: Floats, size: int, starts: Ints, learned: Arrays) -> "Scale":
         metric = Metric(learned["gain"], learned["floor"], learned["whitening"])
-        return cls(taught, size, starts, metric, learned["looseness"], learned["usual"])
+        return cls(taught, size, starts, metric, learned["scaling"], learned["usual"])
 
     @property
     def learned(self) -> Arrays:
-        return vars(self.metric) | {"looseness": self.looseness, "usual": self.usual}
+        return vars(self.metric) | {"scaling": self.scaling, "usual": self.usual}
 
     def curve(self, channel: Floats, windows: Ints) -> Curve:
         return self._standardised(windows, self._distances(self._references, channel, windows, 0))
@@ -89,8 +89,8 @@ class Scale:
         return [
             *(References.at(v, self.starts) for v in (level, texture)),
             *(
-                References.at(view, self.starts, looseness=its)
-                for view, its in zip(shapes, self.looseness, strict=True)
+                References.at(view, self.starts, scaling=its)
+                for view, its in zip(shapes, self.scaling, strict=True)
             ),
         ]
 
@@ -104,10 +104,10 @@ def _quantum(channel: Floats) -> float:
     return float(np.quantile(steps[steps > 0], 0.1)) if steps.any() else 0.0
 
 
-def _looseness(view: Floats, starts: Ints, apart: int) -> Floats:
+def _scaling(view: Floats, starts: Ints, apart: int) -> Floats:
     own = References.at(view, starts).distances(view, starts, apart)
     mean = own.mean() + FLAT
-    return ((own + mean / 2) / (1.5 * mean)) ** LOOSENESS_POWER
+    return ((own + mean / 2) / (1.5 * mean)) ** SCALING_POWER
 
 
 def _usual(distances: Floats, trusted: float, quantum: float) -> Floats:

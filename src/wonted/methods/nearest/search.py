@@ -1,125 +1,107 @@
 """Distances from windows to their nearest reference windows.
 
-One kernel forms the distances and keeps the three smallest while they are still in the
-first-level cache. It subtracts before it squares, so a distance near zero keeps its precision and
-does not depend on what else is in the batch, as it would in a float32 matrix product.
+One kernel forms the distances and keeps the three smallest while they are still in registers. It
+subtracts before it squares, so a distance near zero keeps its precision and does not depend on
+what else is in the batch, as it would in a float32 matrix product.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from wonted.arrays import Floats, Ints
+from wonted.methods.nearest.vectors import LANES, full, load, store, where_less
 
 NEIGHBOURS = 3
-# Features are summed eight at a time, which the compiler unrolls; every view has a multiple of it.
-UNROLL = 8
-# Queries that meet each reference together: 32 features of each fill 32 KB of cache.
-LANES = 256
-# Lanes in the widest register. A part of one would be worked through singly.
-VECTOR = 16
-# The kernel works in lines of LANES numbers. Each part of the features has a line for the squares
-# summed before it, and one for each feature; the three smallest distances follow the last part.
-# In one array, at fixed offsets, the compiler can see that they do not overlap.
-PART = 1 + UNROLL
+# References that meet a vector of queries together, so that it is loaded once for all four.
+GROUP = 4
 FAR = np.float32(1e30)
 
 
 class References(NamedTuple):
-    """The windows that others are compared with, in one view."""
+    """The windows that others are compared with, in one view. They come in whole groups."""
 
     points: Floats
     """[references, features]."""
-    rows: Ints
+    rows: Floats
     """Where each starts."""
-    radii: Floats
-    """A reference is a ball, and the distance to it is along a tangent: 0 from inside."""
-    looseness: Floats
-    """What the distance to each is divided by."""
+    weights: Floats
+    """What the squared distance to each is multiplied by."""
 
     @classmethod
-    def at(
-        cls, points: Floats, rows: Ints, radii: Floats | float = 0, looseness: Floats | float = 1
-    ) -> "References":
-        each = (np.full(len(points), value, np.float32) for value in (radii, looseness))
-        return cls(points, rows, *each)
+    def at(cls, points: Floats, rows: Ints, scaling: Floats | float = 1) -> "References":
+        """The distance to each is divided by its local `scaling`."""
+        count, whole = len(points), -(-len(points) // GROUP) * GROUP
+        padded = cls(
+            np.full((whole, points.shape[1]), np.sqrt(FAR) / 8, np.float32),
+            np.zeros(whole, np.float32),
+            np.ones(whole, np.float32),
+        )
+        padded.points[:count], padded.rows[:count] = points, rows
+        padded.weights[:count] = 1 / np.square(scaling)
+        return padded
 
     def distances(self, queries: Floats, rows: Ints, apart: int) -> Floats:
         """The mean distance from each query [n, features] to its three nearest references.
 
         One that starts fewer than `apart` rows from the query's row is passed over.
         """
-        return _distances(queries, rows, *self, apart)
+        return _distances(queries, rows, *self, np.float32(apart))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _distances(
-    queries: Floats,
-    query_rows: Ints,
-    references: Floats,
-    reference_rows: Ints,
-    radii: Floats,
-    looseness: Floats,
-    apart: int,
+    queries: Floats, query_rows: Ints, points: Floats, rows: Floats, weights: Floats, apart: float
 ) -> Floats:
-    count, features = queries.shape
-    parts = features // UNROLL
-    last, best = (parts - 1) * PART, parts * PART
-    distances = np.empty(count, np.float32)
-    work = np.zeros((best + NEIGHBOURS) * LANES, np.float32)
-    for first in range(0, count, LANES):
-        rows = query_rows[first : first + LANES]
-        lanes = -(-len(rows) // VECTOR) * VECTOR
-        for feature in range(features):
-            for lane in range(len(rows)):
-                work[_at(1 + feature + feature // UNROLL, lane)] = queries[first + lane, feature]
-        earliest, latest = rows.min() - apart, rows.max() + apart
-        work[best * LANES :] = FAR
-        for which in range(len(references)):
-            near = apart > 0 and earliest < reference_rows[which] < latest
-            if near:
-                for lane in range(len(rows)):
-                    work[lane] = FAR * (abs(rows[lane] - reference_rows[which]) < apart)
-            for part in range(parts - 1):
-                point = _point(references, which, part)
-                for lane in range(lanes):
-                    work[_at((part + 1) * PART, lane)] = _summed(work, part * PART, lane, point)
-            point = _point(references, which, parts - 1)
-            inside, weight = radii[which] ** 2, np.float32(1) / looseness[which] ** 2
-            for lane in range(lanes):
-                new = weight * (_summed(work, last, lane, point) - inside)
-                one, two, three = _at(best, lane), _at(best + 1, lane), _at(best + 2, lane)
-                work[three] = min(work[three], max(work[two], new))
-                work[two] = min(work[two], max(work[one], new))
-                work[one] = min(work[one], new)
-            if near:
-                work[:LANES] = 0
-        for lane in range(len(rows)):
-            total = np.float32(0)
-            for line in range(best, best + NEIGHBOURS):
-                total += np.sqrt(max(work[_at(line, lane)], np.float32(0)))
-            distances[first + lane] = total / NEIGHBOURS
+    features = queries.shape[1]
+    distances = np.empty(len(queries), np.float32)
+    lanes = np.zeros((features + 1, LANES), np.float32)  # the queries' features, and their rows
+    nearest = np.empty((NEIGHBOURS, LANES), np.float32)
+    for first in range(0, len(queries), LANES):
+        count = min(LANES, len(queries) - first)
+        for lane in range(count):
+            lanes[features, lane] = query_rows[first + lane]
+            for feature in range(features):
+                lanes[feature, lane] = queries[first + lane, feature]
+        best = full(FAR), full(FAR), full(FAR)
+        for at in range(0, len(points), GROUP):
+            a = b = c = d = full(0)
+            for feature in range(features):
+                value = load(lanes, feature * LANES)
+                a = a + _square(value - full(points[at, feature]))
+                b = b + _square(value - full(points[at + 1, feature]))
+                c = c + _square(value - full(points[at + 2, feature]))
+                d = d + _square(value - full(points[at + 3, feature]))
+            own = load(lanes, features * LANES)
+            best = _kept(best, a * full(weights[at]), own, rows[at], apart)
+            best = _kept(best, b * full(weights[at + 1]), own, rows[at + 1], apart)
+            best = _kept(best, c * full(weights[at + 2]), own, rows[at + 2], apart)
+            best = _kept(best, d * full(weights[at + 3]), own, rows[at + 3], apart)
+        for rank in range(NEIGHBOURS):
+            store(nearest, rank * LANES, best[rank])
+        for lane in range(count):
+            total = (
+                np.sqrt(nearest[0, lane]) + np.sqrt(nearest[1, lane]) + np.sqrt(nearest[2, lane])
+            )
+            distances[first + lane] = total / np.float32(NEIGHBOURS)
     return distances
 
 
 @njit(inline="always")
-def _point(references: Floats, which: int, part: int) -> tuple[float, ...]:
-    """Read into registers: the compiler cannot know that writing sums leaves them unchanged."""
-    r = references[which, part * UNROLL :]
-    return r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]
+def _square(step: Any) -> Any:
+    return step * step
 
 
 @njit(inline="always")
-def _summed(work: Floats, line: int, lane: int, point: tuple[float, ...]) -> float:
-    total: float = work[_at(line, lane)]
-    for feature in range(UNROLL):
-        step = work[_at(line + 1 + feature, lane)] - point[feature]
-        total += step * step
-    return total
-
-
-@njit(inline="always")
-def _at(line: int, lane: int) -> np.uint64:
-    """Unsigned, or each access would test for a negative index."""
-    return np.uint64(line * LANES + lane)
+def _kept(best: Any, new: Any, rows: Any, row: float, apart: float) -> Any:
+    """The three smallest of `best` and `new`, in order. A reference too near in time is FAR."""
+    if apart:
+        new = where_less(_square(rows - full(row)), full(apart * apart), full(FAR), new)
+    one, two, three = best
+    second, third = where_less(new, one, one, new), where_less(new, two, two, new)
+    return (
+        where_less(new, one, new, one),
+        where_less(second, two, second, two),
+        where_less(third, three, third, three),
+    )

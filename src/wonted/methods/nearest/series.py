@@ -1,6 +1,6 @@
 """`nearest` for series: each channel alone, at several window sizes, through four views.
 
-The level and shape views, and adding a spike term to their mean over sizes, follow DualRefKNN.
+The level and shape views, and their mean over sizes, follow DualRefKNN.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ import numpy as np
 
 from wonted.arrays import Arrays, Floats, nest, unnest
 from wonted.errors import WontedError
-from wonted.methods.nearest import evidence, spikes, windows
+from wonted.methods.nearest import evidence, windows
 from wonted.methods.nearest.evidence import Curve
 from wonted.methods.nearest.recall import Curves, Grids, Recall
 from wonted.methods.nearest.scale import Scale
@@ -26,7 +26,9 @@ T = TypeVar("T")
 
 # In standard deviations of held-out distances. Most of those count for nothing, being within the
 # dead band, so their tail alone would set too low a limit.
-RESOLUTION = 4.0
+RESOLUTION = 2.5
+# It is twice as much for a lesson of this many rows, whose few windows show that deviation poorly.
+DOUBLED_ROWS = 150
 # Under this many cells, starting threads takes longer than the work that they would share.
 THREADED_CELLS = 20_000
 
@@ -60,25 +62,22 @@ class Nearest:
             return Scale.learn(channel, size, references[size], grids[size], self.trusted)
 
         scales = _table(learn_scale, taught, sizes, taught.size)
-        predictors, held_out = [], []
-        for channel, learned in zip(taught, scales, strict=True):
-            pieces = [channel[start:stop] for start, stop in first]
-            predictors.append(spikes.fit_predictor(pieces))
-            errors = np.concatenate([spikes.errors(piece, predictors[-1]) for piece in pieces])
-            held_out.append(evidence.row_scores([curve for _, curve in learned], errors, sizes))
-
-        state: Arrays = {
-            "taught": taught,
-            "sizes": np.array(sizes),
-            "predictors": np.array(predictors),
-        }
+        held_out = [
+            evidence.row_scores([curve for _, curve in learned], taught.shape[1], sizes)
+            for learned in scales
+        ]
+        state: Arrays = {"taught": taught, "sizes": np.array(sizes)}
         for index, size in enumerate(sizes):
             channels = [learned[index][0] for learned in scales]
             state[f"references/{size}"] = references[size]
             each = [scale.learned for scale in channels]
             state |= nest(str(size), {name: np.array([x[name] for x in each]) for name in each[0]})
         by_segment = np.split(np.column_stack(held_out), first[1:, 0])
-        return Learned(state, {lesson.task: list(map(_if_long_enough, by_segment))}, RESOLUTION)
+        return Learned(
+            state,
+            {lesson.task: list(map(_if_long_enough, by_segment))},
+            RESOLUTION * (1 + DOUBLED_ROWS / taught.shape[1]),
+        )
 
     def scorer(self, state: Arrays) -> "NearestScorer":
         return NearestScorer(state)
@@ -87,7 +86,6 @@ class Nearest:
 class NearestScorer:
     def __init__(self, state: Arrays) -> None:
         self._sizes: list[int] = state["sizes"].tolist()
-        self._predictors = state["predictors"]
         self._scales = {size: _restored(state, size) for size in self._sizes}
         reach = evidence.reach(self._sizes)
         self.context = Context(reach, reach, self._sizes[-1] // windows.STRIDES_PER_WINDOW)
@@ -104,12 +102,7 @@ class NearestScorer:
         channels = np.ascontiguousarray(segment.T)
         grids = {s: windows.grid(len(segment), s) for s in self._sizes if s <= len(segment)}
         curves = (self._recall or self._search)(channels, grids)
-
-        def score(channel: int) -> Floats:
-            errors = spikes.errors(channels[channel], self._predictors[channel])
-            return evidence.row_scores(curves[channel], errors, self._sizes)
-
-        return np.array(_threaded(score, [(c,) for c in range(len(channels))], segment.size)).T
+        return np.array([evidence.row_scores(own, len(segment), self._sizes) for own in curves]).T
 
     def _search(self, channels: Floats, grids: Grids) -> Curves:
         def curve(channel: int, size: int) -> Curve:

@@ -11,7 +11,7 @@ FEWEST_WINDOWS = 4
 STRIDES_PER_WINDOW = 4
 
 # Longer windows take more shapes, so they keep more references: more than this gained nothing.
-REFERENCES_PER_ROW = 16
+REFERENCES_PER_ROW = 8
 MOST_REFERENCES = 2048
 # Windows less than this share of their size apart look alike once they are averaged down.
 CLOSEST_SHARE = 1 / 32
