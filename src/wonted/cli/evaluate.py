@@ -14,7 +14,7 @@ import typer
 from wonted.cli import options
 from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
-from wonted.phrases import counted
+from wonted.phrases import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,7 @@ SHOWN = {
     "average_precision": ("AP", "{average_precision:.3f}"),
     "pixel_auroc": ("Pixel AUROC", "{pixel_auroc:.3f}"),
     "f1": ("F1", "{f1:.3f}"),
+    "event_f1": ("Event F1", "{event_f1:.3f}"),
     "healthy_flagged": ("Healthy flagged", "{healthy_flagged:.1%}"),
     "faults_found": ("Faults found", "{faults_found:,.0f} of {faults:,.0f}"),
     "false_incidents": ("False incidents", "{false_incidents:,.0f}"),
@@ -60,9 +61,16 @@ def evaluate(
     output: Annotated[
         Path | None, _option("FILE", "Write a row per file and method, as CSV or Parquet.")
     ] = None,
+    task: Annotated[
+        str | None, _option("NAME", "Weigh this task's known faults against healthy INPUT instead.")
+    ] = None,
+    store: options.Store = options.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
-    """Measure methods on labelled data, beside random scores. No store is used."""
+    """Measure methods on labelled data beside random scores, or one task's thresholds."""
+    if task is not None:
+        _say_thresholds(store, task, inputs, reading)
+        return
     from wonted import evaluation
     from wonted.methods import DEFAULT_METHOD
     from wonted.reading.files import readable_files, skipped_notes
@@ -95,6 +103,29 @@ def evaluate(
         warn(f"{file}, {name}: {error}")
     if failed := measured.failures["file"].nunique():
         raise WontedError(f"{counted(failed, 'input')} could not be measured by every method.")
+
+
+def _say_thresholds(store: Path, task: str, healthy: list[Path], reading: dict[str, Any]) -> None:
+    from wonted.detector import Detector
+    from wonted.evaluation import trade_off
+
+    detector = Detector(store)
+    table, own = (
+        trade_off(detector, task, healthy, **reading),
+        detector.task(task).settings.threshold,
+    )
+    faults = len(detector.faults(task))
+    rows = [
+        (
+            f"{at:g}{' (now)' * (at == own)}",
+            f"{flagged:.1%}",
+            f"{found} of {faults}",
+            listed(passing),
+        )
+        for at, flagged, found, passing in table.itertuples()
+    ]
+    say(f'"{task}" at other thresholds. Choose one with: wonted set TASK --threshold X')
+    say_table(["Threshold", "Healthy flagged", "Known faults found", "Passing"], rows)
 
 
 def _say_summary(summary: pd.DataFrame) -> None:

@@ -2,5 +2,6 @@
 
 from wonted.evaluation.comparison import evaluate
 from wonted.evaluation.outcome import Evaluation
+from wonted.evaluation.thresholds import trade_off
 
-__all__ = ["Evaluation", "evaluate"]
+__all__ = ["Evaluation", "evaluate", "trade_off"]

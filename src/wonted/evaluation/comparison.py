@@ -15,8 +15,8 @@ from wonted.evaluation.series import SeriesTrial
 from wonted.methods import DEFAULT_METHOD, Kind, build_method, register_method
 from wonted.progress import track
 
-Trial = Callable[[Any], Mapping[str, Row]]
-"""One method on one input: its figures and those of the controls, by name."""
+Trial = Callable[[Any], Any]
+"""One method on one input: its figures and the controls' by name, or what a series' come from."""
 
 
 def evaluate(
@@ -71,16 +71,24 @@ def evaluate(
 
 
 def _compare(sources: Mapping[str, Any], trials: Mapping[str, Trial]) -> Evaluation:
-    rows: list[Row] = []
-    for file in track(sources, "Evaluating"):
-        figures: dict[str, Row] = {}
-        for method, trial in trials.items():
+    figures: dict[str, dict[str, Row]] = {file: {} for file in sources}
+    for method, trial in trials.items():
+        outcomes = {}
+        for file in track(sources, f"Evaluating {method}"):
             try:
-                figures |= trial(sources[file])
+                outcomes[file] = trial(sources[file])
             except Exception as error:  # a researcher's method may raise anything
-                figures[method] = {"error": _cause(error)}
-        names = [name for name in (*trials, *CONTROLS) if name in figures]
-        rows += [{"file": file, "method": name, **figures[name]} for name in names]
+                figures[file][method] = {"error": _cause(error)}
+        each = list(outcomes.values())
+        each = trial.figures(each) if each and isinstance(trial, SeriesTrial) else each
+        for file, own in zip(outcomes, each, strict=True):
+            figures[file] |= own
+    rows: list[Row] = [
+        {"file": file, "method": name, **own[name]}
+        for file, own in figures.items()
+        for name in (*trials, *CONTROLS)
+        if name in own
+    ]
     if all("error" in row for row in rows):
         raise WontedError(str(rows[0]["error"]))
     files = pd.DataFrame(rows)

@@ -1,5 +1,6 @@
 """What `evaluate` returns."""
 
+import math
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -41,7 +42,9 @@ class Evaluation:
 
 
 def alarm_figures(counts: AlarmCounts) -> Row:
-    return {"f1": counts.f1, "healthy_flagged": counts.healthy_flagged, **asdict(counts)}
+    f1 = counts.f1 if counts.healthy_rows else math.nan  # else always alarming would be perfect
+    figures = {"f1": f1, "event_f1": counts.event_f1}
+    return {**figures, "healthy_flagged": counts.healthy_flagged, **asdict(counts)}
 
 
 def _pooled(files: pd.DataFrame) -> dict[Any, Any]:

@@ -1,7 +1,7 @@
 """Teaching a method, checking a labelled series with it, and setting the two against each other."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from wonted.evaluation.metrics import (
     vus_pr,
 )
 from wonted.evaluation.outcome import ALWAYS, RANDOM, Row, alarm_figures
+from wonted.reading.labels import label_columns
 from wonted.reading.read import load_tables, read_labels
 from wonted.reading.table import Table, matching
 from wonted.series.result import SeriesResult
@@ -39,10 +40,24 @@ class Truth:
             incidents = spans[spans[:, 0] < spans[:, 1]]
         return count_alarms(self.labels[self.untaught], alarms[self.untaught], incidents)
 
-    def control_alarms(self) -> dict[str, Bools]:
-        """Random alarms, as many as there are faulty rows, and an alarm on every row."""
-        random = random_scores(len(self.labels)) > 1 - self.labels[self.untaught].mean()
+    def control_alarms(self, rate: float | None = None) -> dict[str, Bools]:
+        """Random alarms at that rate or as many as there are faulty rows, and alarms throughout."""
+        rate = self.labels[self.untaught].mean() if rate is None else rate
+        random = random_scores(len(self.labels)) > 1 - rate
         return {RANDOM: random, ALWAYS: np.ones_like(random)}
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """One method's scores of one series."""
+
+    truth: Truth
+    scores: Floats
+    ranked: Bools
+    """The rows that count in the rankings."""
+    tolerance: int
+    figures: Row
+    """Those that need no other series."""
 
 
 def random_scores(rows: int) -> Floats:
@@ -67,8 +82,7 @@ class SeriesTrial:
         tables = None if normal is None else load_tables(normal, options.get("encoding"))
         self._detector = None if tables is None else self._taught(tables, rows=None)
 
-    def __call__(self, source: Any) -> dict[str, Row]:
-        """The figures of the method, then of the controls."""
+    def __call__(self, source: Any) -> Checked:
         tables = load_tables(source, self._options.get("encoding"))
         began = time.perf_counter()
         detector = self._detector or self._taught(tables, rows=slice(self._teach_rows))
@@ -84,20 +98,39 @@ class SeriesTrial:
             )
         truth = Truth(read_labels(tables, series, self._labels), untaught)
         incidents = np.array([(found.rows.start, found.rows.stop) for found in judged.findings])
-        counts = {self._method: truth.count(scores >= 1, incidents)}
-        counts |= {name: truth.count(alarms) for name, alarms in truth.control_alarms().items()}
+        figures = alarm_figures(truth.count(scores >= 1, incidents))
+        figures |= {"unjudged_rows": int(np.isnan(scores[untaught]).sum()), "seconds": seconds}
+        ranked = untaught | self._rank_taught
+        return Checked(truth, scores, ranked, tolerance_of(series.values), figures)
 
-        figures = {name: alarm_figures(count) for name, count in counts.items()}
-        rows, tolerance = untaught | self._rank_taught, tolerance_of(series.values)
-        for name, ranked in {self._method: scores, RANDOM: random_scores(len(scores))}.items():
-            figures[name] = _ranking(truth.labels[rows], ranked[rows], tolerance) | figures[name]
-        unjudged = int(np.isnan(scores[untaught]).sum())
-        figures[self._method] |= {"unjudged_rows": unjudged, "seconds": seconds}
-        return figures
+    def figures(self, checked: Sequence[Checked]) -> list[dict[str, Row]]:
+        """For each series, the figures of the method and then of the controls.
+
+        A series that is faulty throughout says nothing by itself. It is ranked against the healthy
+        rows of the others, and random alarms come as often as faulty rows do in all.
+        """
+        rate = np.concatenate([x.truth.labels[x.truth.untaught] for x in checked]).mean()
+        healthy = np.concatenate([x.scores[x.ranked & ~x.truth.labels] for x in checked])
+        results = []
+        for one in checked:
+            labels, scores = one.truth.labels[one.ranked], one.scores[one.ranked]
+            random = random_scores(len(one.scores))[one.ranked]
+            if labels.all():
+                labels, scores = np.r_[np.zeros(len(healthy), bool), labels], np.r_[healthy, scores]
+                random = random_scores(len(labels))
+            controls = one.truth.control_alarms(rate).items()
+            rows = {name: alarm_figures(one.truth.count(alarms)) for name, alarms in controls}
+            rows[RANDOM] = _ranking(labels, random, one.tolerance) | rows[RANDOM]
+            results.append(
+                {self._method: _ranking(labels, scores, one.tolerance) | one.figures, **rows}
+            )
+        return results
 
     def _taught(self, tables: list[Table], rows: slice | None) -> Detector:
         given = self._options.get("ignore") or []
         ignore = [given] if isinstance(given, str) else list(given)
+        # No label reaches learning, not even to leave rows out.
+        ignore += label_columns(tables[0])
         # Labels under a name of the user's own would otherwise be taught as a channel.
         if isinstance(self._labels, str) and matching(self._labels, tables[0].names):
             ignore.append(self._labels)
@@ -107,6 +140,8 @@ class SeriesTrial:
 
 
 def _ranking(labels: Bools, scores: Floats, tolerance: int) -> Row:
+    if labels.all():  # any scores at all would be perfect
+        return dict.fromkeys(("vus_pr", "auroc", "average_precision"), np.nan)
     return {
         "vus_pr": vus_pr(labels, scores, tolerance),
         "auroc": auroc(labels, scores),

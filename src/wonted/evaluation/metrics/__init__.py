@@ -4,7 +4,7 @@ Labels are true, or non-zero, in faulty rows. A NaN score ranks below every othe
 gains nothing by declining to judge. A figure that the labels leave undefined is NaN.
 """
 
-from wonted.evaluation.metrics.counts import AlarmCounts, any_within, count_alarms
+from wonted.evaluation.metrics.counts import AlarmCounts, any_within, count_alarms, events
 from wonted.evaluation.metrics.ranking import auroc, average_precision
 from wonted.evaluation.metrics.vus import tolerance_of, vus_pr
 
@@ -14,6 +14,7 @@ __all__ = [
     "auroc",
     "average_precision",
     "count_alarms",
+    "events",
     "tolerance_of",
     "vus_pr",
 ]

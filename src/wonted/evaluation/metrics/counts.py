@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from wonted.arrays import Bools, Ints, runs
 from wonted.evaluation.metrics.ranking import paired, share
 
+EVENT_GAP = 64
+
 
 @dataclass(frozen=True)
 class AlarmCounts:
@@ -23,6 +25,8 @@ class AlarmCounts:
     """Faults with an alarm in any of their rows."""
     false_incidents: int = 0
     """Incidents that hold no faulty row."""
+    false_events: int = 0
+    """Events that hold no faulty row."""
 
     def __add__(self, other: "AlarmCounts") -> "AlarmCounts":
         return AlarmCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -31,6 +35,23 @@ class AlarmCounts:
     def f1(self) -> float:
         flagged = self.faulty_rows_flagged + self.healthy_rows_flagged
         return share(2 * self.faulty_rows_flagged, flagged + self.faulty_rows)
+
+    @property
+    def recall(self) -> float:
+        """The share of faults that were found."""
+        return share(self.faults_found, self.faults)
+
+    @property
+    def event_f1(self) -> float:
+        """The corrected event-wise F1 of Sehili and Zhang (2024).
+
+        Precision is scaled by the share of healthy rows that are quiet, so always alarming gets 0.
+        """
+        if not self.faults_found:
+            return 0 * self.recall * self.healthy_flagged
+        precision = self.faults_found / (self.faults_found + self.false_events)
+        precision *= 1 - self.healthy_flagged
+        return 2 * precision * self.recall / (precision + self.recall)
 
     @property
     def healthy_flagged(self) -> float:
@@ -62,7 +83,16 @@ def count_alarms(
         faults=len(faults),
         faults_found=int(any_within(flagged, faults).sum()),
         false_incidents=int((~any_within(faulty, spans)).sum()),
+        false_events=int((~any_within(faulty, events(flagged))).sum()),
     )
+
+
+def events(alarms: Bools) -> Ints:
+    """The half-open rows of each run of alarms, with runs under EVENT_GAP rows apart joined."""
+    spans = runs(alarms)
+    apart = spans[1:, 0] - spans[:-1, 1] >= EVENT_GAP
+    first, last = (mask[: len(spans)] for mask in (np.r_[True, apart], np.r_[apart, True]))
+    return np.column_stack([spans[first, 0], spans[last, 1]])
 
 
 def any_within(mask: Bools, spans: Ints) -> Bools:

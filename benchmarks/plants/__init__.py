@@ -1,0 +1,1 @@
+"""Alarms on real plants, beside a control chart."""
