@@ -23,8 +23,8 @@ def test_an_incident_says_where_and_why(detector):
     rows = faulty()
     (incident,) = detector.check(rows).incidents
     assert (incident.task, incident.kind, incident.severity) == ("pump", "unusual", "high")
-    assert FAULT.start - 40 < incident.start_row <= FAULT.start
-    assert FAULT.stop <= incident.stop_row < FAULT.stop + 40
+    assert FAULT.start - 3 <= incident.start_row <= FAULT.start
+    assert FAULT.stop <= incident.stop_row <= FAULT.stop + 8
     assert incident.start == rows.index[incident.start_row]
     assert incident.end == rows.index[incident.stop_row - 1]
     assert incident.reason == "Pressure: higher than taught, 2.7 against 0.089 to 0.67"
@@ -81,11 +81,10 @@ def test_undo_refuses_to_leave_too_little_to_learn_from(detector):
 
 
 def test_a_threshold_is_a_multiple_of_the_calibrated_one(detector):
-    brief = faulty()[:650]  # a score that lasts is also eased
-    before = detector.check(brief).channel_scores
+    before = detector.check(faulty()).scores
     detector.set("pump", threshold=3)
     detector.set("pump", threshold=2)
-    assert_allclose(detector.check(brief).channel_scores, before / 2)
+    assert_allclose(detector.check(faulty()).scores, before / 2)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +105,17 @@ def test_a_threshold_is_a_multiple_of_the_calibrated_one(detector):
         (lambda d: d.set("pump", threshold="2"), "above 0"),
         (lambda d: d.learn("fan", machine(), off=5), "as text"),
         (lambda d: d.learn("fan", machine() * 1e200), "Empty those cells"),
+        (lambda d: d.set("pump", limit="Flwo > 3"), "Flow"),
+        (lambda d: d.set("pump", limit="Flow is high"), "such as .Bearing > 90"),
+        (lambda d: d.set("pump", kind={"Flow": "colour"}), "measurement, total"),
+        (lambda d: d.set("pump", context=["Flow", "Current", "Pressure"]), "no channel to judge"),
+        (lambda d: d.set("pump", cycle=1000), "needs 5 cycles"),
+        (lambda d: d.set("pump", cycle=2.5), "whole number"),
+        (lambda d: d.learn("fan", machine(), context="Weather"), "Weather"),
+        (lambda d: d.learn("pump", machine(seed=2), context="Flow"), "set --context"),
+        (lambda d: d.learn("fan", machine(), role="correction"), "Teach that first"),
+        (lambda d: d.learn("pump", machine(seed=2), role="fix"), "baseline or correction"),
+        (lambda d: d.remove_fault("pump", "leak"), "It has none"),
         (lambda d: d.set("pump", ignore="Flwo"), "Flow"),
         (lambda d: d.set("pump", ignore=["Flow", "Current", "Pressure"]), "use forget"),
     ],

@@ -109,9 +109,10 @@ def test_a_plain_defect_scores_highest(first):
 
 
 @series_cases
-def test_labels_play_no_part(case, first):
+@pytest.mark.parametrize("labels", [0, np.arange(600) % 2], ids=["healthy", "no use"])
+def test_labels_are_never_learned_from(case, first, labels):
     detector = Detector()
-    case.teach(detector, "a", case.normal().assign(label=np.arange(600) % 2))
+    case.teach(detector, "a", case.normal().assign(label=labels))
     assert_array_equal(scores(detector, case), first.scores)
 
 

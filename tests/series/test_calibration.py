@@ -6,7 +6,7 @@ from wonted.series.reasons import figures
 
 
 def alarms_from(held_out, resolution=0, tests=1):
-    calibration = Calibration.of(held_out[None], np.array([resolution]), tests)
+    calibration = Calibration.of(held_out[None], resolution, tests)
     return (calibration.zero + calibration.limit).item()
 
 

@@ -1,5 +1,7 @@
 """What plants' series really do, under default settings. Files' forms are in tests/reading."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,17 +141,24 @@ def test_a_running_total_alarms_only_when_its_rate_changes(random):
     assert "Energy: rises faster" in only_incident(rows.assign(Energy=rate.cumsum())).reason
 
 
-def test_a_wandering_temperature_alarms_only_at_a_step_or_a_faster_climb(random):
+def test_a_wandering_temperature_alarms_at_a_step_a_faster_climb_or_a_far_level(random):
     wander = 60 + random.normal(0.002, 0.02, ROWS).cumsum() + random.normal(0, 0.03, ROWS)
-    rows = machine(ROWS).assign(Temperature=wander)
-    assert wander.max() > wander[:TAUGHT].max() + 2
-    assert "how fast they change: Temperature" in taught_on(rows)[1]
-    assert incidents(rows) == []
+    rows, taught = machine(ROWS).assign(Temperature=wander), wander[:TAUGHT]
+    outside = (wander - taught.max()) / np.ptp(taught)
+    near = rows[: np.argmax(outside > 2.5) or ROWS]
+    assert near["Temperature"].max() > taught.max() + 2
+    detector, notes = taught_on(rows)
+    assert "wide limits on their level: Temperature" in notes
+    assert detector.check(near).incidents == []
     for rows_to_rise in (1, 100):
-        rise = 4 * np.clip((np.arange(ROWS) - LATER.start + 1) / rows_to_rise, 0, 1)
-        incident = only_incident(rows.assign(Temperature=wander + rise))
-        assert "Temperature: rose faster" in incident.reason
-        assert incident.stop_row < LATER.stop
+        rise = 4 * np.clip((np.arange(ROWS) - 1500 + 1) / rows_to_rise, 0, 1)
+        incident = detector.check(rows.assign(Temperature=wander - rise)[:2500]).incidents[0]
+        assert incident.channels == ("Temperature",)
+        assert 1450 < incident.start_row < incident.stop_row < 1700
+    far = taught.max() + 3 * np.ptp(taught)
+    assert detector.check(rows.assign(Temperature=wander - wander.min() + far)).alarms.all()
+    ramp = detector.check(rows.assign(Temperature=wander + np.linspace(0, 20, ROWS)))
+    assert ramp.alarms[ROWS // 2 :].all()
 
 
 def test_daytime_load_at_night_alarms_and_a_weekend_does_not(random):
@@ -172,7 +181,7 @@ def test_channels_that_stop_moving_together_are_blamed(random):
     assert incidents(rows) == []
     incident = only_incident(changed(rows, "Power", 3 * load()[LATER]))
     assert set(incident.channels) == {"Speed", "Power"}
-    assert "Power: no longer moves with Speed" in incident.reason
+    assert re.search(r"Power: \S+, expected \S+ ± \S+ for this Speed", incident.reason)
     assert only_incident(changed(rows, "Power", rows["Power"][LATER] + 8)).channels[0] == "Power"
 
 
@@ -213,7 +222,6 @@ def test_a_few_rows_are_judged_by_their_range():
     assert not detector.check(machine(3, 1)).alarms.any()
     result = detector.check(faulty()[FAULT][:3])
     assert result.alarms.all()
-    assert "only by the taught range: 3 rows" in result.notes[0]
 
 
 @pytest.mark.parametrize("length", [1, 120])
@@ -305,7 +313,7 @@ def test_a_rounded_hour_meter_makes_no_alarm_where_a_file_begins(phase):
 
 def test_a_channel_wanders_across_short_gaps(random):
     rows = machine(ROWS).assign(Level=random.normal(0.1, 1, ROWS).cumsum())
-    assert "how fast they change: Level" in taught_on(rows[np.arange(ROWS) % 110 < 100])[1]
+    assert "wide limits on their level: Level" in taught_on(rows[np.arange(ROWS) % 110 < 100])[1]
 
 
 def test_a_wild_value_blames_no_other_channel(random):
@@ -352,12 +360,9 @@ def test_noise_that_turns_smooth_at_the_same_spread_alarms(random):
     only_incident(values)
 
 
-def test_channels_that_alarm_together_raise_the_score():
-    detector, _ = taught_on(machine())
-    result = detector.check(changed(faulty(), "Flow", 50, FAULT))
-    row, channels = result.scores[660], result.channel_scores.iloc[660]
-    assert row == pytest.approx(channels.Pressure + channels.Flow - 1)
-    assert (result.alarms == (result.channel_scores.max(axis=1) >= 1)).all()
+def test_a_rows_score_is_its_highest_channels():
+    result = taught_on(machine())[0].check(changed(faulty(), "Flow", 50, FAULT))
+    assert_allclose(result.scores, result.channel_scores.max(axis=1))
 
 
 @pytest.mark.parametrize("spells", [(28, 33), (10, 60)])
@@ -373,9 +378,161 @@ def test_a_scan_finds_a_fault_among_changes_of_mode(random):
     assert overlapping(found := scan(values).incidents, LATER) == found != []
 
 
-def test_a_meter_that_stops_is_named_as_the_partner_that_left(random):
+def test_a_meter_that_stops_is_blamed_before_its_partners(random):
     load = 2 + np.sin(np.arange(ROWS) / 9)
     power, current, rate = load + random.normal(0, [[0.01], [0.02], [0.02]], (3, ROWS))
     rate[LATER] = 0
     frame = pd.DataFrame({"kW": power, "A": current, "kWh": rate.cumsum()})
-    assert "kW: no longer moves with kWh" in only_incident(frame).reason
+    assert only_incident(frame).channels[0] == "kWh"
+
+
+@pytest.mark.parametrize("draw", ["exponential", "lognormal", "rare counts"])
+def test_skewed_noise_and_rare_counts_seldom_alarm(draw):
+    def values(random):
+        rare = draw == "rare counts"
+        return random.poisson(0.05, 21_000) if rare else getattr(random, draw)(size=21_000)
+
+    assert sum(len(incidents(values(np.random.default_rng(n)), 1000)) for n in range(5)) < 10
+
+
+@pytest.mark.parametrize(("count", "mark"), [(5, -9999), (12, -9999), (60, 32767), (9, 0)])
+def test_marks_of_bad_readings_do_not_blind_a_channel(count, mark, random):
+    rows = machine(ROWS).assign(Level=random.normal(100, 1, ROWS))
+    rows = changed(rows, "Level", mark, random.choice(TAUGHT, count, replace=False))
+    detector, _ = taught_on(rows)
+    stepped = changed(rows, "Level", rows["Level"][LATER] + 10)[TAUGHT:]
+    assert [(i.start_row + TAUGHT) // 10 for i in detector.check(stepped).incidents] in (
+        [299],
+        [300],
+    )
+    assert detector.check(changed(rows, "Level", mark, slice(4000, 4008))).alarms[4000:4008].all()
+
+
+def test_zeros_that_drop_out_in_the_lesson_are_holes_later_too():
+    rows = machine(ROWS) + 100
+    rows.iloc[[100, 101, 480, 900, 3000, 3001, 4100]] = 0
+    result = taught_on(rows)[0].check(rows)
+    assert result.incidents == []
+    assert list(result.status[2999:3003]) == ["judged", "no_data", "no_data", "judged"]
+
+
+@pytest.mark.parametrize("rows", [7, 15, 24])
+def test_a_spike_alarms_anywhere_in_a_short_file(rows, random):
+    detector, _ = taught_on(random.normal(size=(3000, 2)), None)
+    for at in range(rows):
+        values = random.normal(size=(rows, 2))
+        values[at, 0] = 10
+        assert detector.check(values).alarms[at]
+
+
+@pytest.mark.parametrize("rows", [1, 30, 55, 90])
+def test_the_end_of_a_healthy_file_is_no_shift(rows):
+    assert taught_on(machine())[0].check(machine(rows, 5)).incidents == []
+
+
+@pytest.mark.parametrize("stop", [3001, 3010, ROWS])
+def test_a_total_that_runs_backward_is_said_to(stop, random):
+    rate = random.normal(10, 1, ROWS)
+    rate[3000:stop] = -200
+    incident = only_incident(machine(ROWS).assign(kWh=1e7 + rate.cumsum()))
+    assert incident.reason.startswith("kWh: runs backward, -200 a row")
+
+
+def test_holes_in_one_channel_hide_no_fault_in_another():
+    rows = faulty()
+    rows.loc[np.arange(len(rows)) % 12 < 6, "Flow"] = np.nan
+    rows.iloc[1000:1100, 0] = 12 + np.sin(np.arange(100) / 1.5)
+    result = taught_on(machine())[0].check(rows)
+    assert [i.channels for i in result.incidents] == [("Pressure",), ("Current",)]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.5])
+def test_many_missing_cells_make_no_alarm(share, random):
+    rows = machine(ROWS, 1).mask(random.random((ROWS, 3)) < [share, share, 0])
+    assert not taught_on(machine())[0].check(rows).alarms.any()
+
+
+def test_a_channel_that_is_nearly_all_missing_is_an_incident():
+    rows = machine(ROWS, 1)
+    rows.loc[np.arange(ROWS) % 16 > 0, "Flow"] = np.nan
+    (incident,) = taught_on(machine())[0].check(rows).incidents
+    assert (incident.kind, incident.channels) == ("no_data", ("Flow",))
+
+
+@pytest.mark.parametrize(("level", "noise"), [(20, 0.001), (20.123, 0.001), (0.5, 0.004)])
+def test_a_check_with_fewer_decimals_than_the_lesson_is_not_stuck(level, noise, random):
+    rows = machine(ROWS).assign(Level=random.normal(level, noise, ROWS))
+    detector, _ = taught_on(rows.round(9))
+    assert detector.check(rows.round(2)).incidents == []
+    assert detector.check(changed(rows, "Level", level + 0.1).round(2)).alarms[LATER].all()
+
+
+@pytest.mark.parametrize("value", [0, 12, 12.5])
+def test_a_sensor_that_freezes_at_a_round_value_is_stuck(value, random):
+    rows = machine(ROWS).assign(Level=random.normal(value, 0.01, ROWS))
+    assert only_incident(changed(rows, "Level", value)).kind == "stuck"
+
+
+def test_a_last_digit_that_flickers_may_rest(random):
+    rows = machine(ROWS).assign(Inlet=21.61 - 0.01 * (random.random(ROWS) < 0.05))
+    assert incidents(changed(rows, "Inlet", 21.61, slice(2000, ROWS))) == []
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_standby_pump_that_ran_in_the_lesson_may_run_again(noise, random):
+    current = np.zeros(ROWS)
+    for start in (90, 400, 560, 1130, 1800, 2100, 2750, 4000, 5200):
+        current[start : start + 6] = random.normal(37, noise, 6)
+    detector, notes = taught_on(rows := machine(ROWS).assign(Standby=current), 3000)
+    assert "Suspect" not in notes
+    assert detector.check(rows).incidents == []
+
+
+@pytest.mark.parametrize("level", [20, 293.15])
+def test_a_constant_moves_alike_in_celsius_and_kelvin(level):
+    only_incident(changed(machine(ROWS).assign(Room=float(level)), "Room", level + 0.1))
+
+
+def test_severity_follows_how_far_outside_a_value_lies():
+    rows = machine(ROWS).assign(Oil=25 - 25 * np.cos(np.arange(ROWS) / 130))
+    assert only_incident(changed(rows, "Oil", 118 + np.arange(200) / 1000)).severity == "high"
+
+
+def test_the_smallest_shift_that_learn_names_does_alarm():
+    detector, notes = taught_on(machine())
+    for name in ("Current", "Pressure", "Flow"):
+        shift = float(re.search(rf"alarms:.*?{name} ([\d.]*\d)", notes)[1])
+        rows = machine(ROWS, 1)
+        assert shift < 3.5 * rows[name].std()
+        assert detector.check(changed(rows, name, rows[name][LATER] + 1.1 * shift)).alarms.any()
+
+
+def test_a_threshold_is_firm_by_independent_values_and_not_by_rows(random):
+    assert "threshold is firm" in taught_on(random.normal(size=600), None)[1]
+    assert "threshold is rough" in taught_on(random.normal(size=20_000).cumsum(), None)[1]
+
+
+def test_a_limit_is_always_an_incident_until_it_is_taken_away():
+    detector, _ = taught_on(machine())
+    detector.set("a", limit="flow > 40", threshold=100)
+    detector.set("a", limit=["Flow > 32.9", "Pressure < -5"])
+    rows = changed(machine(100, 1).clip(upper=32), "Flow", 33, 50)
+    (incident,) = detector.check(rows).incidents
+    assert (incident.kind, incident.start_row, incident.stop_row) == ("limit", 50, 51)
+    assert incident.reason == "Flow: 33, past its limit of > 32.9"
+    detector.learn("a", rows, role="correction")
+    assert detector.check(rows).alarms[50]
+    detector.set("a", limit="none")
+    assert detector.check(rows).incidents == []
+
+
+def test_a_kind_overrides_what_was_inferred(random):
+    rows = machine(ROWS).assign(Wear=random.uniform(0, 1, ROWS).cumsum(), ID=np.arange(ROWS) % 7)
+    detector, notes = taught_on(rows, kind="ID=measurement")
+    assert "by their rate: Wear" in notes
+    assert "ID" in detector.check(rows).channel_scores
+    assert detector.check(rows).incidents == []
+    detector.set("a", kind={"Wear": "measurement"})
+    assert detector.check(rows).incidents[0].channels == ("Wear",)
+    detector.set("a", kind="wear=auto")
+    assert detector.check(rows).incidents == []

@@ -29,6 +29,8 @@ class Machine:
     healthy: pd.DataFrame
     later: pd.DataFrame
     faults: tuple[Fault, ...]
+    context: tuple[str, ...] = ()
+    """The channels that explain the others."""
 
     @property
     def labels(self) -> Bools:
@@ -39,7 +41,7 @@ class Machine:
 
 def machines(seed: int = 0) -> list[Machine]:
     """One of each machine. The same seed gives the same data."""
-    return [make(seed) for make in (pump, fan, compressor, server)]
+    return [make(seed) for make in (pump, fan, compressor, server, turbine)]
 
 
 def pump(seed: int = 0) -> Machine:
@@ -109,6 +111,24 @@ def server(seed: int = 0) -> Machine:
     )
 
 
+def turbine(seed: int = 0) -> Machine:
+    """A wind turbine, driven by the weather. Its hot bearing stays within its taught range."""
+    log = _Log("turbine", seed, step="10min", healthy=6048, later=3024)
+    wind = np.abs(7 + log.wander(2.5, memory=12))
+    ambient = 12 - 5 * log.wave(144, phase=0.2) + log.wander(2, memory=20)
+    power = 2000 * np.clip((wind - 3) / 9, 0, 1) ** 2
+    friction = log.fault("bearing runs warm", 1200, 1600, "Bearing (°C)")
+    return log.machine(
+        {
+            "Wind (m/s)": wind,
+            "Ambient (°C)": ambient,
+            "Power (kW)": power + log.noise(15),
+            "Bearing (°C)": 25 + ambient + _lagged(power, 3) / 80 + 9 * friction + log.noise(0.3),
+        },
+        context=("Wind (m/s)", "Ambient (°C)"),
+    )
+
+
 class _Log:
     """One unbroken run of a machine, which is cut in two once its signals are made."""
 
@@ -135,12 +155,12 @@ class _Log:
         later = self._rows - self._healthy
         return ((start <= later) & (later < stop)).astype(float)
 
-    def machine(self, channels: dict[str, Floats]) -> Machine:
+    def machine(self, channels: dict[str, Floats], context: tuple[str, ...] = ()) -> Machine:
         table = pd.DataFrame(channels).round(3)
         table.insert(0, "time", pd.date_range(FIRST_MONDAY, periods=len(table), freq=self._step))
         healthy, later = table.iloc[: self._healthy], table.iloc[self._healthy :]
         faults = tuple(sorted(self._faults, key=lambda fault: fault.start))
-        return Machine(self._name, healthy, later.reset_index(drop=True), faults)
+        return Machine(self._name, healthy, later.reset_index(drop=True), faults, context)
 
 
 def _lagged(signal: Floats, rows: int) -> Floats:

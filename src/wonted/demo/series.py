@@ -23,7 +23,7 @@ def run_demo(folder: Path) -> Iterator[str]:
     with Detector(store) as detector:
         for machine in plant:
             healthy, later = files[machine.name]
-            detector.learn(machine.name, healthy)
+            detector.learn(machine.name, healthy, context=machine.context)
             result = detector.check(later, machine.name)
             result.report(folder / f"{machine.name}.html")
             if machine.name == first:

@@ -49,7 +49,7 @@ def resettled(settings: Settings, first: LessonRecord | None) -> Settings:
 
 
 def read_lesson(
-    source: Any, settings: Settings, selection: Mapping[str, Any]
+    source: Any, settings: Settings, selection: Mapping[str, Any], faulty: bool = False
 ) -> tuple[Settings, Material, list[str]]:
     """Keep each photo without loss, at the size at which a check would decode it."""
     view = parse_view(settings.reading)

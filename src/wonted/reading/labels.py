@@ -48,6 +48,10 @@ def read_labels(tables: list[Table], series: Series, labels: Any = None) -> Bool
     return np.isin(series.times, _on_grid(times, reading.every))
 
 
+def label_columns(table: Table) -> list[str]:
+    return [name for name in table.names if len(table.names) > 1 and is_label(table, name)]
+
+
 def event_rows(events: Any, series: Series, machine: tuple[str, str] | None = None) -> Bools:
     """The rows that events cover. Each runs from its start up to, but not including, its end."""
     covered = np.zeros(len(series), bool)

@@ -6,51 +6,51 @@ in the peaks-over-threshold method (Pickands 1975).
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wonted.arrays import Floats
 
-# The chance that a healthy row alarms. All of a task's statistics share it equally.
+# The chance that a healthy row begins a false incident. A task's statistics share it equally.
 FALSE_ALARMS = 1e-4
-# The share of the held-out values that make the tail.
-TAIL = 0.1
-# The heaviest tail that is assumed, as the shape of a generalised Pareto distribution.
-HEAVIEST = 0.3
-# A limit always lies this many times as far out as the highest held-out value.
-CLEARANCE = 1.1
+# The share of the held-out values that make the tail, and the heaviest tail that is assumed, as
+# the shape of a generalised Pareto distribution.
+TAIL, HEAVIEST = 0.1, 0.35
+# It takes about this many independent values to tell a heavy tail from a few chance bumps.
+SHAPE_VALUES = 150
 # Healthy rows often reach this share of a residual's limit.
 USUAL = 0.75
 # A limit that rests on this many independent values is twice as wide as one from very many.
-DOUBLED_AT = 5.0
+DOUBLED_AT = 5
 # Independent values are counted from the means of this many blocks of the lesson.
 BLOCKS = 16
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """For each statistic and channel, the values that score 0 and 1."""
+    """For each statistic and channel, the value that scores 0, and how far beyond it 1 lies."""
 
     zero: Floats
     limit: Floats
     """Infinite where a statistic has nothing to say of a channel."""
 
     @classmethod
-    def of(cls, held_out: Floats, resolution: Floats, tests: int) -> Self:
+    def of(cls, held_out: Floats, margin: ArrayLike, tests: int, wider: ArrayLike = 1) -> Self:
         """From statistics [..., rows] of normal rows that were held out, with NaN for none.
 
-        Values within `resolution` [...] mean the same. The budget is shared among `tests`.
+        The budget is shared among `tests`. Each limit [...] is the tail's, widened at least `wider`
+        times, plus a `margin` within which values mean the same.
         """
         zero, limit = np.zeros(held_out.shape[:-1]), np.full(held_out.shape[:-1], np.inf)
+        least = np.broadcast_to(np.asarray(wider, float), limit.shape)
         for index in np.ndindex(limit.shape):
             values = held_out[index][~np.isnan(held_out[index])].astype(np.float64)
             if len(values):
                 zero[index] = max(values.min(), 0)
-                limit[index] = _limit(
-                    values - zero[index], float(resolution[index]), FALSE_ALARMS / tests
-                )
-        return cls(zero.astype(np.float32), limit.astype(np.float32))
+                limit[index] = _limit(values - zero[index], FALSE_ALARMS / tests, least[index])
+        return cls(zero.astype(np.float32), (limit + np.asarray(margin)).astype(np.float32))
 
     def __call__(self, statistics: Floats) -> Floats:
         """Scores [..., rows], with the sign of their statistic."""
@@ -76,21 +76,23 @@ def independent_values(values: Floats) -> float:
     return min(BLOCKS * variance / between * (1 - correlation) / (1 + correlation), len(values))
 
 
-def widening(independent: float) -> float:
-    """How much wider a limit is for resting on few values. It is like Student's t, but finite."""
-    return 1 + DOUBLED_AT / independent
+def rarity(tests: int) -> float:
+    """How much further out an exponential tail is for sharing the budget among `tests`."""
+    return float(np.log(tests * TAIL / FALSE_ALARMS) / np.log(TAIL / FALSE_ALARMS))
 
 
-def _limit(values: Floats, resolution: float, chance: float) -> float:
+def _limit(values: Floats, chance: float, wider: Any) -> float:
     count = max(int(TAIL * len(values)), 1)
     tail = np.sort(np.partition(np.abs(values), -count)[-count:])
     excess = tail - tail[0]
-    # Probability-weighted moments (Hosking and Wallis 1987). No tail is taken to be lighter than
-    # an exponential one.
+    # By probability-weighted moments (Hosking and Wallis 1987), and one standard error on the heavy
+    # side. No tail is taken to be lighter than an exponential one.
     mean, weighted = excess.mean(), excess @ np.linspace(1, 0, count) / count
-    shape = np.clip(2 - mean / max(mean - 2 * weighted, 1e-30), 1e-6, HEAVIEST)
+    independent = independent_values(values)
+    heaviest = HEAVIEST * independent / (independent + SHAPE_VALUES)
+    shape = np.clip(2 - mean / max(mean - 2 * weighted, 1e-30) + count**-0.5, 1e-6, heaviest)
+    # Values that go together pass a limit together, and make one incident.
+    chance = min(chance * np.sqrt(len(values) / independent), TAIL**2)
     extended = tail[0] + mean * (1 - shape) * np.expm1(shape * np.log(TAIL / chance)) / shape
-    return (
-        max(extended * widening(independent_values(values)), CLEARANCE * tail[-1], 1e-9)
-        + resolution
-    )
+    # Like Student's t, but finite however few the values are.
+    return max(extended * max(1 + DOUBLED_AT / independent, wider), tail[-1], 1e-9)

@@ -18,6 +18,8 @@ from wonted.errors import WontedError
 from wonted.reading.angles import full_turn, looks_like_angle
 from wonted.reading.series import Series
 from wonted.reading.totals import is_total, rates
+from wonted.series.calibration import independent_values
+from wonted.series.glitches import longest_dropout, without_dropouts
 from wonted.series.windows import ages, mean_where
 
 # A straight line over this few missing cells passes for data, and over twice the usual pause of a
@@ -88,6 +90,8 @@ class Channels:
     """One number: the usual nanoseconds between rows, or 0."""
     bridged: Ints
     """The longest hole that is filled as if it were data."""
+    dropout: Ints
+    """The longest run of zeros that is taken for a hole."""
     density: Floats
     """The share of the lesson's cells that were present."""
     centre: Floats
@@ -98,6 +102,8 @@ class Channels:
     """The least step between two values: for a constant, what rounding can move it by."""
     jitter: Floats
     """The root mean square of the signal's steps."""
+    independent: Floats
+    """How many independent values the lesson held."""
     patterned: Bools
     """Whether a method judges it. Flags and commands follow no pattern, and would drown others."""
 
@@ -107,6 +113,10 @@ class Channels:
         values = np.where(lesson.off, np.nan, lesson.values.T)
         if np.fmax.reduce(np.abs(values), axis=None) > LARGEST:
             raise WontedError(f"The lesson has values over {LARGEST:g}. Empty those cells.")
+        dropout = np.array([longest_dropout(column) for column in values])
+        if dropout.any():
+            lesson = without_dropouts(lesson, dropout)
+            values = np.where(lesson.off, np.nan, lesson.values.T)
         bridged = np.array([_longest_bridge(column[~lesson.off]) for column in values])
         stretches = _stretches(lesson, bridged)
         ticks = None if lesson.times is None else lesson.times.view(np.int64)
@@ -120,6 +130,7 @@ class Channels:
             **fields,
             step=np.array(step),
             bridged=bridged,
+            dropout=dropout,
             density=(~np.isnan(values[:, ages(stretches, len(lesson)) >= 0])).mean(axis=1),
             jitter=np.zeros(len(values)),
         )
@@ -139,7 +150,7 @@ class Channels:
     @property
     def reach(self) -> int:
         """The rows either side that a signal depends on."""
-        return max(int(self.bridged.max()), ROUNDING_ROWS) + 1
+        return max(int(self.bridged.max() + self.dropout.max()), ROUNDING_ROWS) + 1
 
     def scaled(self, levels: Floats) -> Floats:
         """A level for each channel, as a signal."""
@@ -155,10 +166,11 @@ class Channels:
         return self.centre[channel] + self.scale[channel] * signal
 
     def stretches(self, series: Series) -> Ints:
-        return _stretches(series, self.bridged)
+        return _stretches(without_dropouts(series, self.dropout), self.bridged)
 
     def signals(self, series: Series) -> Signals:
-        values, stretches = np.ascontiguousarray(series.values.T), self.stretches(series)
+        series = without_dropouts(series, self.dropout)
+        values, stretches = np.ascontiguousarray(series.values.T), _stretches(series, self.bridged)
         age = ages(stretches, len(series))
         ticks = None if series.times is None else series.times.view(np.int64)
         present = ~np.isnan(values) & (age >= 0)
@@ -229,10 +241,12 @@ def _describe(
     if low + noise >= high:
         centre, scale = high, CONSTANT_SCALE * abs(high) if abs(high) > noise else 1e-12
         quantum = min(_last_place(high), scale) if asked in (None, "constant", "total") else scale
-    if asked not in (None, "total") or (turn and len(gaps) > 1):
-        kind = Kind[(asked or "angle").upper()]
     spells = np.diff(np.flatnonzero(np.diff(levels > centre)))
     rhythmic = len(spells) >= FEWEST_SPELLS and np.quantile(spells, 0.1) >= SHORT_HOLE
+    if kind == Kind.SWITCH and not (rhythmic or low * high == 0):
+        kind = Kind.MEASUREMENT  # a setting that was changed, or a last digit that flickers
+    if asked not in (None, "total") or (turn and len(gaps) > 1):
+        kind = Kind[(asked or "angle").upper()]
     return {
         "kind": kind,
         "total": total,
@@ -242,7 +256,9 @@ def _describe(
         "low": low,
         "high": high,
         "quantum": quantum,
-        "patterned": rhythmic if kind == Kind.SWITCH else kind != Kind.CONSTANT,
+        "independent": independent_values((levels - centre) / scale),
+        "patterned": kind != Kind.CONSTANT
+        and (rhythmic or (len(gaps) > 1 and kind != Kind.SWITCH)),
     }
 
 

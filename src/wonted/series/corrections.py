@@ -22,8 +22,10 @@ MARGIN = 1.25
 NOISE = 0.3
 # A channel's alarms that are this many rows apart are patterns of their own.
 APART_ROWS = 64
-# The scores of single rows, by the level and by the relation.
-ROW_SCORES = [0, len(SPANS)]
+# An alarm this near to one that is not excused is a part of that one.
+BESIDE_ROWS = 16
+# The scores of the shortest spans, by the level and by the relation.
+ROW_SCORES = [0, len(SPANS) + 1]
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,10 @@ class Corrections:
             scores = np.ascontiguousarray(found.scores[:, c, rows].T) / alarm_at
             boxes = self.low[own], self.high[own], self.band[own], self.rules[own]
             left = _left(scores, found.signals.values[c, rows], broken[c, rows], *boxes)
-            excused = rows[left < 1]
-            sizes[c, excused], broken[c, excused] = alarm_at * left[left < 1], 0
+            others = np.r_[-np.inf, rows[left >= 1], np.inf]
+            after = np.searchsorted(others, rows)
+            excused = np.minimum(others[after] - rows, rows - others[after - 1]) > BESIDE_ROWS
+            sizes[c, rows[excused]], broken[c, rows[excused]] = alarm_at * left[excused], 0
         return sizes, broken
 
 
@@ -120,7 +124,7 @@ def _left(
                 ratio = max(ratio, own[k] / high[box, k], own[k] / low[box, k])
                 residual = k // len(SPANS)
                 if residual < 2 and abs(own[k]) >= 1:
-                    single = own[residual * len(SPANS)]
+                    single = own[residual * (len(SPANS) + 1)]
                     if not band[box, residual, 0] <= single <= band[box, residual, 1]:
                         ratio = np.float32(1)
                 if ratio >= 1:

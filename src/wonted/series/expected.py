@@ -24,6 +24,8 @@ RIDGE = 0.01
 BENDS = (0.25, 0.5, 0.75)
 # In standard deviations: how far off a missing input may be.
 UNKNOWN_INPUT = 3
+# Beyond its taught range, an input may act this many times as strongly as within it.
+STEEPER = 2
 # Rows whose residuals are this many times the usual ones, as in a drop-out, count less in the fit.
 OUTLYING = 3
 # A channel explains another if it has this share of the greatest weight.
@@ -92,7 +94,7 @@ class Expectation:
     ) -> tuple[Self, Floats, Floats]:
         """The model, and what is left of held-out rows by the `level` and by the `relation`."""
         inside = signals.age >= 0
-        usable = (signals.known.sum(axis=1) > inside.sum() / 2) & (channels.low < channels.high)
+        usable = (signals.known.sum(axis=1) > inside.sum() / 4) & (channels.low < channels.high)
         context = np.flatnonzero(usable & (channels.kind == Kind.CONTEXT))
         measured = np.flatnonzero(usable & channels.judged & channels.patterned)
         sources = np.r_[context, measured] if len(measured) > 1 else context
@@ -148,7 +150,11 @@ def _inputs(
     ends = (channels.scaled(end)[sources, None] for end in (channels.low, channels.high))
     held = np.clip(signal, *ends) * known
     filled = ~signals.present[sources] * (UNKNOWN_INPUT * channels.jitter[sources, None])
-    doubt = np.abs(signal - held) + signals.rounding[sources] + np.minimum(filled, UNKNOWN_INPUT)
+    doubt = (
+        STEEPER * np.abs(signal - held)
+        + signals.rounding[sources]
+        + np.minimum(filled, UNKNOWN_INPUT)
+    )
     doubt = np.where(known, doubt, UNKNOWN_INPUT)
 
     def expanded(now: Floats, bent: Floats) -> Floats:
@@ -170,7 +176,7 @@ def _owners(sources: Ints, context: int, past: Ints) -> Ints:
 def _doubt(weights: Floats, inputs: Inputs) -> Floats:
     if inputs.doubt is None:
         return np.zeros((), np.float32)
-    return np.sqrt(np.square(weights) @ np.square(inputs.doubt)).astype(np.float32)
+    return (np.abs(weights) @ inputs.doubt).astype(np.float32)
 
 
 def _beyond(residuals: Floats, doubt: Floats) -> Floats:

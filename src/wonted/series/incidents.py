@@ -30,7 +30,7 @@ NEAR, NEAR_ROWS_PER_QUIET = 0.5, 4
 JOINING_ROWS, CHRONIC_ROWS = 16, 512
 CHANNELS_IN_A_REASON = 3
 # The least cosine between the signatures of an incident and of a known fault that it is like.
-ALIKE = 0.7
+ALIKE = 0.6
 KINDS: dict[Cause, IncidentKind] = {Cause.STUCK: "stuck", Cause.LIMIT: "limit"}
 
 

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wonted.arrays import Arrays, Bools, Floats, nest, unnest
+from wonted.arrays import Arrays, Bools, Floats, nest, runs, unnest
 from wonted.errors import WontedError
-from wonted.reading.columns import find_name
+from wonted.phrases import counted
+from wonted.reading.columns import best_label, find_name
+from wonted.reading.labels import label_columns, read_labels
 from wonted.reading.options import READING_OPTIONS, Reading
-from wonted.reading.read import read_series
+from wonted.reading.read import load_tables, read_series
 from wonted.reading.series import Series
-from wonted.reading.table import matching
-from wonted.series.model import Baseline
+from wonted.reading.table import Table, matching
+from wonted.series.model import FEWEST_ROWS, Baseline
 from wonted.series.notes import reading_notes
 from wonted.series.settings import kinds_of, limits_of, named_columns, without
 from wonted.store.records import LessonRecord, Material, Settings
@@ -37,9 +39,10 @@ def reading_for(settings: Settings) -> Reading:
 
 
 def read_lesson(
-    source: Any, settings: Settings, selection: Mapping[str, Any]
+    source: Any, settings: Settings, selection: Mapping[str, Any], faulty: bool = False
 ) -> tuple[Settings, Material, list[str]]:
     stored = reading_for(settings)
+    source = load_tables(source, selection.get("encoding") or stored.encoding)
     series, reading = read_series(source, stored, selection)
     if len(series) * (len(series.channels) + 1) > MOST_LESSON_CELLS:
         raise WontedError(
@@ -47,6 +50,9 @@ def read_lesson(
             " Teach a part of it with --rows, or resample it with --every."
         )
     notes = reading_notes(series, reading)
+    if not faulty:
+        series, remarks = _without_labelled(source, series)
+        notes += remarks
     about: dict[str, Any] = {}
     kept, around = series, {}
     if stored.channels is not None:
@@ -56,7 +62,8 @@ def read_lesson(
             # It has columns of its own, which count if it ever becomes the first lesson.
             own, schema = read_series(source, reading_for(resettled(settings, None)), selection)
             if {*own.channels} > {*series.channels} and len(own) == len(series):
-                kept, about = own, {"reading": schema.stored(), "around": series.channels}
+                kept = replace(own, off=series.off)
+                about = {"reading": schema.stored(), "around": series.channels}
     settings = replace(settings, reading=reading.stored())
     _check_names(settings)
 
@@ -194,6 +201,26 @@ def _check_names(settings: Settings) -> None:
     limits_of(settings)
 
 
+def _without_labelled(tables: list[Table], series: Series) -> tuple[Series, list[str]]:
+    """A lesson without the rows that its own column of labels calls faulty, and a note on them."""
+    names = [name for name in label_columns(tables[0]) if not matching(name, series.reading.ignore)]
+    if not names:
+        return series, []
+    try:
+        faulty = read_labels(tables, series, name := best_label(names)) & ~series.off
+    except WontedError:  # they are not labels of faults after all
+        return series, []
+    if not faulty.any():
+        return series, []
+    rows, off = (
+        f'{counted(int(faulty.sum()), "row")} that "{name}" labels faulty',
+        series.off | faulty,
+    )
+    if np.diff(runs(~off)).max(initial=0) < min(FEWEST_ROWS, len(series) / 2):
+        return series, [f"Taught as normal all the same, for want of others: {rows}."]
+    return replace(series, off=off), [f'Not taught: {rows}. To teach them, give --ignore "{name}".']
+
+
 def _arrays(series: Series) -> Arrays:
     arrays = {"values": series.values, "starts": series.starts, "off": series.off}
     return arrays if series.times is None else arrays | {"times": series.times.view(np.int64)}
@@ -206,7 +233,7 @@ def _rows_around(source: Any, series: Series, selection: Mapping[str, Any]) -> A
         return {}
     others = {key: value for key, value in selection.items() if key not in choice}
     whole = read_series(source, series.reading, others)[0]
-    own = np.isin(whole.positions, series.positions) & ~whole.off
+    own = np.isin(whole.positions, series.positions[~series.off])
     if own.all() or not own.any():
         return {}
     first, last = np.flatnonzero(own)[[0, -1]]

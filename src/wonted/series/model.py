@@ -19,19 +19,26 @@ from wonted.reading.series import Series
 from wonted.reading.stops import Condition
 from wonted.series.calibration import unusual
 from wonted.series.channels import Channels, Kind, Signals
-from wonted.series.corrections import Corrections
+from wonted.series.corrections import BESIDE_ROWS, Corrections
 from wonted.series.expected import Expectation, Residuals
-from wonted.series.patterns import RECENT_ROWS, Detail, confine
+from wonted.series.patterns import EDGE_ROWS, RECENT_ROWS, Detail, confine
 from wonted.series.phase import Phase
 from wonted.series.rules import Rules, outages, over_limits
-from wonted.series.statistics import CAUSES, ORDER, SPANS, Activity, Cause, Statistics
+from wonted.series.statistics import (
+    ACTIVITY_WIDER,
+    CAUSES,
+    ORDER,
+    SPANS,
+    Activity,
+    Cause,
+    Statistics,
+)
+from wonted.series.windows import count_near
 
 # Four windows of the smallest size: one to hold out, and three for it to be compared with.
 FEWEST_ROWS = 32
 # Rows are scored in chunks of about this many cells, which bounds the working memory.
 CHUNK_CELLS = 250_000
-CALENDAR_EXPLAINS = False
-CONTEXT_EXPLAINS = True
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,8 @@ class Fitting:
         slots = phase(channels, signals, 0)
         expectation, left, unexplained = Expectation.fit(channels, signals, phase, slots)
         level, _ = expectation(channels, signals, slots)
-        explained = np.asarray(expectation.level.weights.any(axis=1)) & CONTEXT_EXPLAINS
-        explained[expectation.level.profile.columns] |= phase.cyclic or CALENDAR_EXPLAINS
+        explained = np.asarray(expectation.level.weights.any(axis=1))
+        explained[expectation.level.profile.columns] |= phase.cyclic
         detail = Detail.fit(
             channels, signals, level, explained & (channels.kind == Kind.MEASUREMENT)
         )
@@ -123,11 +130,14 @@ class Fitting:
         if np.isnan(pattern[channels.columns]).all(axis=1).any():
             raise WontedError("The method held out no rows to set a threshold by. Teach more rows.")
         pattern[~self.detail.trusted(channels, signals, self.level, context)] = np.nan
-        activity = Activity.fit(signals, self.details)
-        residuals = np.array([*self.held_out, activity(signals, self.details)])
-        moving = channels.judged & (channels.kind != Kind.CONSTANT)
-        used = np.array([moving, self.expectation.related, moving])
-        statistics = Statistics.fit(channels, signals, residuals, used, pattern, learned.resolution)
+        rest = self.detail.rest(signals, self.level)
+        doubt = self.detail.doubt(signals, self.level)
+        activity, unpredicted = Activity.fit(signals, rest, doubt, self.detail)
+        residuals = np.array([*self.held_out, unpredicted])
+        related = self.expectation.related
+        statistics = Statistics.fit(
+            channels, signals, residuals, related, pattern, learned.resolution
+        )
         rules = Rules.fit(channels, signals, self.may_rest)
         return Baseline(
             channels, self.phase, self.expectation, self.detail, activity, rules, statistics
@@ -201,7 +211,7 @@ class Model:
     def context(self) -> Context:
         """How far the scores of a row depend on others."""
         own, baseline = self._own_context, self.baseline
-        signals = baseline.channels.reach + baseline.phase.reach
+        signals = baseline.channels.reach + baseline.phase.reach + EDGE_ROWS + BESIDE_ROWS
         past = baseline.expectation.reach + RECENT_ROWS + ORDER
         before, after = baseline.rules.reach
         # A method's alarm is confined by the sharp rows and the scores within its reach.
@@ -248,11 +258,15 @@ class Model:
         slots = baseline.phase(channels, signals, first_row)
         level, relation = baseline.expectation(channels, signals, slots)
         details = baseline.detail(signals, level)
-        residuals = np.array([level.left, relation.left, baseline.activity(signals, details)])
+        activity = baseline.activity(
+            baseline.detail.rest(signals, level), baseline.detail.doubt(signals, level)
+        )
+        residuals = np.array([level.left, relation.left, activity])
 
         scores = baseline.statistics(channels, signals, residuals)
         broken = baseline.rules(channels, signals)
         sharp = (np.abs(scores[:-1]).max(axis=0) >= 1) | (broken > 0)
+        sharp |= scores[Cause.ACTIVITY * len(SPANS)] * ACTIVITY_WIDER >= 1  # an edge, if no alarm
 
         pattern, context = np.full(details.shape, np.nan, np.float32), self._own_context
         if self.scorer:
@@ -263,7 +277,7 @@ class Model:
             pattern[~baseline.detail.trusted(channels, signals, level, context)] = np.nan
         scores[-1] = np.fmax(baseline.statistics.pattern(pattern), 0)
         reach = context.before + RECENT_ROWS * bool(context.before), context.after
-        confine(scores[-1], sharp, signals.stretches, *reach)
+        confine(scores[-1], count_near(sharp, EDGE_ROWS, EDGE_ROWS) > 0, signals.stretches, *reach)
         return Findings(signals, scores, broken, level, relation)
 
     def details(self, series: Series) -> Floats:

@@ -9,7 +9,6 @@ from wonted.phrases import counted, listed
 from wonted.reading.options import Reading
 from wonted.reading.series import Series
 from wonted.reading.time_axis import span_name
-from wonted.series.calibration import independent_values
 from wonted.series.channels import Channels, Kind, Signals
 from wonted.series.model import Baseline, Scored
 from wonted.series.reasons import figures
@@ -81,8 +80,7 @@ def baseline_notes(lesson: Series, baseline: Baseline, signals: Signals) -> list
     """What each channel was taken for, what it is compared with, and what would be seen in it."""
     names, channels, expectation = lesson.channels, baseline.channels, baseline.expectation
     plain, everyone = ~channels.total, np.arange(len(names))
-    pairs = zip(signals.signal, signals.present, strict=True)
-    independent = np.array([independent_values(signal[seen]) for signal, seen in pairs])
+    independent = channels.independent
     phased = np.isin(
         everyone, [*expectation.level.profile.columns, *expectation.relation.profile.columns]
     )
@@ -107,7 +105,7 @@ def baseline_notes(lesson: Series, baseline: Baseline, signals: Signals) -> list
         for title, members in groups.items()
         if members.any()
     ]
-    shifts = baseline.statistics.smallest_shift() * channels.scale
+    shifts = baseline.statistics.smallest_shift() * channels.scale / channels.density
     shifts = np.minimum(shifts, (GROSS + 1) * (channels.high - channels.low))
     seen = [
         f"{names[c]} {figures(shifts[c], 10 * shifts[c])}{' a row' * int(channels.total[c])}"

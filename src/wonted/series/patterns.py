@@ -19,6 +19,8 @@ RECENT_ROWS = 24
 HALF_DRIFT = 8
 # A method's alarm beside a sharp fault stands where it stays at this share of its height there.
 HALF_MAXIMUM = 0.5
+# A fault may begin and end this many rows before it is sharp.
+EDGE_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Detail:
         rest = signals.path - explained[:, None] * level.expected
         pairs = zip(rest, signals.present, strict=True)
         independent = np.array([independent_values(x[seen]) for x, seen in pairs])
-        drift = 1 / (1 + (independent / HALF_DRIFT) ** 2)
+        drift = 1 / (1 + (independent / HALF_DRIFT) ** 4)
         drift = np.select(
             [channels.kind == Kind.ANGLE, channels.kind == Kind.MEASUREMENT], [1, drift]
         )
@@ -55,14 +57,21 @@ class Detail:
         extent = np.array([details.min(axis=1), details.max(axis=1)]) / scale
         return cls(explained, drift, trend, scale, extent[..., None].astype(np.float32))
 
+    def rest(self, signals: Signals, level: Residuals) -> Floats:
+        """The signal less what is explained, on the scale of its detail."""
+        explained = self.explained[:, None] * level.expected if self.explained.any() else 0
+        return (signals.path - explained) / self.scale[:, None]
+
     def __call__(self, signals: Signals, level: Residuals) -> Floats:
         """Float32 [channels, rows]."""
-        rest = signals.path
-        if self.explained.any():
-            rest = rest - self.explained[:, None] * level.expected
+        rest, trend = self.rest(signals, level), self.trend / self.scale
         lag = np.maximum(RECENT_ROWS - 1 - signals.age, 0) / 2  # the first rows have less past
-        recent = trailing_mean(rest, signals.stretches, RECENT_ROWS) - self.trend[:, None] * lag
-        return ((rest - self.drift[:, None] * recent) / self.scale[:, None]).astype(np.float32)
+        recent = trailing_mean(rest, signals.stretches, RECENT_ROWS) - trend[:, None] * lag
+        return (rest - self.drift[:, None] * recent).astype(np.float32)
+
+    def doubt(self, signals: Signals, level: Residuals) -> Floats:
+        """How far the signal, less what is explained, may be off for no fault of the machine's."""
+        return np.where(self.explained[:, None], level.doubt, signals.rounding)
 
     def without_chance(self, details: Floats, alarming: Bools) -> Floats:
         """With each lone value held to the taught extent, unless it is `alarming`.
@@ -121,7 +130,7 @@ def _mark_spill(scores: Floats, sharp: Bools, spilled: Bools, reach: int) -> Non
             stop, lowest = edge + 1, scores[edge]
             while stop < min(edge + reach + 1, len(scores)) and not sharp[stop]:
                 stop, lowest = stop + 1, min(lowest, scores[stop])
-            if stop == len(scores) or min(lowest, scores[stop]) < max(
-                HALF_MAXIMUM * scores[edge], 1
-            ):
+            # Beyond the reach nothing is spill, so less is asked of an alarm that gets that far.
+            share = HALF_MAXIMUM if stop < len(scores) and sharp[stop] else HALF_MAXIMUM / 2
+            if stop == len(scores) or min(lowest, scores[stop]) < max(share * scores[edge], 1):
                 spilled[edge + 1 : stop] = True

@@ -56,7 +56,8 @@ class Observation:
             levels = channels.level(signal, c)
         residuals = (signal - expected) / (deviation + 1e-6)
         worst = int(np.abs(residuals).argmax())
-        sums = np.log(scores) + BLAME0, signal, np.square(steps), np.tanh(residuals / BAND)
+        # A broken rule scores just 1, and has its share of the blame too.
+        sums = np.log(scores) + 0.01, signal, np.square(steps), np.tanh(residuals / BAND)
         return cls(
             first=(rows_before + first, series.time_at(first)),
             last=(rows_before + last, series.time_at(last)),
@@ -105,9 +106,6 @@ class Observation:
         return Cause.LIMIT if self.causes[Cause.LIMIT] else Cause(int(self.causes.argmax()))
 
 
-BLAME0 = 0.01
-
-
 def departure(seen: Observation, channels: Channels, c: int) -> float:
     """How many taught ranges it lay outside the taught range. A broken rule counts as a half."""
     outside = max(seen.high - channels.high[c], channels.low[c] - seen.low, 0)
@@ -121,15 +119,10 @@ def signature(blamed: Mapping[int, Observation], channels: int) -> Floats:
     """Which channels alarmed, in which direction and how, as a vector of length 1."""
     traits = np.zeros((channels, 3))
     for c, seen in blamed.items():
-        signs = seen.sums[3] / seen.rows
-        stuck = seen.causes[Cause.STUCK] / seen.rows
-        traits[c] = math.sqrt(seen.rows * max(seen.blame / seen.rows, 0) + seen.rows) * np.array(
-            [SIG0, signs, stuck]
-        )
+        # That it alarmed counts half as much as its direction, so that opposites are unlike.
+        how = 0.5, seen.sums[3] / seen.rows, seen.causes[Cause.STUCK] / seen.rows
+        traits[c] = seen.blame * np.array(how)
     return traits.ravel() / max(float(np.linalg.norm(traits)), 1e-9)
-
-
-SIG0 = 0.5
 
 
 def reason(
@@ -153,7 +146,7 @@ def reason(
         return f"a pulse is overdue: when taught, none took over {baseline.rules.pause[c]:,} rows"
     outside, conditions = _outside(seen, channels, c), _conditions(c, blamed, baseline, names)
     level, expected, deviation = seen.at_peak
-    if conditions and abs(level - expected) > BAND * deviation and seen.cause != Cause.ACTIVITY:
+    if conditions and abs(level - expected) > BAND * deviation:
         unit = BAND * deviation or channels.scale[c]
         got, wanted = (
             figures(level, unit),

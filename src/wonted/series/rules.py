@@ -13,6 +13,7 @@ from wonted.arrays import Bools, Floats, Ints, runs, where
 from wonted.reading.series import Series
 from wonted.reading.stops import Condition
 from wonted.series.channels import PLACES, Channels, Kind, Signals
+from wonted.series.glitches import REGULAR, without_dropouts
 from wonted.series.statistics import Cause
 from wonted.series.windows import count_near
 
@@ -23,8 +24,6 @@ EVENT_ROWS = 16
 # A measurement that may rest longer than this is not noisy enough to tell. No rule looks further
 # ahead. One for a switch or a pulse looks further back.
 AHEAD, BEHIND = 256, 2048
-# Pauses between pulses come like clockwork if they vary by less than this share.
-REGULAR = 0.05
 # A channel has no data where it has under this share of its usual readings.
 SPARSE, SPARSE_ROWS = 0.25, 64
 NEVER = np.iinfo(np.int32).max
@@ -130,7 +129,7 @@ def over_limits(limits: Sequence[Condition], series: Series) -> Bools:
 
 def outages(channels: Channels, series: Series) -> Bools:
     """The missing cells [rows, channels] of long holes, and of rows that have few readings."""
-    missing = np.isnan(series.values) & ~series.off[:, None]
+    missing = np.isnan(without_dropouts(series, channels.dropout).values) & ~series.off[:, None]
     for c in where(missing.any(axis=0)):
         holes = runs(hole := missing[:, c].copy())
         lengths = np.diff(holes).ravel()

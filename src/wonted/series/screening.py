@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from wonted.arrays import Bools, Floats, Ints, rolling_max, runs
+from wonted.arrays import Floats, Ints, rolling_max, runs, where
 from wonted.methods.nearest.series import Nearest
 from wonted.reading.series import Series
-from wonted.series.channels import Channels, Kind
+from wonted.series.channels import Channels
+from wonted.series.glitches import BULK, glitches, longest_dropout
 from wonted.series.model import FEWEST_ROWS, Fitting
-from wonted.series.rules import REGULAR
 
 # A stretch is suspect from this many times the statistic of the bulk of the lesson, and from
 # LEAST, which healthy noise does not reach. It extends as far as it stays at EDGE of that.
@@ -19,9 +19,6 @@ STANDS_OUT, LEAST, EDGE = 4, 10, 0.25
 # In a lesson it must also be one of a kind: one of at most this many in its channel, and this
 # many times as high as anything further than FRINGE_ROWS from them.
 MOST_STRETCHES, ALONE, FRINGE_ROWS = 2, 3, 16
-# A glitch lies this many times the width of its channel's bulk outside it. The bulk leaves out
-# this share at either end.
-WILD, BULK = 10, 0.05
 # With nothing taught, a few steps may be the edges of faults, and more are changes of mode.
 MOST_STEPS = 6
 # What covers more of a lesson than this is no accident.
@@ -48,7 +45,8 @@ class Screened:
 
 def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> Screened:
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
-    wild = np.column_stack([_glitches(values, lesson.off) for values in lesson.values.T])
+    columns = np.where(lesson.off, np.nan, lesson.values.T)
+    wild = np.column_stack([glitches(x) & ((x != 0) | (not longest_dropout(x))) for x in columns])
     if wild.any():
         lesson = replace(lesson, values=np.where(wild, np.nan, lesson.values))
     fitting = Fitting.plain(lesson, kinds)
@@ -71,35 +69,6 @@ def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> S
     culprit = np.where(wild.any(axis=1), wild.argmax(axis=1), culprit)
     spans = runs(culprit >= 0)
     return Screened(screened, spans, [int(np.bincount(culprit[a:b]).argmax()) for a, b in spans])
-
-
-def _glitches(values: Floats, off: Bools) -> Bools:
-    """Wild values that are a logger's mark for a bad reading, or a few lone cells.
-
-    What comes like clockwork, or lasts and varies as a standby pump's current does, is no glitch.
-    """
-    none, known = np.zeros(len(values), bool), values[~np.isnan(values) & ~off]
-    if not len(known):
-        return none
-    low, high = np.quantile(known, [BULK, 1 - BULK])
-    with np.errstate(over="ignore"):
-        wild = (np.abs(values - np.clip(values, low, high)) > WILD * (high - low)) & ~off
-    if low == high or not wild.any():
-        return none
-    visits = runs(wild)
-    pauses = np.diff(visits[:, 0])
-    if len(visits) > MOST_STRETCHES and pauses.std() < REGULAR * pauses.mean():
-        return none
-    marks, counts = np.unique(values[wild], return_counts=True)
-    # A mark has no neighbours: it is further from any other value than the bulk is wide.
-    others = np.unique(known)
-    places = np.searchsorted(others, marks)
-    around = np.r_[-np.inf, others, np.inf]
-    alone = np.minimum(marks - around[places], around[places + 2] - marks) > WILD * (high - low)
-    # A stopped machine reads 0 for a long time, and that is how it runs.
-    stopped = (marks == 0) & (np.diff(visits).mean() > FRINGE_ROWS)
-    lone_cells = wild.sum() == len(visits) <= FRINGE_ROWS / 2
-    return wild if lone_cells else np.isin(values, marks[alone & (counts > 1) & ~stopped])
 
 
 def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[float, int, int]]:
@@ -130,7 +99,10 @@ def _rare_levels(
     lesson: Series, channels: Channels, repeats: bool
 ) -> Iterator[tuple[float, int, int, int]]:
     """Where a channel left its one value, once or twice, which made it look like a switch."""
-    for c in np.flatnonzero((channels.kind == Kind.SWITCH) & ~channels.total).tolist():
+    two_valued = (channels.low < channels.high) & (
+        channels.high - channels.low < 1.5 * channels.quantum
+    )
+    for c in where(two_valued & ~channels.total):
         values, ends = lesson.values[:, c], (channels.low[c], channels.high[c])
         (count, rare), (_, usual) = sorted(((values == end).sum(), end) for end in ends)
         visits = runs(values == rare)

@@ -12,23 +12,30 @@ import numpy as np
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wonted.arrays import Bools, Floats, Ints, where
-from wonted.series.calibration import Calibration
+from wonted.arrays import Bools, Floats, Ints, rolling_max, where
+from wonted.series.calibration import Calibration, rarity
 from wonted.series.channels import Channels, Kind, Signals
-from wonted.series.windows import sustained
+from wonted.series.patterns import Detail
+from wonted.series.windows import mean_where, sustained
 
 SPANS = (1, 4, 16, 64)
-# Over several rows, a residual counts up to this many times its taught root mean square.
-CLIPPED_AT = 4
 # In standard deviations of the channel: how far even an exact relation may be off.
-RESOLUTION = 0.2
+RESOLUTION = 0.15
+# In those of a residual: a machine's level wanders by this much more than any lesson shows.
+WANDER = 1.5
+# A level whose lesson holds this many independent values has twice the limit. A slow drift holds
+# two or three, and two such seem related whether they are or not (Granger and Newbold 1974).
+DRIFT_DOUBLED_AT = 25
 # A row is predicted from so many before it. An edge disturbs as many rows after it.
 ORDER = 6
+# Real signals make harmless jumps that no lesson held, so activity has this much more room.
+ACTIVITY_WIDER = 1.3
 FITTED_ROWS = 20_000
 # In taught ranges: a value this far outside alarms, however little else is known of its channel.
 GROSS = 2.9
-# In a pool, a channel counts up to this many times its taught root mean square.
-POOLED_UP_TO = 6
+# In a pool, a channel counts up to this many times its usual size, so that it takes several. The
+# pool's margin is this over the root of their number, counted from 3 to 16.
+POOLED_UP_TO, POOL_MARGIN = 6, 2.0
 
 
 class Cause(IntEnum):
@@ -59,24 +66,40 @@ class Activity:
     """[channels, ORDER + 1]."""
     offset: Floats
     usual: Floats
+    gain: Floats
+    """The most that an error of 1 in the signal can add."""
 
     @classmethod
-    def fit(cls, signals: Signals, details: Floats) -> Self:
-        count = len(details)
-        filters, offset = np.zeros((count, ORDER + 1), np.float32), np.zeros(count, np.float32)
-        filters[:, -1], follows = 1, cls.follows(signals)
-        for c, detail in enumerate(details):
+    def fit(
+        cls, signals: Signals, rest: Floats, doubt: Floats, detail: Detail
+    ) -> tuple[Self, Floats]:
+        """The predictor, and the activity of each half of the lesson by the other half's."""
+        follows = cls.follows(signals)
+        early = follows.cumsum(axis=1) <= follows.sum(axis=1, keepdims=True) / 2
+        halves = (cls._of(rest, follows & half, detail)(rest, doubt) for half in (~early, early))
+        return cls._of(rest, follows, detail), np.where(early, *halves)
+
+    @classmethod
+    def _of(cls, rest: Floats, follows: Bools, detail: Detail) -> Self:
+        """As far as a channel drifts, it is its steps that are predicted and not its level."""
+        filters, offset = (
+            np.zeros((len(rest), ORDER + 1), np.float32),
+            np.zeros(len(rest), np.float32),
+        )
+        for c in where(follows.sum(axis=1) > ORDER):
             [rows] = follows[c].nonzero()
-            if len(rows) > ORDER:
-                picked = rows[:: len(rows) // FITTED_ROWS + 1] - ORDER
-                windows = sliding_window_view(detail, ORDER + 1)[picked].astype(np.float64)
-                # The ridge keeps a very smooth channel from magnifying its own rounding.
-                precision = np.linalg.inv(np.cov(windows.T) + 1e-4 * np.eye(ORDER + 1))
-                filters[c] = precision[-1] / precision[-1, -1]
-                offset[c] = (windows @ filters[c]).mean()
-        errors = _errors(details, filters, offset)
-        usual = (errors * follows).sum(axis=1) / np.maximum(follows.sum(axis=1), 1)
-        return cls(filters, offset, usual.astype(np.float32))
+            windows = sliding_window_view(rest[c], ORDER + 1)[
+                rows[:: len(rows) // FITTED_ROWS + 1] - ORDER
+            ]
+            steps = np.eye(ORDER, ORDER + 1, 1) - detail.drift[c] * np.eye(ORDER, ORDER + 1)
+            # The ridge keeps a very smooth channel from magnifying its own rounding.
+            precision = np.linalg.inv(np.cov(steps @ windows.T) + 1e-4 * np.eye(ORDER))
+            filters[c] = precision[-1] / precision[-1, -1] @ steps
+            offset[c] = (windows @ filters[c]).mean()
+        errors = _errors(rest, filters, offset)
+        usual = mean_where(errors, follows)
+        gain = np.abs(filters).sum(axis=1) / detail.scale
+        return cls(filters, offset, usual.astype(np.float32), gain.astype(np.float32))
 
     @staticmethod
     def follows(signals: Signals) -> Bools:
@@ -86,22 +109,22 @@ class Activity:
             follows[:, lag:] &= signals.present[:, :-lag]
         return follows
 
-    def __call__(self, signals: Signals, details: Floats) -> Floats:
-        rounding = signals.rounding * np.abs(self.filters).sum(axis=1, keepdims=True)
-        errors = _errors(details, self.filters, self.offset)
-        return np.maximum(errors - rounding, 0) - self.usual[:, None]
+    def __call__(self, rest: Floats, doubt: Floats) -> Floats:
+        """What the `doubt` in a row and those before it could account for does not count."""
+        errors = _errors(rest, self.filters, self.offset)
+        if doubt.any():
+            errors = np.maximum(errors - rolling_max(doubt.T, ORDER, 0).T * self.gain[:, None], 0)
+        return errors - self.usual[:, None]
 
 
 @dataclass(frozen=True)
 class Statistics:
     """All that turns residuals and a method's statistic into scores."""
 
-    size: Floats
-    """[RESIDUALS, channels]: the root mean square of held-out residuals, or 0 for one not used."""
     spans: Calibration
     """[RESIDUALS, SPANS, channels]."""
     unit: Floats
-    """[RESIDUALS, SPANS, channels]: the root mean square of held-out scores."""
+    """[RESIDUALS, SPANS, channels]: what counts as 1 in a pool. Infinite for what takes no part."""
     pool: Calibration
     """[RESIDUALS, SPANS]."""
     gross: Calibration
@@ -114,94 +137,87 @@ class Statistics:
         channels: Channels,
         signals: Signals,
         residuals: Floats,
-        used: Bools,
+        related: Bools,
         pattern: Floats,
         resolution: float,
     ) -> Self:
         """From held-out `residuals` [RESIDUALS, channels, rows] and the method's statistic."""
-        known = _known(signals)
-        used = used & known.any(axis=2)
-        squares = (np.square(residuals) * known).sum(axis=2) / np.maximum(known.sum(axis=2), 1)
-        # A count or a switch moves by whole steps, and one more than was taught is no surprise.
-        step = np.where(channels.kind == Kind.CONSTANT, 0, channels.quantum / channels.scale)
-        size = (
-            used * np.maximum(np.sqrt(squares), np.maximum(step, RESOLUTION) / CLIPPED_AT * 2)
-        ).astype(np.float32)
-        statistics = _over_spans(residuals, known, signals.stretches, size)
-        missing = ~(known & used[..., None])[:, None]
-        floor = np.maximum(RESOLUTION, 1.5 * step / np.sqrt(SPANS)[:, None])
-        floor = np.broadcast_to(floor, statistics.shape[:-1])
-        tests = int(used.sum()) * len(SPANS) + len(channels.columns) + 1
-        spans = Calibration.of(np.where(missing, np.nan, statistics), floor, tests)
+        known, moving = _known(signals), channels.judged & (channels.kind != Kind.CONSTANT)
+        used = np.repeat((known.any(axis=2) & moving)[:, None], len(SPANS), axis=1)
+        # Two sensors seldom read the very same instant, so one row off their relation means little.
+        used[Cause.RELATION] &= related & (np.array(SPANS) > 1)[:, None]
+        tests = int(used.sum()) + len(channels.columns) + 1
+        statistics = _over_spans(residuals, known, signals.stretches, used)
 
-        scores = spans(statistics)
-        count = np.maximum(known.sum(axis=2), 1)[:, None]
-        unit = np.sqrt((np.square(scores) * ~missing).sum(axis=3) / count) + UNIT_FLOOR
-        unit = np.where((used & channels.patterned)[:, None], unit, np.inf).astype(np.float32)
-        pooled = np.where(signals.present.any(axis=0), _pooled(scores, unit), np.nan)
-        pooled[np.isfinite(unit).sum(axis=2) < 2] = np.nan
-        pool = Calibration.of(
-            pooled, np.full(pooled.shape[:2], POOL_RES), POOL_TESTS * pooled[..., 0].size
+        longer = (np.array(SPANS) > 1)[:, None]
+        size = np.sqrt(mean_where(np.square(residuals), known))[:, None]
+        # A count or a switch moves by whole steps, and one more than was taught is no surprise.
+        step = channels.quantum / channels.scale * moving
+        margin = np.maximum(
+            RESOLUTION + WANDER * size * longer, 1.5 * step / np.sqrt(SPANS)[:, None]
         )
+        margin *= np.where(longer, channels.density, 1)
+        wider = np.ones(used.shape)
+        wider[: Cause.ACTIVITY] += DRIFT_DOUBLED_AT / channels.independent
+        wider[Cause.ACTIVITY] = ACTIVITY_WIDER
+        counted = known[:, None] & used[..., None]
+        spans = Calibration.of(np.where(counted, statistics, np.nan), margin, tests, wider)
+
+        usual = np.sqrt(mean_where(np.square(statistics), counted)) + RESOLUTION / 2
+        usual = np.where(used & channels.patterned, usual, np.inf).astype(np.float32)
+        members = np.isfinite(usual).sum(axis=2)
+        counted = signals.present.any(axis=0) & (members > 2)[..., None]
+        pooled = np.where(counted, _pooled(_parts(statistics, usual), members), np.nan)
+        pool = Calibration.of(pooled, POOL_MARGIN / np.sqrt(members.clip(1, 16)), members.size)
 
         extent = channels.scaled(channels.high) - channels.scaled(channels.low)
-        limit = np.where(channels.judged & (channels.kind != Kind.CONSTANT), GROSS * extent, np.inf)
-        gross = Calibration(0 * extent, np.maximum(limit, step / 2 + 1e-6).astype(np.float32))
-        least = np.full(len(pattern), resolution)
-        return cls(size, spans, unit, pool, gross, Calibration.of(pattern, least, tests))
+        gross = np.where(moving, np.maximum(GROSS * extent, step / 2 + 1e-6), np.inf)
+        return cls(
+            spans,
+            (usual * wider).astype(np.float32),
+            pool,
+            Calibration(0 * extent, gross.astype(np.float32)),
+            Calibration.of(pattern, resolution * rarity(tests), tests),
+        )
 
     def __call__(self, channels: Channels, signals: Signals, residuals: Floats) -> Floats:
         """Scores [len(CAUSES), channels, rows]. They are signed, and the method's are 0 yet."""
-        known = _known(signals)
-        scores = np.empty((len(CAUSES), *signals.signal.shape), np.float32)
-        own = scores[:-3].reshape(RESIDUALS, len(SPANS), *signals.signal.shape)
-        own[:] = self.spans(_over_spans(residuals, known, signals.stretches, self.size))
-        scores[-3] = self._shares(own)
-        scores[-2] = self.gross(
-            signals.signal - channels.within_range(signals.signal, signals.rounding)
-        )
+        used, signal = np.isfinite(self.spans.limit), signals.signal
+        statistics = _over_spans(residuals, _known(signals), signals.stretches, used)
+        scores = np.zeros((len(CAUSES), *signal.shape), np.float32)
+        scores[:-3] = self.spans(statistics).reshape(-1, *signal.shape)
+        scores[-3] = self._shares(statistics)
+        scores[-2] = self.gross(signal - channels.within_range(signal, signals.rounding))
         for c in where(channels.kind == Kind.CONSTANT):
             # It has no range to measure a move by, and a zero has no size either.
-            moved = signals.signal[c]
-            scores[-2, c] = np.sign(moved) * (
-                1 + np.log10(1 + np.abs(moved) * bool(channels.centre[c]))
-            )
-        scores[-1] = 0
+            size = np.abs(signal[c]) * bool(channels.centre[c])
+            scores[-2, c] = np.sign(signal[c]) * (1 + np.log10(1 + size))
         scores *= signals.present
         return scores
 
     def smallest_shift(self) -> Floats:
-        """For each channel, the least lasting shift of its signal that would alarm."""
-        limits = self.spans.limit[: Cause.ACTIVITY]
-        reachable = limits < CLIPPED_AT * self.size[: Cause.ACTIVITY, None]
-        reachable[:, 0] = True
-        return np.where(reachable, limits, np.inf).min(axis=(0, 1))
+        """For each channel, the least lasting shift of its signal that alarms by its level."""
+        return self.spans.limit[: Cause.ACTIVITY].min(axis=(0, 1))
 
-    def _shares(self, scores: Floats) -> Floats:
-        """The pool's score, given to each channel by its part in it."""
-        shares = np.zeros(scores.shape[2:], np.float32)
-        if np.isinf(self.pool.limit).all():
-            return shares
-        pooled = self.pool(_pooled(scores, self.unit))
+    def _shares(self, statistics: Floats) -> Floats:
+        """The pools' scores, given to each channel by its part in them."""
+        shares = np.zeros(statistics.shape[2:], np.float32)
         for index in zip(*np.isfinite(self.pool.limit).nonzero(), strict=True):
-            parts = np.abs(scores[index]) / self.unit[index][:, None]
-            parts *= pooled[index] / np.maximum(parts.max(axis=0), 1e-9)
+            parts = _parts(statistics[index], self.unit[index])
+            pooled = _pooled(parts, np.isfinite(self.unit[index]).sum())
+            pooled = (pooled - self.pool.zero[index]) / self.pool.limit[index]
+            parts *= pooled / np.maximum(parts.max(axis=0), 1e-9)
             np.maximum(shares, parts, out=shares)
         return shares
 
 
-UNIT_FLOOR = 0.02
-POOL_RES = 0.7
-POOL_TESTS = 1
-
-
 @njit(cache=True, nogil=True)
-def _errors(detail: Floats, filters: Floats, offset: Floats) -> Floats:
-    errors = np.zeros_like(detail)
-    for channel in range(len(detail)):
+def _errors(rest: Floats, filters: Floats, offset: Floats) -> Floats:
+    errors = np.zeros(rest.shape, np.float32)
+    for channel in range(len(rest)):
         error = errors[channel, ORDER:]
         for lag in range(ORDER + 1):
-            earlier, weight = detail[channel, lag:], filters[channel, lag]
+            earlier, weight = rest[channel, lag:], filters[channel, lag]
             for row in range(len(error)):
                 error[row] += weight * earlier[row]
         for row in range(len(error)):
@@ -213,23 +229,24 @@ def _known(signals: Signals) -> Bools:
     return np.array([signals.present, signals.present, Activity.follows(signals)])
 
 
-def _over_spans(residuals: Floats, known: Bools, stretches: Ints, size: Floats) -> Floats:
-    """[RESIDUALS, SPANS, channels, rows]."""
+def _over_spans(residuals: Floats, known: Bools, stretches: Ints, used: Bools) -> Floats:
+    """[RESIDUALS, SPANS, channels, rows]; 0 for a residual that is not `used` at all."""
     statistics = np.zeros((RESIDUALS, len(SPANS), *residuals.shape[1:]), np.float32)
-    for index in where(size.any(axis=1)):
+    for index in where(used.any(axis=(1, 2))):
         statistics[index, 0] = residuals[index] * known[index]
-        for place, rows in enumerate(SPANS[1:], 1):
-            most = CLIPPED_AT * size[index]
-            statistics[index, place] = sustained(
-                residuals[index], known[index], stretches, rows, most
-            )
+        sustained(
+            residuals[index], known[index], stretches, np.array(SPANS[1:]), statistics[index, 1:]
+        )
     # A channel that turns calmer is left to the method and to the rule for stuck ones.
     np.maximum(statistics[Cause.ACTIVITY], 0, out=statistics[Cause.ACTIVITY])
     return statistics
 
 
-def _pooled(scores: Floats, unit: Floats) -> Floats:
-    """[RESIDUALS, SPANS, rows]: the root mean square over channels, each in its own unit."""
-    parts = np.minimum(np.abs(scores) / unit[..., None], POOLED_UP_TO)
-    count = np.maximum(np.isfinite(unit).sum(axis=2), 1)
-    return np.sqrt(np.square(parts).sum(axis=2) / count[..., None]).astype(np.float32)
+def _parts(statistics: Floats, unit: Floats) -> Floats:
+    return np.abs(statistics) / unit[..., None]
+
+
+def _pooled(parts: Floats, members: Ints) -> Floats:
+    """The root mean square over the channels of parts [..., channels, rows]."""
+    squares = np.square(np.minimum(parts, POOLED_UP_TO)).sum(axis=-2)
+    return np.sqrt(squares / np.maximum(members, 1)[..., None].astype(np.float32))

@@ -25,39 +25,33 @@ def trailing_mean(values: Floats, stretches: Ints, rows: int) -> Floats:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def sustained(values: Floats, known: Bools, stretches: Ints, rows: int, most: Floats) -> Floats:
-    """The smaller of the means of the `rows` that end at a row and of those that begin at it.
+def sustained(values: Floats, known: Bools, stretches: Ints, spans: Ints, out: Floats) -> None:
+    """For each span, the smaller of the means of the rows that end at a row and that begin at it.
 
     It is 0 where they differ in sign. So a shift shows in its own rows and in no others, however
-    long the window. Values count up to `most` [channels], so one spike makes no shift. A mean of
-    fewer known rows is shrunk to the standard error of a full one.
+    long the span. A median of five rows comes first, so that a spike makes no shift, and rows that
+    are not `known` or lie beyond the stretch count as 0. `out` is [spans, channels, rows].
     """
-    result = np.zeros_like(values)
-    weights = 1 / np.sqrt(rows * np.maximum(np.arange(rows + 1), 1))
-    # Running sums, padded so that no window needs a test for the ends.
-    sums = np.zeros(values.shape[1] + 2 * rows)
-    counts = np.zeros(len(sums), np.uint32)
+    longest = spans.max()
+    padded = np.zeros(values.shape[1] + 4, values.dtype)
+    sums = np.zeros(values.shape[1] + 2 * longest)
     for channel in range(len(values)):
-        bound = most[channel]
         for start, stop in stretches:
-            x, seen = values[channel, start:stop], known[channel, start:stop]
-            total, count = 0.0, 0
-            later_sums, later_counts = sums[rows:], counts[rows:]
-            for row in range(len(x)):
-                total += min(max(x[row], -bound), bound) * seen[row]
-                count += seen[row]
-                later_sums[row], later_counts[row] = total, count
-            later_sums[len(x) : len(x) + rows] = total
-            later_counts[len(x) : len(x) + rows] = count
-            before_sums, before_counts = sums[rows - 1 :], counts[rows - 1 :]
-            last_sums, last_counts = sums[2 * rows - 1 :], counts[2 * rows - 1 :]
-            out = result[channel, start:stop]
-            for row in range(len(x)):
-                back = (later_sums[row] - sums[row]) * weights[later_counts[row] - counts[row]]
-                ahead = last_sums[row] - before_sums[row]
-                ahead *= weights[last_counts[row] - before_counts[row]]
-                out[row] = max(min(back, ahead), 0) + min(max(back, ahead), 0)
-    return result
+            count, seen = stop - start, known[channel, start:stop]
+            padded[2 : count + 2], padded[count + 2 : count + 4] = values[channel, start:stop], 0
+            total, later = 0.0, sums[longest:]
+            for row in range(count):
+                a, b, c, d = padded[row], padded[row + 1], padded[row + 3], padded[row + 4]
+                low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
+                total += max(min(low, high), min(max(low, high), padded[row + 2])) * seen[row]
+                later[row] = total
+            later[count : count + longest] = total
+            for index, span in enumerate(spans):
+                first, before = sums[longest - span :], sums[longest - 1 :]
+                last, result = sums[longest + span - 1 :], out[index, channel, start:stop]
+                for row in range(count):
+                    back, ahead = later[row] - first[row], last[row] - before[row]
+                    result[row] = (max(min(back, ahead), 0) + min(max(back, ahead), 0)) / span
 
 
 def count_near(marked: Bools, before: int, after: int) -> Ints:

@@ -25,7 +25,7 @@ class FaultsWouldPassError(WontedError):
 
 def with_fault(task: Task, name: str | None, source: Any, selection: Mapping[str, Any]) -> Change:
     """The change that keeps one more known fault. One name may serve several."""
-    examples = task_kind(task.settings.kind).read_lesson(source, task.settings, selection)[1]
+    examples = task_kind(task.settings.kind).read_lesson(source, task.settings, selection, True)[1]
     content = pack(examples.arrays)
     fault = Fault.of(name or f"fault {len(task.faults) + 1}", examples, digest_of(content))
     same = [other for other in task.faults if other.digest == fault.digest]

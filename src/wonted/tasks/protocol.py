@@ -95,12 +95,12 @@ class TaskKind(Protocol):
         """The input of each task that one `learn` call teaches, and the options for all of them."""
 
     def read_lesson(
-        self, source: Any, settings: Settings, selection: Mapping[str, Any]
+        self, source: Any, settings: Settings, selection: Mapping[str, Any], faulty: bool = False
     ) -> tuple[Settings, Material, list[str]]:
         """The settings with whatever a first lesson settles, the lesson, and notes on reading it.
 
         Settings that are settled already come back equal. Arrays named "around/..." are kept only
-        with a correction or a known fault.
+        with a correction or a known fault, whose examples are read as `faulty`.
         """
 
     def with_options(self, settings: Settings, options: Mapping[str, Any]) -> Settings:

@@ -1,0 +1,188 @@
+"""Machines that are judged by their load, their weather, their calendar and their cycle."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.signals import overlapping
+from wonted import Detector
+from wonted.demo.machines import turbine
+from wonted.series.windows import sustained
+
+BEARING, WIND, AMBIENT = "Bearing (°C)", "Wind (m/s)", "Ambient (°C)"
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(7)
+
+
+def taught(rows, **options):
+    detector = Detector()
+    detector.notes = " ".join(detector.learn("a", rows, **options).notes["a"])
+    return detector
+
+
+def streamed(detector, rows):
+    stream = detector.stream("a")
+    updates = [stream.push(rows[first : first + 170]) for first in range(0, len(rows), 170)]
+    return np.concatenate([update.scores for update in [*updates, stream.close()]])
+
+
+@pytest.fixture(scope="module")
+def machine():
+    return turbine()
+
+
+@pytest.fixture(scope="module")
+def mast(machine):
+    return taught(machine.healthy, context=machine.context)
+
+
+def test_a_value_within_its_range_alarms_where_it_is_wrong_for_the_conditions(machine, mast):
+    result = mast.check(machine.later)
+    (incident,) = result.incidents
+    assert incident.channels == (BEARING,)
+    assert result.alarms[machine.labels].mean() > 0.95
+    assert re.match(
+        r"Bearing \(°C\): [\d.]+, expected [\d.]+ ± [\d.]+ for this \w", incident.reason
+    )
+    assert result.expected.columns.equals(result.channel_scores.columns)
+    off = machine.later[BEARING] - result.expected[BEARING]
+    assert off[~machine.labels].abs().mean() < 1
+    assert off[machine.labels].mean() == pytest.approx(9, abs=1)
+    assert_allclose(streamed(mast, machine.later), result.scores, atol=1e-3)
+
+
+def test_context_never_alarms_and_weather_that_was_not_taught_is_reported(machine, mast):
+    summer = machine.later[:1000].copy()
+    summer[[AMBIENT, BEARING]] += 30
+    result = mast.check(summer)
+    assert result.incidents == []
+    assert re.search(r"Ambient.* far outside .* teach those rows", " ".join(result.notes))
+    summer.loc[500:507, [BEARING, WIND]] = 600
+    assert [i.channels for i in mast.check(summer).incidents] == [(BEARING,)]
+
+
+def test_learn_suggests_what_looks_like_context(machine):
+    assert f"keep from alarming: {AMBIENT}" in taught(machine.healthy[:500]).notes
+
+
+def test_missing_inputs_make_no_alarm_and_drop_outs_spoil_no_fit(machine, mast, random):
+    later = machine.later.copy()
+    later.loc[300:600, WIND] = later.loc[500:900, "Power (kW)"] = np.nan
+    assert [i.channels for i in mast.check(later).incidents if i.kind != "no_data"] == [(BEARING,)]
+    lesson = machine.healthy.copy()
+    lesson.loc[random.choice(len(lesson), 40), lesson.columns[1:]] = 0
+    alarms = taught(lesson, context=machine.context).check(machine.later).alarms
+    assert alarms[machine.labels].mean() > 0.8
+
+
+def test_wear_in_many_channels_alarms_before_any_one_would(random):
+    detector, rows = taught(random.normal(size=(3000, 20))), random.normal(size=(1500, 20))
+    rows[500:, 0] += 0.6
+    assert detector.check(rows).incidents == []
+    rows[500:, 1:] += 0.6
+    assert detector.check(rows).alarms[600:1400].mean() > 0.9
+
+
+def test_a_lesson_with_fewer_rows_than_channels_makes_no_false_alarm(random):
+    rows = random.normal(size=(600, 150))
+    assert taught(rows[:100]).check(rows[100:]).incidents == []
+
+
+def working_week(weeks, step, random):
+    times = pd.date_range(
+        "2026-03-01", periods=weeks * (pd.Timedelta("7D") // pd.Timedelta(step)), freq=step
+    )
+    working = ~times.day_of_week.isin([4, 5]) & (times.hour >= 8) & (times.hour < 18)
+    return pd.DataFrame({"kW": random.normal(20, 2, len(times)) + 60 * working}, times)
+
+
+@pytest.mark.parametrize("step", ["2min", "7min", "1h"])
+@pytest.mark.parametrize(("day", "load"), [("2026-03-25", -60), ("2026-03-27", 60)])
+def test_a_dead_working_day_and_load_on_a_day_of_rest_alarm(step, day, load, random):
+    rows = working_week(4, step, random)
+    detector, later = taught(rows[:"2026-03-21"]), rows["2026-03-22":].copy()
+    assert detector.check(later).incidents == []
+    later.loc[f"{day} 08:00" : f"{day} 17:59"] += load
+    (incident,) = detector.check(later).incidents
+    assert str(incident.start.date()) == day
+    assert "time of day and day of the week" in incident.reason
+
+
+@pytest.mark.parametrize("step", ["30s", "5min"])
+def test_a_daily_job_that_stops_alarms_when_it_was_due(step, random):
+    times = pd.date_range("2026-03-01", "2026-03-12", freq=step, tz="Europe/Berlin")
+    job = (times.hour == 6) & (times.minute < 30) & (times.day != 10)
+    rows = pd.DataFrame({"cpu": random.normal(10, 1, len(times)) + 60 * job}, times)
+    incident = taught(rows[:"2026-03-08"]).check(rows["2026-03-09":]).incidents[0]
+    assert abs(incident.start - pd.Timestamp("2026-03-10 06:00", tz=times.tz)) <= 3 * pd.Timedelta(
+        step
+    )
+
+
+@pytest.mark.parametrize("period", [144, 288, 500])
+def test_a_skipped_pulse_alarms_without_any_times(period, random):
+    values = random.normal(size=14 * period) + 50 * (np.arange(14 * period) % period < 3)
+    detector = taught(values[: 8 * period])
+    assert detector.check(values).incidents == []
+    values[11 * period : 11 * period + 3] -= 50
+    (incident,) = detector.check(values).incidents
+    assert abs(incident.start_row - 11 * period) <= 3
+
+
+def press(lengths, random, weak=()):
+    """A force that rises and falls in each cycle. In a weak one it has the same shape, but late."""
+    phases = [np.arange(n) / n - 0.06 * (cycle in weak) for cycle, n in enumerate(lengths)]
+    force = 100 * np.exp(-(((np.concatenate(phases) - 0.4) / 0.12) ** 2))
+    stroke = np.concatenate([np.arange(n) / n for n in lengths])
+    cycles = np.repeat(np.arange(len(lengths)), lengths)
+    noise = random.normal(0, [[1], [0.01]], (2, len(force)))
+    return pd.DataFrame({"force": force + noise[0], "stroke": stroke + noise[1], "part": cycles})
+
+
+@pytest.mark.parametrize("cycle", [60, "part"])
+def test_each_cycle_is_compared_with_the_taught_one_wherever_a_file_begins(cycle, random):
+    lengths = np.full(70, 60) if cycle == 60 else random.integers(52, 68, 70)
+    options = {"cycle": cycle, "ignore": ["part"] if cycle == 60 else []}
+    detector = taught(press(lengths[:40], random), **options)
+    assert detector.check(press(lengths[40:], random)[17:-23]).incidents == []
+    later = press(lengths[40:], random, weak=[12])[17:-23]
+    result = detector.check(later)
+    assert list(result.channel_scores) == ["force", "stroke"]
+    assert {*later["part"][result.alarms]} <= {11, 12, 13}
+    assert (later["part"][result.alarms] == 12).sum() > 10
+    assert "point in the cycle" in result.incidents[0].reason
+    assert_allclose(streamed(detector, later), result.scores, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("wind_direction_deg", None), ("Vane", "Vane=angle")])
+def test_an_angle_is_judged_alike_at_north_and_at_south(name, kind, random):
+    turns = random.normal(0, 3, 3000)
+    turns[2500:2520] += 180
+    results = []
+    for heading in (358, 178):
+        rows = pd.DataFrame({name: (turns + heading) % 360})
+        results.append(taught(rows[:2000], kind=kind).check(rows))
+        assert overlapping(results[-1].incidents, slice(2500, 2520)) == results[-1].incidents != []
+    assert_allclose(results[0].scores[:2400], results[1].scores[:2400], atol=1e-3)
+    assert (results[0].alarms == results[1].alarms).all()
+
+
+def test_sustained_means_match_their_definition(random):
+    values, known = random.normal(1, 2, (2, 90)), random.random((2, 90)) < 0.9
+    stretches, spans, fast = np.array([[0, 50], [53, 90]]), np.array([4, 16]), np.zeros((2, 2, 90))
+    sustained(values, known, stretches, spans, fast)
+    for index, channel, row in np.ndindex(fast.shape):
+        start, stop = stretches[int(row >= 50)]
+        padded, span, at = np.pad(values[channel, start:stop], 2), spans[index], row - start
+        medians = [np.median(padded[n : n + 5]) for n in range(stop - start)] * known[
+            channel, start:stop
+        ]
+        means = medians[max(at - span + 1, 0) : at + 1].sum(), medians[at : at + span].sum()
+        plain = min(means, key=abs) / span * (np.prod(means) > 0) if at >= 0 else 0
+        assert fast[index, channel, row] == pytest.approx(plain)
