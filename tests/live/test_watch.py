@@ -7,10 +7,10 @@ import threading
 import pytest
 from typer.testing import CliRunner
 
-from tests.live.conftest import outline
+from tests.live.conftest import in_a_thread, outline
 from wonted import WontedError
 from wonted.cli import app
-from wonted.live.sources.folder import DropFolder
+from wonted.live.sources.folder import DropFolder, watch_folder
 from wonted.live.sources.lines import watch_lines
 
 TEXTS = {
@@ -116,3 +116,12 @@ def test_a_file_waits_for_its_writer_however_long_that_pauses(monitor, faulty, e
         file.write(text[len(text) // 2 :])
     sweep(folder)
     assert [event.kind for event in events] == ["found"]
+
+
+def test_a_watched_folder_names_what_it_skips(monitor, faulty, events, tmp_path, until):
+    (drop := tmp_path / "drop").mkdir()
+    (drop / "manual.pdf").write_text("x")
+    faulty.to_csv(drop / "monday.csv", index=False)
+    with in_a_thread(watch_folder, drop, monitor, "pump", settle=0) as said:
+        until(lambda: events)
+    assert "manual.pdf" in said[1]

@@ -15,7 +15,7 @@ from wonted.live.checks import Checked, checked_in, keep
 from wonted.live.journal import unreadable
 from wonted.live.monitor import Monitor
 from wonted.phrases import counted
-from wonted.reading.files import readable_files
+from wonted.reading.files import readable_files, skipped_notes
 from wonted.store.chores import Chores, mark_of
 from wonted.store.database import StoreError
 
@@ -33,6 +33,8 @@ def watch_folder(
 ) -> None:
     dropped = DropFolder(folder, monitor, task, settle, warn)
     warn(f"Watching {folder.resolve()}.")
+    for note in skipped_notes(folder, readable_files(folder)):
+        warn(f"note: {note}")
     while not stop.wait(POLL_SECONDS):
         for file in takewhile(lambda _: not stop.is_set(), dropped.finished_files()):
             dropped.check(file)
