@@ -30,7 +30,9 @@ def searching(rows: int, taught: int) -> float:
     lesson, products = np.array([[0, taught]]), 0
     for size in windows.sizes_for(lesson, windows.SIZES[-1]):
         features = 2 * views.LEVEL_FEATURES + 2 * min(size, views.SHAPE_FEATURES)
-        pairs = len(windows.grid(rows, size)) * len(windows.first_references(lesson, size))
+        pairs = len(windows.grid(np.array([[0, rows]]), size)) * len(
+            windows.first_references(lesson, size)
+        )
         products += CHANNELS * pairs * features
     square = np.ones((SIDE, SIDE), np.float32)
     return products / SIDE**3 * seconds(lambda: square @ square, 5)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
-from wonted.arrays import Arrays, Floats
+from wonted.arrays import Arrays, Floats, Ints
 
 Examples = TypeVar("Examples")
 HeldOut = TypeVar("HeldOut")
@@ -111,6 +111,14 @@ class Extending(Protocol):
 
         A group is learned by extending an empty state with each of its tasks in turn.
         """
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """A series scorer that takes many segments at once, which is quicker where they are short."""
+
+    def over(self, channels: Floats, segments: Ints) -> Floats:
+        """Raw scores [channels, rows] of the half-open `segments` [n, 2], and NaN between them."""
 
 
 @runtime_checkable

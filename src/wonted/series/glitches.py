@@ -40,7 +40,7 @@ def glitches(values: Floats) -> Bools:
 
 
 def longest_dropout(values: Floats) -> int:
-    """Where a lesson's wild zeros recur: up to how many rows such zeros are missing data. Else 0."""
+    """Up to how many rows zeros are missing data, where a lesson has wild ones that recur."""
     zeros = runs(values == 0)
     if len(zeros) < RECURS or not glitches(values)[zeros[0, 0]]:
         return 0

@@ -13,11 +13,11 @@ import numpy as np
 
 from wonted.arrays import Arrays, Bools, Floats, Ints, from_arrays, to_arrays
 from wonted.errors import WontedError
-from wonted.methods.protocol import Context, Learned, Lesson, SeriesScorer
+from wonted.methods.protocol import Batching, Context, Learned, Lesson, SeriesScorer
 from wonted.progress import track
 from wonted.reading.series import Series
 from wonted.reading.stops import Condition
-from wonted.series.calibration import unusual
+from wonted.series.calibration import USUAL, unusual
 from wonted.series.channels import Channels, Kind, Signals
 from wonted.series.corrections import BESIDE_ROWS, Corrections
 from wonted.series.expected import Expectation, Residuals
@@ -25,7 +25,6 @@ from wonted.series.patterns import EDGE_ROWS, RECENT_ROWS, Detail, confine
 from wonted.series.phase import Phase
 from wonted.series.rules import Rules, outages, over_limits
 from wonted.series.statistics import (
-    ACTIVITY_WIDER,
     CAUSES,
     ORDER,
     SPANS,
@@ -266,13 +265,16 @@ class Model:
         scores = baseline.statistics(channels, signals, residuals)
         broken = baseline.rules(channels, signals)
         sharp = (np.abs(scores[:-1]).max(axis=0) >= 1) | (broken > 0)
-        sharp |= scores[Cause.ACTIVITY * len(SPANS)] * ACTIVITY_WIDER >= 1  # an edge, if no alarm
+        sharp |= scores[Cause.ACTIVITY * len(SPANS)] >= USUAL  # an edge, if not an alarm
 
         pattern, context = np.full(details.shape, np.nan, np.float32), self._own_context
         if self.scorer:
-            rows = baseline.detail.without_chance(details, sharp)[channels.columns].T
-            for start, stop in signals.stretches.tolist():
-                pattern[channels.columns, start:stop] = self.scorer(rows[start:stop]).T
+            rows = baseline.detail.without_chance(details, sharp)[channels.columns]
+            if isinstance(self.scorer, Batching):
+                pattern[channels.columns] = self.scorer.over(rows, signals.stretches)
+            else:
+                for start, stop in signals.stretches.tolist():
+                    pattern[channels.columns, start:stop] = self.scorer(rows[:, start:stop].T).T
             pattern = pattern if at_least is None else np.fmax(pattern, at_least)
             pattern[~baseline.detail.trusted(channels, signals, level, context)] = np.nan
         scores[-1] = np.fmax(baseline.statistics.pattern(pattern), 0)

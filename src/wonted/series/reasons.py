@@ -103,7 +103,8 @@ class Observation:
     @property
     def cause(self) -> Cause:
         """The user's limit if it was ever passed, and otherwise the commonest."""
-        return Cause.LIMIT if self.causes[Cause.LIMIT] else Cause(int(self.causes.argmax()))
+        counts = self.causes.tolist()
+        return Cause.LIMIT if counts[Cause.LIMIT] else Cause(counts.index(max(counts)))
 
 
 def departure(seen: Observation, channels: Channels, c: int) -> float:

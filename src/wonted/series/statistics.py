@@ -28,8 +28,6 @@ WANDER = 1.5
 DRIFT_DOUBLED_AT = 25
 # A row is predicted from so many before it. An edge disturbs as many rows after it.
 ORDER = 6
-# Real signals make harmless jumps that no lesson held, so activity has this much more room.
-ACTIVITY_WIDER = 1.3
 FITTED_ROWS = 20_000
 # In taught ranges: a value this far outside alarms, however little else is known of its channel.
 GROSS = 2.9
@@ -156,10 +154,10 @@ class Statistics:
         margin = np.maximum(
             RESOLUTION + WANDER * size * longer, 1.5 * step / np.sqrt(SPANS)[:, None]
         )
+        margin[Cause.ACTIVITY, 0] = np.maximum(RESOLUTION / 3, 1.5 * step)
         margin *= np.where(longer, channels.density, 1)
         wider = np.ones(used.shape)
         wider[: Cause.ACTIVITY] += DRIFT_DOUBLED_AT / channels.independent
-        wider[Cause.ACTIVITY] = ACTIVITY_WIDER
         counted = known[:, None] & used[..., None]
         spans = Calibration.of(np.where(counted, statistics, np.nan), margin, tests, wider)
 

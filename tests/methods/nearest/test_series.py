@@ -73,8 +73,8 @@ def around(reduce, values, reach):
 def plain_scores(state, channel):
     sizes = state["sizes"].tolist()
     each = [plain_evidence(state, channel, size) for size in sizes]
-    lasting = around(max, around(min, around(max, each[0], 3), 75), 75)
-    return around(max, np.mean(each, axis=0), 3) + 15 * lasting / (lasting + 6)
+    lasting = around(max, around(min, each[0], 75), 75)
+    return np.mean(each, axis=0) + 8 * lasting / (lasting + 6)
 
 
 def wave(rows, seed, channels=1):

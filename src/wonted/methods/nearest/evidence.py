@@ -18,13 +18,11 @@ VIEW_WEIGHTS = np.array([0.5, 0.3, 1.2, 1.2], np.float32)
 DEAD_BAND = 0.75
 # Evidence past this grows as its square root, so that one window size cannot outvote the rest.
 DAMPED_FROM = 100.0
-# A score holds for this many rows either side, so that it does not flicker within a fault.
-HELD_ROWS = 3
 
 # Chance makes short excursions and a fault lasts: evidence that holds for this many rows either
 # side adds up to LASTING_MOST, and half of that when it is LASTING_HALF.
 LASTING_ROWS = 75
-LASTING_MOST = 15
+LASTING_MOST = 8
 LASTING_HALF = 6
 
 
@@ -40,20 +38,16 @@ class Curve:
 
 def reach(sizes: Sequence[int]) -> int:
     """The rows either side of a row that its score depends on."""
-    return HELD_ROWS + max(2 * LASTING_ROWS + sizes[0], sizes[-1])
+    return max(2 * LASTING_ROWS + sizes[0], sizes[-1])
 
 
 def row_scores(curves: Sequence[Curve], rows: int, sizes: Sequence[int]) -> Floats:
     """Each row's statistic from all `sizes`. One that is longer than the segment adds nothing."""
     evidence = [_by_row(c.excess, c.starts, c.size, rows, VIEW_WEIGHTS) for c in curves]
-    steady = rolling_min(_held(evidence[0]), LASTING_ROWS, LASTING_ROWS)
+    steady = rolling_min(evidence[0], LASTING_ROWS, LASTING_ROWS)
     lasting = rolling_max(steady, LASTING_ROWS, LASTING_ROWS)
-    mean = _held(np.sum(evidence, axis=0) / np.float32(len(sizes)))
+    mean = np.sum(evidence, axis=0) / np.float32(len(sizes))
     return mean + LASTING_MOST * lasting / (lasting + LASTING_HALF)
-
-
-def _held(values: Floats) -> Floats:
-    return rolling_max(values, HELD_ROWS, HELD_ROWS)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

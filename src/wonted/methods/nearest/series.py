@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats, nest, unnest
+from wonted.arrays import Arrays, Floats, Ints, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.nearest import evidence, windows
 from wonted.methods.nearest.evidence import Curve
@@ -56,7 +56,7 @@ class Nearest:
         first = np.array(list(pairwise(np.cumsum([0, *map(len, segments)]))))
         sizes = windows.sizes_for(first, self.window)
         references = {size: windows.first_references(first, size) for size in sizes}
-        grids = {s: np.concatenate([a + windows.grid(b - a, s) for a, b in first]) for s in sizes}
+        grids = {size: windows.grid(first, size) for size in sizes}
 
         def learn_scale(channel: Floats, size: int) -> tuple[Scale, Curve]:
             return Scale.learn(channel, size, references[size], grids[size], self.trusted)
@@ -97,12 +97,21 @@ class NearestScorer:
         return follower
 
     def __call__(self, segment: Floats) -> Floats:
-        if len(segment) < self._sizes[0]:
-            return _if_long_enough(segment)
-        channels = np.ascontiguousarray(segment.T)
-        grids = {s: windows.grid(len(segment), s) for s in self._sizes if s <= len(segment)}
-        curves = (self._recall or self._search)(channels, grids)
-        return np.array([evidence.row_scores(own, len(segment), self._sizes) for own in curves]).T
+        return self.over(segment.T, np.array([[0, len(segment)]])).T
+
+    def over(self, channels: Floats, segments: Ints) -> Floats:
+        channels = np.ascontiguousarray(channels)
+        grids = {size: windows.grid(segments, size) for size in self._sizes}
+        grids = {size: starts for size, starts in grids.items() if len(starts)}
+        statistics = np.full(channels.shape, np.nan, np.float32)
+        if grids:
+            curves = (self._recall or self._search)(channels, grids)
+            covered = windows.covered(grids[self._sizes[0]], self._sizes[0], channels.shape[1])
+            jobs = [(own, channels.shape[1], self._sizes) for own in curves]
+            np.copyto(
+                statistics, _threaded(evidence.row_scores, jobs, channels.size), where=covered
+            )
+        return statistics
 
     def _search(self, channels: Floats, grids: Grids) -> Curves:
         def curve(channel: int, size: int) -> Curve:

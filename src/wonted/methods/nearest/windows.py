@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wonted.arrays import Ints
+from wonted.arrays import Bools, Ints
 
 SIZES = (8, 16, 32, 64, 128, 256)
 # A size needs one window to hold out and three others, all apart, for it to be compared with.
@@ -11,7 +11,7 @@ FEWEST_WINDOWS = 4
 STRIDES_PER_WINDOW = 4
 
 # Longer windows take more shapes, so they keep more references: more than this gained nothing.
-REFERENCES_PER_ROW = 8
+REFERENCES_PER_ROW = 16
 MOST_REFERENCES = 2048
 # Windows less than this share of their size apart look alike once they are averaged down.
 CLOSEST_SHARE = 1 / 32
@@ -25,12 +25,19 @@ def sizes_for(spans: Ints, longest: int) -> list[int]:
     return [s for s in SIZES if s <= longest and (lengths // s).sum() >= FEWEST_WINDOWS]
 
 
-def grid(rows: int, size: int) -> Ints:
-    """A window every stride, and one that ends on the last row if those do not."""
-    if rows < size:
-        return np.empty(0, np.int64)
+def grid(spans: Ints, size: int) -> Ints:
+    """In each span, a window every stride, and one that ends on its last row if those do not."""
+    first, last = (spans[spans[:, 1] - spans[:, 0] >= size] - np.array([0, size])).T
     stride = size // STRIDES_PER_WINDOW
-    return np.minimum(np.arange(0, rows - size + stride, stride), rows - size)
+    counts = -(-(last - first) // stride) + 1
+    steps = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.minimum(first.repeat(counts) + stride * steps, last.repeat(counts))
+
+
+def covered(starts: Ints, size: int, rows: int) -> Bools:
+    """The rows that lie in any of these windows."""
+    edges = np.bincount(starts, minlength=rows + 1) - np.bincount(starts + size, minlength=rows + 1)
+    return edges.cumsum()[:rows] > 0
 
 
 def first_references(spans: Ints, size: int) -> Ints:
