@@ -75,6 +75,16 @@ def test_a_file_that_is_checked_again_keeps_one_entry_for_each_incident(client, 
     assert len(events) == 2
 
 
+def test_a_total_that_is_marked_as_normal_stops_alarming(client, faulty):
+    def metered(frame):
+        return form((5 + frame[["sensor 1"]]).cumsum().set_axis(["kWh"], axis=1))
+
+    client.post("/tasks/meter/learn", **metered(machine(1500, 2, 0)))
+    [incident] = client.post("/check?task=meter", **metered(faulty)).json()["incidents"]
+    client.post(f"/incidents/{incident['id']}/normal")
+    assert client.post("/check?task=meter", **metered(faulty)).json()["incidents"] == []
+
+
 def test_names_are_kept_and_clutter_is_skipped(client, faulty):
     name = f'{"très long " * 40}<#1> "a".csv'
     files = [("files", (name, faulty.to_csv(index=False))), ("files", ("Thumbs.db", "x"))]

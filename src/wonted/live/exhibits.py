@@ -16,14 +16,16 @@ from wonted.reading.series import time_index
 from wonted.reading.stops import parse_condition
 from wonted.reading.table import Table, from_frame, matching
 from wonted.result import Judged
+from wonted.series.lessons import AROUND_ROWS
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from wonted.images.result import Verdict
 
-# Enough of the rows on either side to see what is different about those between, and to judge them.
-MARGIN_ROWS = 200
+# The rows either side that a correction needs to be scored as the incident was. A table of hundreds
+# of channels keeps fewer.
+MARGIN_ROWS = AROUND_ROWS
 # Of a longer incident, only the beginning is kept.
 MOST_CELLS, MOST_ROWS = 200_000, 5000
 BY_ROW = ("values", "times", "bands")
@@ -130,9 +132,10 @@ def jpeg(picture: "Image") -> bytes:
 
 def _kept(first: int, start: int, stop: int, channels: int) -> slice:
     """Which of the rows from number `first` on are kept of an incident."""
-    skipped = max(start - MARGIN_ROWS - first, 0)
-    most = min(MOST_ROWS, MARGIN_ROWS + MOST_CELLS // channels)
-    return slice(skipped, min(max(stop + MARGIN_ROWS - first, 0), skipped + most))
+    margin = min(MARGIN_ROWS, MOST_CELLS // channels // 2)
+    skipped = max(start - margin - first, 0)
+    most = min(MOST_ROWS, margin + MOST_CELLS // channels)
+    return slice(skipped, min(max(stop + margin - first, 0), skipped + most))
 
 
 def _array(content: bytes) -> Ints:

@@ -11,8 +11,8 @@ import { go, link, title } from "./screen.js";
 import { counted, isZoned, secondsOf, taskText, when, zoneName } from "./words.js";
 
 const FIRST_CHANNELS = 6;
-// The task's history is opened this far either side of an incident, at the least.
-const AROUND_SECONDS = 600;
+// Its own charts, and its task's history, open at least this far either side of an incident.
+const AROUND_ROWS = 100, AROUND_SECONDS = 600;
 
 const exhibitOf = remembering(({ id, channels }) => get(`incidents/${id}/${channels ? "exhibit" : "pictures"}`));
 
@@ -55,11 +55,12 @@ function charts({ exhibit, channels: blamed, start_row, start: began }, { all })
   const { start, stop, channels, expected, totals, zoned } = exhibit, timed = exhibit.times.length > 0;
   const names = [...new Set([...blamed, ...Object.keys(channels)])].filter((name) => Object.hasOwn(channels, name));
   const times = timed ? exhibit.times : channels[names[0]].map((_, n) => start_row - start + n);
-  const axis = { times, timed, zoned, spans: [[times[Math.max(start, 0)], times[Math.min(stop, times.length) - 1]]] };
+  const widened = (rows) => [times[Math.max(start - rows, 0)], times[Math.min(stop + rows, times.length) - 1]];
+  const axis = { times, timed, zoned, spans: [widened(0)], range: widened(Math.max(stop - start, AROUND_ROWS)) };
   const drawn = all ? names : names.slice(0, Math.min(blamed.length || 1, FIRST_CHANNELS));
   const rate = (values) => values.map((value, n) => value === null || (values[n - 1] ?? null) === null ? null : value - values[n - 1]);
   return [
-    h("p.quiet", {}, `Green is what was expected. ${timed ? `Times are ${zoneName(times[0], isZoned(began))}` : "The axis counts rows"}.`),
+    h("p.quiet", {}, `Green is what was expected. ${timed ? `Times are ${zoneName(times[0], isZoned(began))}` : "The axis counts rows"}. Drag to zoom in, and double-click to zoom out.`),
     drawn.map((name) => totals.includes(name) ? chart(`${name}, its rise in each row`, exhibit, axis, [rate(channels[name])], expected[name])
       : chart(name, exhibit, axis, [channels[name]], expected[name])),
     drawn.length < names.length && h("button", { onclick: () => go({ all: 1 }) }, `Show ${counted(names.length - drawn.length, "more channel")}`),

@@ -23,7 +23,7 @@ export function go(changes, { remember = true } = {}) {
 
 export async function show(screen) {
   const before = shown?.screen;
-  current = screen;
+  current = { screen, at: place() };
   await refresh();
   if (!before || before === shown?.screen) return;
   scrollTo(0, 0);
@@ -31,11 +31,11 @@ export async function show(screen) {
 }
 
 export async function refresh() {
-  const turn = ++turns, screen = current, at = place();
+  const turn = ++turns, { screen, at } = current;
   const loaded = await screen.load(at).then((data) => ({ screen, at, data }), (error) => ({ error }));
   const { error } = loaded, unanswered = error && !(error.status < 500);
   // Unless a later refresh has been shown. Without an answer, what is there stays, under a warning.
-  if (turn < shown?.turn || screen !== current || (unanswered && shown?.screen === screen)) return;
+  if (turn < shown?.turn || screen !== current.screen || (unanswered && shown?.screen === screen)) return;
   shown = { ...loaded, turn };
   redraw();
 }
