@@ -11,7 +11,7 @@ from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
 from wonted.methods import Kind
 from wonted.methods.arcade.learner import Learner
-from wonted.methods.arcade.memory import FOLDS, Expert, Memory, judge
+from wonted.methods.arcade.memory import FOLDS, Expert, Memory, opinions
 from wonted.methods.arcade.prior import Design
 from wonted.methods.arcade.shared import Arcade
 from wonted.methods.arcade.wide import linear_head
@@ -156,14 +156,9 @@ def _scores(picture: dict[str, Floats], experts: dict[str, list[Expert]]) -> Flo
     """A grid of novelty, which grows like a cosine distance, as thresholds for photos expect."""
     cells = _flat(picture["cells"])
     gate = np.linspace(0, len(cells) - 1, min(len(cells), GATE_PATCHES), dtype=int)
-    best = _novelty(experts["cells"], cells[gate]).mean(axis=0).argmin()
+    best = np.square(opinions(experts["cells"], cells[gate])).mean(axis=0).argmin()
     grid = experts["cells"][best](cells).reshape(picture["cells"].shape[:2]) ** 2
     if "kinds" not in picture:
         return grid
-    explained = 1 - float(_novelty(experts["kinds"], _flat(picture["kinds"])).min())
+    explained = 1 - float(opinions(experts["kinds"], _flat(picture["kinds"])).min()) ** 2
     return grid * (1 + 1 / (1 / STRANGEST + (explained / SAME_KIND) ** STEEPNESS))
-
-
-def _novelty(experts: list[Expert], examples: Floats) -> Floats:
-    """[examples, experts]"""
-    return judge(experts, examples[:, None].repeat(len(experts), axis=1)) ** 2

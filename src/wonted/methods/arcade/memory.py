@@ -84,6 +84,13 @@ def judge(experts: Sequence[Expert], examples: Floats) -> Floats:
     return scores
 
 
+@torch.no_grad()
+def opinions(experts: Sequence[Expert], examples: Floats) -> Floats:
+    """Every expert's score [examples, experts] of each of a few examples."""
+    inputs = experts[0].inputs(examples)
+    return torch.stack([expert.scores(inputs) for expert in experts], 1).cpu().numpy()
+
+
 def _tensor(examples: Floats, learner: Learner) -> Tensor:
     return torch.tensor(examples, dtype=torch.float32, device=learner.device)
 

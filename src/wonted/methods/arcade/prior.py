@@ -23,9 +23,15 @@ SERIES_BACKBONES = ("attention", "convolution")
 METADATA_KEY = "wonted.arcade.1"
 # An expert grows with the square of this: 4,096 features make it 35 MB.
 WIDEST = 4096
-# These make a state of 8 to 13 MB. DINOv2's own features leave little for random ones to add.
-EXPERTS = 16
-WIDTHS = {"attention": 256, "convolution": 256, "blocks": 512, "dinov2": 128, "patches": 128}
+# The wide head's random features and experts, for a state of 8 to 13 MB. DINOv2's own features
+# leave little for random ones to add, and a class of small pictures needs few.
+HEADS = {
+    "attention": (256, 16),
+    "convolution": (256, 16),
+    "blocks": (256, 64),
+    "dinov2": (128, 16),
+    "patches": (128, 16),
+}
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,8 @@ def default_design(
 ) -> Design:
     """A design whose head suits the backbone. H and M have one head, as in the paper."""
     design = Design(backbone, shape, variant, protocol)
-    return replace(design, width=WIDTHS[backbone], experts=EXPERTS) if variant == "wide" else design
+    width, experts = HEADS[backbone]
+    return replace(design, width=width, experts=experts) if variant == "wide" else design
 
 
 @dataclass(frozen=True)
