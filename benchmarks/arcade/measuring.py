@@ -84,7 +84,13 @@ class Bench:
         ]:
             if results.get(name, {}).get("sequences", 0) < count:
                 found = retained_accuracy(
-                    learner, test, tasks, sequences=count, queries=queries, **control
+                    learner,
+                    test,
+                    tasks,
+                    sequences=count,
+                    shots=cell.schedule.shots,
+                    queries=queries,
+                    **control,
                 )
                 results[name] = asdict(found)
                 write_whole(self.runs / f"{cell.name}.json", json.dumps(results).encode())
