@@ -12,8 +12,8 @@ from benchmarks.speed import seconds
 from wonted.methods.nearest import views, windows
 
 SIDE = 2048
-# DINOv2-small at 336 pixels.
-TOKENS, WIDTH, BLOCKS = (336 // 14) ** 2 + 1, 384, 12
+# The blocks of DINOv2-small that are run, at 336 pixels.
+TOKENS, WIDTH, BLOCKS = (336 // 14) ** 2 + 1, 384, 9
 
 
 def reading(path: Path) -> float:

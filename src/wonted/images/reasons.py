@@ -32,7 +32,9 @@ MUCH, LITTLE = 0.2, 0.03
 # In CIELAB, a plain difference of colour; and how many times another one must be to outweigh it.
 DIFFERENT, OUTWEIGHS = 10, 2.5
 # Something has moved if what came is at least this share of what went, and the other way round.
-COMPARABLE = 0.3
+COMPARABLE = 0.5
+# Something has gone tidily if that is this share of what changed.
+TIDY = 0.75
 # Something new is a flaw, and no stray component, if its patches are this unusual, or alarm
 # nearly as much as its place does.
 UNFAMILIAR = 1.3
@@ -92,7 +94,8 @@ def explain(heats: Statistics, frame: Frame, camera: Camera, terms: Sequence[Ter
     heat = np.max(list(local.values()), axis=0)
     for count in (term for term in terms if isinstance(term, Count) and heats["count"].max() >= 1):
         surplus = count.surplus(seen)
-        if count.amounts[0] + surplus < Count.limits["count"][0]:
+        gone = not layout or np.mean(local.get("presence", heat) >= 1) > LITTLE
+        if gone and count.amounts[0] + surplus < Count.limits["count"][0]:
             return Finding(MISSING, f"{MISSING}: nothing stands out from the background.")
         if not (layout and heat.max() >= 1 and surplus < 0):  # or the layout can say which piece
             kind, way = (MISSING, "fewer") if surplus < 0 else (EXTRA, "more")
@@ -156,12 +159,14 @@ def _kind(worst: dict[str, float], changes: Sequence[_Change | None]) -> str:
         return SURFACE_DEFECT
     gone = np.concatenate([change.gone for change in changes if change])
     come = np.concatenate([change.come for change in changes if change])
-    sizes = len(gone), len(come)
-    comparable = min(sizes) > COMPARABLE * max(*sizes, len(first.recoloured))
-    moved = comparable and np.linalg.norm(np.median(gone, 0) - np.median(come, 0)) < 2 * DIFFERENT
-    pixels = {MISSING: first.gone, EXTRA: first.come, WRONG_COLOUR: first.recoloured}
-    kind = MOVED if moved else max(pixels, key=lambda name: len(pixels[name]))
-    # Damage also takes edges away and shifts glints, but it leaves patches that no good part has.
-    rival = worst.get("presence", 0) if kind in (MISSING, MOVED) else colour
+    pixels = {MISSING: len(first.gone), EXTRA: len(first.come), WRONG_COLOUR: len(first.recoloured)}
+    kind = max(pixels, key=pixels.__getitem__)
+    fewer, more = sorted([len(gone), len(come)])
+    comparable = fewer > COMPARABLE * max(more, 2 * pixels[WRONG_COLOUR])
+    if comparable and np.linalg.norm(np.median(gone, 0) - np.median(come, 0)) < 2 * DIFFERENT:
+        kind, pixels = MOVED, {MOVED: fewer}
+    # Damage also takes edges away and shifts glints, but untidily, and leaves new patches.
+    tidy = kind in (MISSING, MOVED) and pixels[kind] > TIDY * sum(pixels.values())
+    rival = worst.get("presence", 0) if tidy else colour
     unfamiliar = np.clip(worst.get("position", 0) / 1.5, 1, UNFAMILIAR)
     return SURFACE_DEFECT if worst[SURFACE] >= max(unfamiliar, rival) else kind
