@@ -93,6 +93,12 @@ def test_a_wrong_assembly_in_the_lesson_is_named_and_not_learned(teach):
     assert detector.check(assembly("controller", 100, "missing")).alarms.all()
 
 
+def test_a_lone_colour_in_the_lesson_is_named_but_kept(teach):
+    detector, notes = teach([*good("controller", 6), assembly("controller", 100, "colour")])
+    assert "Taught, but unlike the other photos and perhaps defective: image 6." in notes
+    assert not detector.check(assembly("controller", 100, "colour")).alarms.any()
+
+
 def test_a_scan_finds_a_missing_component():
     photos = [*good("bracket", 6), assembly("bracket", 100, "missing")]
     assert np.flatnonzero(scan(photos, resolution=RESOLUTION).alarms).tolist() == [6]

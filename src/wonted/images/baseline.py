@@ -55,12 +55,20 @@ def distinct(photos: Iterable[GoodPhoto]) -> list[GoodPhoto]:
 class Baseline:
     """Distinct photos, framed. Each one's frames are its own, and then those of any retakes."""
 
-    def __init__(
-        self, photos: Sequence[GoodPhoto], view: View, masked: Pixels | None, retaking: bool = True
-    ) -> None:
-        self.photos = photos
-        locator = learn_locator([miniature(one.pixels) for one in photos[:LOCATING_PHOTOS]])
-        self.view = view.following(locator, masked) if locator else view
+    @classmethod
+    def of(
+        cls, photos: Sequence[GoodPhoto], view: View, masked: Pixels | None, retaking: bool = True
+    ) -> "Baseline":
+        """Located, if that lays the photos over each other. Things that are only roughly of one
+        shape have no pose, and a crop would hide what lies around them."""
+        if locator := learn_locator([miniature(one.pixels) for one in photos[:LOCATING_PHOTOS]]):
+            located = cls(photos, view.following(locator, masked), retaking)
+            if len(photos) < FEWEST_FOR_TERMS or located.fixed_layout:
+                return located
+        return cls(photos, view, retaking)
+
+    def __init__(self, photos: Sequence[GoodPhoto], view: View, retaking: bool) -> None:
+        self.photos, self.view = photos, view
         retaken = retaking * max(2, min(RETAKEN_PHOTOS, RETAKEN_TILES // view.count))
         self.frames: list[list[Frame]] = []
         for index, photo in enumerate(photos):
@@ -77,9 +85,8 @@ class Baseline:
     def tiles(self, embedder: Embedder) -> list[Tile]:
         """For the method. A lone photo's retakes are held out from it, as there is no other."""
         lone = len(self.photos) == 1
-        fixed = any(isinstance(every, Layout) for *_, every in self.terms)
         return [
-            Tile(pixels, shot if lone else photo, retake=shot > 0, fixed_layout=fixed)
+            Tile(pixels, shot if lone else photo, retake=shot > 0, fixed_layout=self.fixed_layout)
             for photo, frames in enumerate(self.frames)
             for shot, frame in enumerate(frames)
             for pixels in self.view.cut(frame, embedder)
@@ -99,6 +106,10 @@ class Baseline:
             for fold in range(min(FOLDS, len(self.photos)))
         ]
         return [learned for term in TERMS if (learned := term.learn(folds))]
+
+    @property
+    def fixed_layout(self) -> bool:
+        return any(isinstance(every, Layout) for *_, every in self.terms)
 
     def terms_among(self, statistics: Collection[str]) -> list[Term]:
         """The terms that give any of those statistics, learned from all the photos."""

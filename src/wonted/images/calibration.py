@@ -35,8 +35,9 @@ WINSORISED_AT, MOST_OVER = 2, 2
 STANDS_OUT_AT, STANDS_OUT_IN_A_SCAN = 3.5, 2.5
 # Times the median score. A photo that stands out by less is as often a rare look of a good part.
 FAR_TOO_ODD = 1.8
-# A term's limit is this many times what nine in ten good photos stay under.
-TERM_MARGIN = 2.5
+# A term's limit is this many times what this share of the good photos stay under, which leaves out
+# one odd photo in ten. As large a share of the retakes pass.
+TERM_MARGIN, MOST_PHOTOS = 2.5, 0.85
 TERM_LIMITS = {name: bounds for term in TERMS for name, bounds in term.limits.items()}
 # This share of the retakes pass, if that raises the limit by no more than this factor. Each changes
 # several things at once, and so is a severe test.
@@ -45,6 +46,7 @@ RETAKES_PASSING, MOST_FOR_RETAKES = 0.8, 1.25
 ANOTHER_PART = 1.6
 # Photos are of one part, untouched, if they score under this share of what any retake does.
 NEARLY_IDENTICAL = 0.6
+# What nine in ten lessons of ten photos gave, on nine real products.
 REJECTS = "0 to 15"
 # Among two, neither is the odd one.
 FEWEST_TO_COMPARE = 3
@@ -60,7 +62,9 @@ def limits(held_out: HeldOut, resolution: float, notes: list[str]) -> dict[str, 
     for name in TERM_LIMITS.keys() & held_out[0][0].keys():
         plain = [shots[0][name] for shots in held_out]
         found |= _term_limit(
-            name, np.quantile(plain, 0.85), [one[name] for shots in held_out for one in shots]
+            name,
+            np.quantile(plain, MOST_PHOTOS),
+            [one[name] for shots in held_out for one in shots],
         )
     return dict(sorted(found.items()))
 
@@ -108,7 +112,9 @@ def screen(photos: Sequence[GoodPhoto], held_out: HeldOut, notes: list[str]) -> 
     for name in TERM_LIMITS.keys() & held_out[0][0].keys():
         values = np.array([shots[0][name] for shots in held_out])
         for limit in _term_limit(name, 3 * np.quantile(values, 0.7, method="lower"), [0]).values():
-            dropped |= values > limit
+            odd |= values > limit
+            # A missing part would blind the task to it. A lone colour is as often a good variant.
+            dropped |= (values > limit) & (name == "presence")
     if names := _names(compress(photos, dropped)):
         notes.append(
             f"Left out, as very unlike the other photos and perhaps defective: {names}."
@@ -148,7 +154,7 @@ def _surface_limit(held_out: HeldOut, notes: list[str]) -> float:
 def _term_limit(name: str, usual: float, values: Sequence[float]) -> dict[str, float]:
     """The limit by its name, or nothing if the product's photos do not agree in that statistic."""
     least, greatest = TERM_LIMITS[name]
-    limit = float(max(least, TERM_MARGIN * usual, np.quantile(values, 0.95)))
+    limit = float(max(least, TERM_MARGIN * usual, np.quantile(values, MOST_PHOTOS)))
     return {name: limit} if limit <= greatest else {}
 
 

@@ -144,7 +144,7 @@ def _fit_together(method: ImageMethod, learn: Learning, group: Sequence[Taught])
 
     def attempt() -> tuple[dict[str, Baseline], Learned[Floats], dict[str, calibration.HeldOut]]:
         baselines = {
-            task.name: Baseline(
+            task.name: Baseline.of(
                 photos[task.name], stored_view(task.settings.reading), masked_photo(task.settings)
             )
             for task in group

@@ -31,7 +31,7 @@ MOST_REGIONS = 6
 MUCH, LITTLE = 0.2, 0.03
 # In CIELAB, a plain difference of colour; and how many times another one must be to outweigh it.
 DIFFERENT, OUTWEIGHS = 10, 2.5
-# Something has moved if what came is at least this share of what went, and the other way round.
+# Two amounts are comparable from this ratio: what came and what went, or two statistics.
 COMPARABLE = 0.5
 # Something has gone tidily if that is this share of what changed.
 TIDY = 0.75
@@ -153,7 +153,7 @@ class _Change:
 def _kind(worst: dict[str, float], changes: Sequence[_Change | None]) -> str:
     """The kind of error in the worst region, from its heats and the changes in all regions."""
     first, colour = changes[0], worst.get("colour", 0)
-    if colour == max(worst.values()):
+    if colour >= max(1, COMPARABLE * max(worst.values())):
         return WRONG_COLOUR
     if first is None or max(worst.get("presence", 0), worst.get("position", 0)) < 1:
         return SURFACE_DEFECT

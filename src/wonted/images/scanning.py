@@ -45,7 +45,7 @@ def scan(source: Any, options: Mapping[str, Any]) -> ImageResult:
             " Give more, or teach a good one with learn."
         )
 
-    baseline = Baseline(photos, view, next(iter(sample.values()))[0].pixels, retaking=False)
+    baseline = Baseline.of(photos, view, next(iter(sample.values()))[0].pixels, retaking=False)
     learned = method.learn([Lesson("", baseline.tiles(embedder))])
     held_out = [statistics for [statistics] in baseline.held_out(learned.held_out[""])]
     found = [peaks(statistics, baseline.view) for statistics in held_out]
