@@ -17,7 +17,6 @@ TABLES = {
     "anomaly-free": alarms.anomaly_free,
     "nab": lambda plan: alarms.pooled(plan, "nab"),
     "smd": alarms.blame,
-    "teaching": alarms.teaching,
     "generated": generated.healthy_and_step,
 }
 

@@ -1,6 +1,6 @@
 """Alarms at the default threshold, on the untaught rows, with no point adjustment."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ from benchmarks.datasets import series_folder
 from benchmarks.quality.plan import TASK, Plan
 from benchmarks.tables import print_table
 from wonted import Result
-from wonted.arrays import Bools, Ints, runs
-from wonted.evaluation.metrics import AlarmCounts, any_within
+from wonted.arrays import Bools, Ints
+from wonted.evaluation.metrics import AlarmCounts
 from wonted.evaluation.series import Truth
 
 ANOMALY_FREE_TAUGHT = 2000
@@ -74,38 +74,6 @@ def blame(plan: Plan) -> None:
     print_table(f"smd: blame, in the {len(right)} faults found of {faults}", rows)
 
 
-def teaching(plan: Plan) -> None:
-    """Teach the first false incident of each series as normal, and check the series again."""
-    tally = Counter()
-    for dataset, frame, labels in plan.series("nab"):
-        detector = plan.taught(frame, dataset.train_rows)
-        before = detector.check(frame, TASK)
-        false = _false_alarms(before, labels, dataset.train_rows)
-        if not len(false):
-            continue
-        rows = slice(*false[0].tolist())
-        detector.learn(TASK, frame, rows=rows)
-        after = detector.check(frame, TASK)
-        faults = runs(labels & (np.arange(len(labels)) >= dataset.train_rows))
-        found = any_within(before.alarms, faults)
-        tally["series"] += 1
-        for when, result in {"Before": before, "After": after}.items():
-            tally[when, "Taught incidents that alarm"] += int(result.alarms[rows].any())
-            tally[when, "Faults found of those found before"] += any_within(
-                result.alarms, faults[found]
-            ).sum()
-            tally[when, "False alarm incidents"] += len(
-                _false_alarms(result, labels, dataset.train_rows)
-            )
-    series = tally.pop("series", 0)
-    table = defaultdict(dict)
-    for (when, figure), count in tally.items():
-        table[when] |= {plan.name: when, figure: count}
-    print_table(
-        f"nab: teaching the first false incident, in the {series} series with one", table.values()
-    )
-
-
 def _contest(plan: Plan, frame: pd.DataFrame, labels: Bools, taught: int) -> dict[str, AlarmCounts]:
     truth = Truth(labels, untaught=np.arange(len(labels)) >= taught)
     result = plan.taught(frame, taught).check(frame, TASK)
@@ -128,10 +96,3 @@ def iforest_alarms(frame: pd.DataFrame, taught: int) -> Bools:
 def _spans(result: Result) -> Ints:
     spans = [(incident.start_row, incident.stop_row) for incident in result.incidents]
     return np.array(spans, int).reshape(-1, 2)
-
-
-def _false_alarms(result: Result, labels: Bools, taught: int) -> Ints:
-    """The incidents after the taught rows that hold an alarm and no fault."""
-    spans = _spans(result)
-    alarming = any_within(result.alarms, spans) & (spans[:, 1] > taught)
-    return spans[alarming & ~any_within(labels, spans)]

@@ -34,7 +34,14 @@ def _periodic(random: Generator, shape: tuple[int, int]) -> Floats:
     return np.sin(2 * np.pi * turns) + random.normal(0, 0.2, shape)
 
 
-PROCESSES = {"white noise": _white, "smooth noise": _smooth, "noisy waves": _periodic}
+PROCESSES = {
+    "white noise": _white,
+    "smooth noise": _smooth,
+    "noisy waves": _periodic,
+    "exponential noise": lambda random, shape: random.exponential(size=shape),
+    "log-normal noise": lambda random, shape: random.lognormal(size=shape),
+    "rare counts": lambda random, shape: random.poisson(0.05, shape) * 1.0,
+}
 
 
 def healthy_and_step(plan: Plan) -> None:

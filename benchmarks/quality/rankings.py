@@ -7,7 +7,7 @@ from benchmarks.quality.plan import TASK, Plan
 from benchmarks.tables import print_table
 from wonted import scan
 from wonted.arrays import Bools, Floats
-from wonted.evaluation.metrics import tolerance_of, vus_pr
+from wonted.evaluation.metrics import average_precision, tolerance_of, vus_pr
 from wonted.evaluation.series import random_scores
 
 BEST_PEERS = 5
@@ -41,6 +41,7 @@ def _measure(
             "source": dataset.source,
             "whole": vus_pr(labels, ranked, tolerance),
             "untaught": vus_pr(labels[rest], ranked[rest], tolerance),
+            "precision": average_precision(labels, ranked),
         }
         for name, ranked in {method: scores, "random scores": random}.items()
     ]
@@ -61,6 +62,7 @@ def _print(plan: Plan, collection: str, what: str, measured: pd.DataFrame) -> No
             "Whole series": figures["whole"].mean(),
             **({"Untaught rows": figures["untaught"].mean()} if "untaught" in figures else {}),
             "Mean over sources": figures.groupby("source")["whole"].mean().mean(),
+            "Average precision": figures["precision"].mean(),
         }
         for method, figures in everyone.groupby("method")
     ]

@@ -38,7 +38,7 @@ def table(name, plan, capsys):
 def test_peers_are_compared_on_the_same_files(plan, capsys):
     rows = table("tsb-m", plan, capsys)
     assert list(rows) == ["wonted nearest", "Peer (published)", "random scores"]
-    assert rows["Peer (published)"] == ["0.250", "", "0.250"]
+    assert rows["Peer (published)"] == ["0.250", "", "0.250", ""]
 
 
 def test_alarms_are_counted_after_the_taught_rows(plan, capsys):
@@ -52,7 +52,3 @@ def test_blame_is_right_only_for_a_listed_channel(plan, capsys):
         "wonted nearest": ["50.0%"],
         "a random channel": ["30.0%"],
     }
-
-
-def test_teaching_is_measured_before_and_after(plan, capsys):
-    assert table("teaching", plan, capsys) == {"Before": ["1", "1", "1"], "After": ["0", "1", "0"]}

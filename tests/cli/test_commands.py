@@ -148,3 +148,20 @@ def test_a_task_lists_its_options_and_not_what_the_reader_settled(wonted):
     _, output, _ = wonted("tasks", "metered")
     assert "3s" in output
     assert "totals" not in output
+
+
+def test_a_known_fault_is_kept_listed_guarded_and_removed(wonted):
+    status, out, _ = wonted("fault", "pump", "today.csv", "--rows", "600:720", "--name", "leak")
+    assert (status, "leak, 2 March" in out, "alarms" in out) == (0, True, True)
+    status, _, err = wonted("learn", "pump", "today.csv", "--rows", "590:730")
+    assert (status, '"leak"' in err, "--force" in err) == (2, True, True)
+    assert "1 of 1" in wonted("evaluate", "healthy.csv", "--task", "pump")[1]
+    assert "PASSES" in wonted("set", "pump", "--threshold", "500", "--force")[1]
+    assert "leak" not in wonted("fault", "pump", "--remove", "leak")[1].partition("\n")[2]
+
+
+def test_limits_kinds_and_context_are_set_and_shown(wonted):
+    options = "--limit", "Flow > 20", "--kind", "Pressure=measurement", "--context", "Current"
+    shown = wonted("set", "pump", *options)[1]
+    assert all(text in shown for text in ("Flow > 20", "Pressure=measurement", "context"))
+    assert "past its limit of > 20" in wonted("check", "healthy.csv")[1]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.signals import machine as healthy_rows
 from wonted import Detector, WontedError, register_method
 from wonted.evaluation import evaluate
 from wonted.evaluation.metrics import tolerance_of, vus_pr
@@ -154,3 +155,15 @@ def test_the_mvtec_layout_is_taken_for_images(tmp_path, given):
     (tmp_path / "bottle/train/good").mkdir(parents=True)
     with pytest.raises(WontedError, match="Use --shots alone"):
         evaluate(tmp_path / given, teach_rows=TAUGHT)
+
+
+def test_files_that_are_faulty_throughout_are_measured_against_the_healthy_ones():
+    unseen, healthy = (healthy_rows(600, seed).assign(label=int(seed == 1)) for seed in (1, 2))
+    summary = evaluate([unseen, healthy], normal=healthy_rows()).summary()
+    assert summary.loc["nearest", ["faults_found", "event_f1"]].tolist() == [0, 0]
+    assert summary["vus_pr"].max() < 0.8
+    assert summary.loc["random", "f1"] == pytest.approx(0.5, abs=0.1)
+    assert summary.loc["always alarm", "event_f1"] == 0
+    assert (
+        evaluate([unseen], normal=healthy_rows()).summary()[["vus_pr", "f1"]].isna().all(axis=None)
+    )

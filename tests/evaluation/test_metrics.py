@@ -127,3 +127,13 @@ def test_alarms_are_counted_without_point_adjustment():
 def test_counts_pool_by_rows_not_by_files():
     files = [count_alarms([0] * 9, [0] * 9), count_alarms([0], [1])]
     assert sum(files, AlarmCounts()).healthy_flagged == 0.1
+
+
+def test_event_f1_joins_near_alarms_and_charges_for_healthy_rows():
+    labels, alarms = np.zeros((2, 1000), bool)
+    labels[100:200] = labels[800:900] = True
+    alarms[[150, 400, 464, 600]] = alarms[190:278] = True
+    counts = count_alarms(labels, alarms)
+    precision = 1 / 3 * (1 - 81 / 800)
+    assert (counts.faults_found, counts.false_events) == (1, 2)
+    assert counts.event_f1 == pytest.approx(2 * precision * 0.5 / (precision + 0.5))

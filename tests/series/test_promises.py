@@ -152,15 +152,14 @@ def test_a_fault_is_one_incident_where_it_lies(method, channel, start, length, r
 
 @every_method
 @pytest.mark.parametrize("channel", ["noise", "wave", "drift", "constant", "total"])
-@pytest.mark.parametrize("cut_out", [True, False], ids=["rows alone", "rows of a file"])
-def test_a_correction_excuses_its_pattern_and_nothing_else(method, channel, cut_out):
+@pytest.mark.parametrize("around", [0, 60, 400], ids=["rows alone", "a short file", "a long file"])
+def test_a_correction_excuses_its_pattern_and_nothing_else(method, channel, around):
     detector, rows = own_copy(method), slice(400, 440)
     false_alarm = metered(shifted(channel, rows))
     (incident,) = detector.check(false_alarm).incidents
-    chosen = slice(incident.start_row, incident.stop_row)
-    detector.learn("a", false_alarm[chosen]) if cut_out else detector.learn(
-        "a", false_alarm, rows=chosen
-    )
+    given = false_alarm[max(incident.start_row - around, 0) : incident.stop_row + around]
+    start, end = (false_alarm.index[row] for row in (incident.start_row, incident.stop_row))
+    detector.learn("a", given, start=start, end=end)
     assert detector.lessons("a")[-1].role == "correction"
     assert detector.check(false_alarm).incidents == []
     assert detector.check(metered(shifted(channel, slice(200, 240), seed=2))).incidents == []

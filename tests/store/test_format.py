@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.signals import FAULT, faulty, machine
@@ -33,3 +34,17 @@ def test_settings_and_later_lessons_are_kept(detector):
 def test_an_image_task_still_ranks_a_defect_first(detector):
     good, bad = (photographs("washer", 1, 100, defect)[0] for defect in (None, "hole"))
     assert detector.check([good, bad], "washer").scores.argmax() == 1
+
+
+def test_a_later_lesson_of_format_1_is_a_correction(detector):
+    assert [lesson.role for lesson in detector.lessons("nearest")] == ["baseline", "correction"]
+
+
+def test_format_2_keeps_corrections_known_faults_limits_and_context(tmp_path):
+    """The task was taught `machine(400)`, and then 60 rows with `Flow` 20 higher."""
+    detector = Detector(shutil.copy(Path(__file__).with_name("format-2.db"), tmp_path))
+    assert [lesson.role for lesson in detector.lessons("pump")] == ["baseline", "correction"]
+    assert detector.task("pump").settings.model == {"context": ("Current",)}
+    assert detector.check(machine(60, 2) + np.array([0, 0, 20])).incidents == []
+    assert detector.check(faulty()).incidents[0].reason.endswith("like cavitation, 2 March")
+    assert detector.check(machine(60, 3) + np.array([9, 0, 0])).incidents[0].kind == "limit"

@@ -59,6 +59,24 @@ sqlite3.connect = connect
     assert_array_equal(Detector(store).check(faulty()).scores, before)
 
 
+def test_a_kill_while_a_known_fault_is_added_loses_nothing_and_two_writers_keep_theirs(store):
+    adder = """
+import os, sys, numpy as np, wonted
+from tests.signals import faulty
+detector = wonted.Detector(sys.argv[1])
+if sys.argv[2] == "killed":
+    with detector.store.transaction() as connection:
+        connection.set_trace_callback(lambda sql: "INTO blobs" in sql and os.kill(os.getpid(), 9))
+for seed in range(4):
+    detector.add_fault("pump", faulty(seed=seed + len(sys.argv[2]) * 9)[600:700], sys.argv[2])
+"""
+    names = "killed", "a", "bb"
+    adders = [subprocess.Popen([sys.executable, "-c", adder, store, name]) for name in names]
+    assert [process.wait() for process in adders] == [-9, 0, 0]
+    assert sorted(fault.name for fault in Detector(store).faults("pump")) == ["a"] * 4 + ["bb"] * 4
+    assert min(Detector(store).fault_scores("pump")) > 1
+
+
 def test_a_full_disk_is_named_and_loses_nothing(store):
     prelude = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))\n"
     _, errors = teacher(store, "fan", 1, prelude).communicate()

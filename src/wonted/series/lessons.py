@@ -118,14 +118,15 @@ def surrounded(
     """A correction or a known fault among other rows, and which of them are its own.
 
     A row's score depends on those around it. They are the rows that it was cut from, where those
-    are known. Otherwise each channel borrows the `calm` ones that join it most smoothly.
+    are known. Where they are few, each channel borrows the `calm` ones that join it most smoothly.
     """
     series = series_of(lesson, reading)
+    own = ~series.off
     if "around/values" in lesson.arrays:
-        return series_of(lesson, reading, "around"), lesson.arrays["around/own"]
+        series, own = series_of(lesson, reading, "around"), lesson.arrays["around/own"]
     side = min(len(calm) // 2, AROUND_ROWS // 2)
     if len(series) > CALM_ROWS or baseline.phase.cyclic:
-        return series, ~series.off
+        return series, own
     loose = np.where(baseline.channels.total, 1, baseline.detail.drift)
     before = _joining(calm[::-1], series.values[::-1], loose, side)[::-1]
     values = np.concatenate([before, series.values, _joining(calm, series.values, loose, side)])
@@ -142,7 +143,7 @@ def surrounded(
         index=pd.RangeIndex(len(values)),
         times=times,
     )
-    return padded, np.pad(~series.off, side)
+    return padded, np.pad(own, side)
 
 
 def joined(lessons: Sequence[Series]) -> Series:

@@ -30,8 +30,8 @@ def unpack(content: bytes) -> Arrays:
     return safetensors.numpy.load(content)
 
 
-def encode(task: Task) -> tuple[bytes, dict[str, bytes]]:
-    """A task as JSON, and by digest the options given as bytes, which the JSON only names."""
+def as_json(record: object) -> tuple[bytes, dict[str, bytes]]:
+    """A record as JSON, and by digest the options given as bytes, which the JSON only names."""
     blobs = {}
 
     def plain(value: object) -> object:
@@ -44,7 +44,7 @@ def encode(task: Task) -> tuple[bytes, dict[str, bytes]]:
             return value.item()
         raise WontedError(f"The option value {value!r} cannot be stored. Give a number or text.")
 
-    return json.dumps(task, default=plain, sort_keys=True).encode(), blobs
+    return json.dumps(record, default=plain, sort_keys=True).encode(), blobs
 
 
 def decode(content: bytes, blob: Callable[[str], bytes]) -> Task:

@@ -157,7 +157,7 @@ class Store:
 
     def _insert(self, task: Task, lessons: Mapping[str, bytes], used: set[str]) -> set[str]:
         """Write a task's record and its new blobs, and return the digests of all that it uses."""
-        record, files = codec.encode(task)
+        record, files = codec.as_json(task)
         row = task.name, task.group, task.lessons[-1].order, codec.digest_of(record), record
         self._run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", *row)
         digests = {*files, *codec.lesson_digests(task)}

@@ -7,7 +7,7 @@ from typing import Any
 
 from wonted.arrays import Arrays
 from wonted.methods import Kind
-from wonted.store.codec import digest_of
+from wonted.store.codec import as_json, digest_of
 from wonted.store.database import StoreError
 from wonted.store.records import Cached, Fault, LessonRecord, Material, Settings, Task
 from wonted.store.tables import WHOLE_GROUP, Store
@@ -130,7 +130,7 @@ class StoreCache:
 
     def _key(self, task: Task) -> str:
         learned = self._store.learned_digests(task.group, task.name)
-        return digest_of(repr((learned, task.settings.threshold, task.settings.limits)).encode())
+        return digest_of(as_json([learned, task.settings])[0])
 
     def _learned(self, task: Task, *parts: str) -> list[Arrays]:
         """Some parts of the group's cache, which is learned again if it must be."""
