@@ -35,7 +35,7 @@ def test_learn_says_what_it_understood(wonted):
         '  Time: "time", a row every 1 s.',
         "  Left out: anomaly (labels).",
         "  Measurements: Current, Pressure, Flow.",
-        "  The smallest lasting shift that alarms: Current 0.3, Pressure 0.098, Flow 0.92.",
+        "  The smallest lasting shift that alarms: Current 1.3, Pressure 0.25, Flow 3.",
         "  The threshold is firm: it rests on about 892 independent values in 1,000 rows.",
     ]
 

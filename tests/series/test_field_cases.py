@@ -395,6 +395,12 @@ def test_skewed_noise_and_rare_counts_seldom_alarm(draw):
     assert sum(len(incidents(values(np.random.default_rng(n)), 1000)) for n in range(5)) < 10
 
 
+def test_waves_of_nearly_one_period_are_not_taken_to_be_related(random):
+    periods = random.uniform(20, 100, 20)
+    waves = np.sin(2 * np.pi * np.arange(11_000)[:, None] / periods)
+    assert len(incidents(waves + random.normal(0, 0.2, waves.shape), 1000)) <= 1
+
+
 @pytest.mark.parametrize(("count", "mark"), [(5, -9999), (12, -9999), (60, 32767), (9, 0)])
 def test_marks_of_bad_readings_do_not_blind_a_channel(count, mark, random):
     rows = machine(ROWS).assign(Level=random.normal(100, 1, ROWS))

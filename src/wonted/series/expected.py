@@ -5,6 +5,7 @@ alone, and shows a fault that moves several channels together. The other also ta
 channels and their recent past, and shows one that leaves the rest.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,6 +31,13 @@ STEEPER = 2
 OUTLYING = 3
 # A channel explains another if it has this share of the greatest weight.
 PARTNER = 0.3
+# The folds that each fit is made on: all but one, the first two, the last two, and all.
+FITTED_ON = np.r_[
+    ~np.eye(FOLDS, dtype=bool), np.arange(FOLDS) < [[2]], np.arange(FOLDS) > [[2]], [[True] * FOLDS]
+]
+# For each fold, the fit that lies furthest from it. A relation must hold there too, with at most
+# this many times the variance that it has where it was fitted, once noise is averaged out.
+FAR_FITS, STEADY = [FOLDS + 1] * 2 + [FOLDS] * 3, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +60,8 @@ class Inputs:
     features: Floats
     doubt: Floats | None
     """How far off each may be, for being missing, rounded or outside its taught range."""
+    given: Bools
+    """[features]: whether each is made of the context."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +119,7 @@ class Expectation:
         def regression(allowed: Bools) -> tuple[Regression, Floats]:
             return _regression(signals, inputs, owners, allowed, complete, folds, phase, slots)
 
-        level, left = regression(np.isin(owners, context))
+        level, left = regression(inputs.given)
         relation, unexplained = level, left
         if len(sources) > len(context):
             relation, unexplained = regression(np.ones(len(owners), bool))
@@ -163,9 +173,8 @@ def _inputs(
 
     count = bends.shape[1]
     features = expanded(held, np.maximum(held[:count] - bends[..., None], 0))
-    if not doubt.any():
-        return Inputs(features, None)
-    return Inputs(features, expanded(doubt, np.tile(doubt[:count], (len(bends), 1, 1))))
+    doubts = expanded(doubt, np.tile(doubt[:count], (len(bends), 1, 1))) if doubt.any() else None
+    return Inputs(features, doubts, channels.kind[_owners(sources, count, past)] == Kind.CONTEXT)
 
 
 def _owners(sources: Ints, context: int, past: Ints) -> Ints:
@@ -195,72 +204,80 @@ def _regression(
 ) -> tuple[Regression, Floats]:
     """Each channel on the `allowed` features that are not its own, and its held-out residuals."""
     signal, present = signals.signal.astype(np.float64), signals.present
-    weights = np.zeros((FOLDS + 1, len(signal), len(owners)))
-    if allowed.any():
-        features, trust = inputs.features[allowed], complete * 1.0
-        for _ in range(2):  # the second time, with less trust in outlying rows
-            weights[..., allowed] = _ridge(
-                features, signal * signals.known, owners[allowed], trust, folds
-            )
-            left = _centred(signal - weights[-1] @ inputs.features, present)
-            size = np.square(left / (_deviation(left, present)[:, None] + RIDGE)).mean(axis=0)
-            usual = OUTLYING**2 * np.median(size[complete]) if complete.any() else 1
-            trust = complete * np.minimum(usual / np.maximum(size, 1e-12), 1)
+    weights = np.zeros((len(FITTED_ON), len(signal), len(owners)))
 
-    def held_out(weights: Floats) -> tuple[Floats, Floats]:
-        left, doubt = np.zeros_like(signal), np.zeros_like(signal)
-        for fold in range(FOLDS):
-            rows = folds == fold
-            errors = signal - weights[fold] @ inputs.features if weights.any() else signal
-            offset = mean_where(errors[:, ~rows], present[:, ~rows])
+    def held_out(fits: Sequence[int], weights: Floats) -> tuple[Floats, Floats]:
+        """The residuals and their doubt, with each fold judged by its own of the `fits`."""
+        left, doubt = np.zeros((2, *signal.shape))
+        for fold, fit in enumerate(fits):
+            errors = signal - weights[fit] @ inputs.features if weights.any() else signal
+            rows, offset = folds == fold, mean_where(errors, present & FITTED_ON[fit, folds])
             left[:, rows] = errors[:, rows] - offset[:, None]
             if inputs.doubt is not None and weights.any():
-                doubt[:, rows] = _doubt(
-                    weights[fold], Inputs(inputs.features, inputs.doubt[:, rows])
-                )
+                doubt[:, rows] = np.abs(weights[fit]) @ inputs.doubt[:, rows]
         return left, doubt
 
-    left, doubt = held_out(weights)
-    if weights.any():
-        plain, _ = held_out(0 * weights)
-        sure = present & complete
-        useless = _deviation(left, sure) ** 2 >= GAIN * _deviation(plain, sure) ** 2
-        weights[:, useless], left[useless], doubt[useless] = 0, plain[useless], 0
-    profile, left = Profile.fit(left, present & (doubt < 1), slots, folds, phase)
+    def variance(residuals: Floats) -> Floats:
+        return mean_where(np.square(residuals), present & complete)
+
+    left, doubt = held_out(range(FOLDS), weights)
+    if allowed.any():
+        weights[..., allowed] = _robust_ridge(
+            signals, inputs.features[allowed], owners[allowed], complete, folds
+        )
+        near, doubts = held_out(range(FOLDS), weights)
+        useful = variance(near) < GAIN * variance(left)
+        # Cycles of nearly one period seem related for a while, and drift apart.
+        if allowed[~inputs.given].any():
+            far, fitted = (
+                trailing_mean(held_out(fits, weights)[0], signals.stretches, PAST_ROWS[0])
+                for fits in (FAR_FITS, [-1] * FOLDS)
+            )
+            useful &= variance(far) < STEADY * variance(fitted) + RIDGE
+        weights[:, ~useful], left[useful], doubt[useful] = 0, near[useful], doubts[useful]
+    sure = present & (doubt < 1)
+    profile, left = Profile.fit(left, sure, slots, folds, phase)
     left = _beyond(left, doubt)
     offset = mean_where(signal - weights[-1] @ inputs.features, present)
-    deviation = _deviation(left, present & (doubt < 1)).astype(np.float32)
+    deviation = np.sqrt(mean_where(np.square(left), sure)).astype(np.float32)
     return Regression(weights[-1], offset, profile, deviation), left.astype(np.float32)
 
 
-def _ridge(features: Floats, targets: Floats, owners: Ints, trust: Floats, folds: Ints) -> Floats:
-    """Weights [FOLDS + 1, targets, features]: without each fold, then with all.
+def _robust_ridge(
+    signals: Signals, features: Floats, owners: Ints, complete: Bools, folds: Ints
+) -> Floats:
+    """Weights [FITTED_ON, channels, features], with less trust in rows that a first fit misses."""
+    targets, present = signals.signal * signals.known, signals.present
+    [first] = _ridge(features, targets, owners, complete * 1.0, folds, FITTED_ON[-1:])
+    errors = targets - first @ features
+    squares = np.square(errors - mean_where(errors, present)[:, None]) * present
+    size = (squares / (mean_where(squares, present)[:, None] + RIDGE**2)).mean(axis=0)
+    usual = OUTLYING**2 * np.median(size[complete]) if complete.any() else 1
+    trust = complete * np.minimum(usual / np.maximum(size, 1e-12), 1)
+    return _ridge(features, targets, owners, trust, folds, FITTED_ON)
+
+
+def _ridge(
+    features: Floats, targets: Floats, owners: Ints, trust: Floats, folds: Ints, fitted_on: Bools
+) -> Floats:
+    """Weights [fits, targets, features], for each fit on some of the folds.
 
     One inverse covariance gives every target's regression on the features that are not its own.
     """
     rows = np.concatenate([features, targets, np.ones((1, len(trust)))]) * np.sqrt(trust)
-    moments = [rows[:, folds == fold] @ rows[:, folds == fold].T for fold in range(FOLDS)]
-    whole = np.sum(moments, axis=0)
-    count, weights = len(features), np.zeros((FOLDS + 1, len(targets), len(features)))
-    for fold, left_out in enumerate([*moments, 0 * whole]):
-        sums = whole - left_out
+    moments = np.array([(own := rows[:, folds == fold]) @ own.T for fold in range(FOLDS)])
+    count, weights = len(features), np.zeros((len(fitted_on), len(targets), len(features)))
+    blocks = {target: np.flatnonzero(owners == target) for target in np.unique(owners)}
+    for fit, chosen in zip(weights, fitted_on, strict=True):
+        sums = moments[chosen].sum(axis=0)
         total = max(sums[-1, -1], 1)
         covariance = sums / total - np.outer(sums[-1], sums[-1]) / total**2
         # With few rows for its features, a regression is shrunk further.
         ridge = RIDGE + (count / total) ** 2
         precision = np.linalg.inv(covariance[:count, :count] + ridge * np.eye(count))
-        weights[fold] = covariance[count:-1, :count] @ precision
-        for target in np.unique(owners):
-            own = np.flatnonzero(owners == target)
-            removed = np.linalg.solve(precision[np.ix_(own, own)], weights[fold, target, own])
-            weights[fold, target] -= removed @ precision[own]
-            weights[fold, target, own] = 0
+        fit[:] = covariance[count:-1, :count] @ precision
+        for target, block in blocks.items():
+            removed = np.linalg.solve(precision[np.ix_(block, block)], fit[target, block])
+            fit[target] -= removed @ precision[block]
+            fit[target, block] = 0
     return weights
-
-
-def _centred(values: Floats, seen: Bools) -> Floats:
-    return (values - mean_where(values, seen)[:, None]) * seen
-
-
-def _deviation(values: Floats, seen: Bools) -> Floats:
-    return np.sqrt(mean_where(np.square(values), seen))

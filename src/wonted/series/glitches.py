@@ -24,7 +24,7 @@ def glitches(values: Floats) -> Bools:
     What comes like clockwork, or lasts and varies as a standby pump's current does, is no glitch.
     """
     known = values[~np.isnan(values)]
-    low, high = np.quantile(known, [BULK, 1 - BULK]) if len(known) else (0, 0)
+    low, high = np.quantile(known, [BULK, 1 - BULK], method="nearest") if len(known) else (0, 0)
     with np.errstate(over="ignore"):
         far = WILD * (high - low)
         wild = (np.abs(values - np.clip(values, low, high)) > far) & (low < high)

@@ -28,6 +28,8 @@ WANDER = 1.5
 DRIFT_DOUBLED_AT = 25
 # A row is predicted from so many before it. An edge disturbs as many rows after it.
 ORDER = 6
+# The limit of normal noise's activity, in that activity's own standard deviations.
+NORMAL_TAIL = 9
 FITTED_ROWS = 20_000
 # In taught ranges: a value this far outside alarms, however little else is known of its channel.
 GROSS = 2.9
@@ -161,6 +163,10 @@ class Statistics:
         counted = known[:, None] & used[..., None]
         spans = Calibration.of(np.where(counted, statistics, np.nan), margin, tests, wider)
 
+        # A channel that jumps now and then makes larger jumps than any lesson held.
+        jumps, ordinary = spans.limit[Cause.ACTIVITY], NORMAL_TAIL * size[Cause.ACTIVITY] + 1e-9
+        jumps *= np.clip(np.sqrt(jumps[0] / ordinary), 1, 2)
+
         usual = np.sqrt(mean_where(np.square(statistics), counted)) + RESOLUTION / 2
         usual = np.where(used & channels.patterned, usual, np.inf).astype(np.float32)
         members = np.isfinite(usual).sum(axis=2)
@@ -186,6 +192,9 @@ class Statistics:
         scores[:-3] = self.spans(statistics).reshape(-1, *signal.shape)
         scores[-3] = self._shares(statistics)
         scores[-2] = self.gross(signal - channels.within_range(signal, signals.rounding))
+        # One lone value says less: noise with a long tail does set such records.
+        others = signals.present & (scores[-2] == 0) & (channels.kind == Kind.MEASUREMENT)[:, None]
+        scores[-2, :, 1:-1][others[:, :-2] & others[:, 2:]] /= 2
         for c in where(channels.kind == Kind.CONSTANT):
             # It has no range to measure a move by, and a zero has no size either.
             size = np.abs(signal[c]) * bool(channels.centre[c])
