@@ -46,7 +46,7 @@ RETAKES_PASSING, MOST_FOR_RETAKES = 0.8, 1.25
 ANOTHER_PART = 1.6
 # Photos are of one part, untouched, if they score under this share of what any retake does.
 NEARLY_IDENTICAL = 0.6
-# What nine in ten lessons of ten photos gave, on nine real products.
+# What 39 of 41 lessons of ten photos gave, on nine real products.
 REJECTS = "0 to 15"
 # Among two, neither is the odd one.
 FEWEST_TO_COMPARE = 3
