@@ -16,8 +16,8 @@ FLOOR, TAIL, CAP = 0.017, 1e-4, 3
 class ControlChart:
     def __init__(self, lesson: Sequence[pd.DataFrame]) -> None:
         rows = pd.concat(lesson).select_dtypes("number")
-        rows = rows.loc[:, rows.nunique() > 2]
-        self._mean, self._deviation = rows.mean(), rows.std()
+        rows = rows.loc[:, rows.nunique() > min(2, rows.nunique().max() - 1)]
+        self._mean, self._deviation = rows.mean(), rows.std().replace(0, 1)
         self._spans = SPANS if len(rows) >= ROWS_PER_CHANNEL * rows.shape[1] else ()
         features = np.concatenate([self._features(frame) for frame in lesson])
         self._model = self._regressions(features)

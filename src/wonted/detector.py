@@ -120,9 +120,9 @@ class Detector:
 
         if self.task(task).settings.kind != "series":
             raise WontedError(f'Task "{task}" holds images. Give each new photo to check.')
-        shelf = self._caches["series"]
-        learned = shelf.task(task)
-        taught = series_of(shelf.lessons(task)[0], learned.reading)
+        cache = self._caches["series"]
+        learned = cache.task(task)
+        taught = series_of(cache.lessons(task)[0], learned.reading)
         return Stream(learned, taught.values, snapshot)
 
     def undo(self, task: str, lesson: int | None = None, *, force: bool = False) -> LessonRecord:

@@ -416,7 +416,7 @@ def test_marks_of_bad_readings_do_not_blind_a_channel(count, mark, random):
 
 def test_zeros_that_drop_out_in_the_lesson_are_holes_later_too():
     rows = machine(ROWS) + 100
-    rows.iloc[[100, 101, 480, 900, 3000, 3001, 4100]] = 0
+    rows.iloc[[100, 101, 480, 900, 3000, 3001, 4100, *range(700, 730), *range(5000, 5040)]] = 0
     result = taught_on(rows)[0].check(rows)
     assert result.incidents == []
     assert list(result.status[2999:3003]) == ["judged", "no_data", "no_data", "judged"]

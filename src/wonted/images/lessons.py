@@ -19,7 +19,7 @@ from wonted.progress import track
 from wonted.reading.image_sources import list_images, name_of
 from wonted.reading.images import Photo, Pixels, UnreadableError, encode, read_ahead, read_photo
 from wonted.store.records import LessonRecord, Material, Settings
-from wonted.tasks.protocol import Shelf
+from wonted.tasks.protocol import TaskCache
 
 # Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
 MOST_TAUGHT_TILES = 2000
@@ -31,7 +31,7 @@ LITTLE_SHRUNK = 2.2
 
 
 def share_out(
-    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+    source: Any, name: str, cache: TaskCache, options: Mapping[str, Any]
 ) -> tuple[Mapping[str, Any], dict[str, Any]]:
     """All the photos go to the task that is named."""
     return {name: source}, dict(options)

@@ -18,7 +18,7 @@ from wonted.methods.embedding import Embedder
 from wonted.progress import track
 from wonted.reading.image_sources import list_images
 from wonted.reading.images import UnreadableError, map_ahead
-from wonted.tasks.protocol import Shelf
+from wonted.tasks.protocol import TaskCache
 
 T = TypeVar("T")
 
@@ -33,17 +33,19 @@ STRANGER_DISTANCE, STRANGER_TIMES = 0.1, 3
 STRANGER_SHARE = 0.25
 
 
-def check(source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]) -> ImageResult:
+def check(
+    source: Any, name: str | None, cache: TaskCache, selection: Mapping[str, Any]
+) -> ImageResult:
     images = list_images(source)
     if not images:
         raise WontedError("There are no images to check. Give files, folders or arrays.")
     if name is None:
-        verdicts = Router(shelf).check(images)
+        verdicts = Router(cache).check(images)
     else:
-        verdicts = list(each(images, shelf.task(name).score, name))
+        verdicts = list(each(images, cache.task(name).score, name))
     used = dict.fromkeys(verdict.task for verdict in verdicts if verdict.task)
     return ImageResult.of(
-        verdicts, [note for task in used for note in shelf.task(task).model.notes]
+        verdicts, [note for task in used for note in cache.task(task).model.notes]
     )
 
 
@@ -64,8 +66,8 @@ def each(
 class Router:
     """Sends each photo to its task. Only the tasks that get a photo are loaded."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._settings = shelf, shelf.settings()
+    def __init__(self, cache: TaskCache) -> None:
+        self._shelf, self._settings = cache, cache.settings()
         if not self._settings:
             raise WontedError(
                 "No task here holds images. Teach one with learn, or name another store."
@@ -76,7 +78,7 @@ class Router:
             self._groups[build_method(settings.method, "images", settings.options).embedder].append(
                 name
             )
-        self._signatures = {name: shelf.calibration(name)["signatures"] for name in self._settings}
+        self._signatures = {name: cache.calibration(name)["signatures"] for name in self._settings}
 
     def check(self, images: Sequence[Any]) -> list[Verdict]:
         """A verdict on each of `list_images`. Tasks are loaded in this thread alone."""

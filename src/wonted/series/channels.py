@@ -199,12 +199,15 @@ class Channels:
             values, signal, path, present, known, rounding, stretches, _clock(series), age
         )
 
+    def coarse_places(self, c: int) -> Bools:
+        """The PLACES to which rounding would show in a channel, as it did not in the lesson."""
+        return max(2 * self.quantum[c], self.jitter[c] * self.scale[c] / 4) < PLACES
+
     def _rounding(self, values: Floats) -> Floats:
         rounding = np.zeros(values.shape, np.float32)
         repeats = (values[:, 1:] == values[:, :-1]).any(axis=1)
         for c in where(repeats & (self.kind == Kind.MEASUREMENT)):
-            coarser = PLACES[max(2 * self.quantum[c], self.jitter[c] * self.scale[c] / 4) < PLACES]
-            rounding[c] = _places(values[c], coarser) / (2 * self.scale[c])
+            rounding[c] = _places(values[c], PLACES[self.coarse_places(c)]) / (2 * self.scale[c])
         return rounding
 
 

@@ -13,8 +13,8 @@ from wonted.methods.protocol import Learned
 from wonted.phrases import listed
 from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS
 from wonted.reading.read import load_tables, read_series, split_by
+from wonted.series.baseline import Fitting
 from wonted.series.lessons import reading_for, series_of
-from wonted.series.model import Fitting
 from wonted.series.notes import check_notes
 from wonted.series.result import SeriesResult, Share, assemble
 from wonted.series.routing import inputs_by_task, route, tables_for
@@ -22,21 +22,21 @@ from wonted.series.screening import screen
 from wonted.series.settings import kinds_of, with_options
 from wonted.series.task import SeriesTask, calibrated, load, save
 from wonted.store.records import MODEL_OPTIONS, Settings
-from wonted.tasks.protocol import Shelf
+from wonted.tasks.protocol import TaskCache
 
 
 def check(
-    source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
+    source: Any, name: str | None, cache: TaskCache, selection: Mapping[str, Any]
 ) -> SeriesResult:
-    tables = tables_for(source, name, shelf, selection)
-    name, notes = route(tables, shelf, selection) if name is None else (name, [])
-    inputs, known = inputs_by_task(tables, name, shelf), shelf.family(name)
+    tables = tables_for(source, name, cache, selection)
+    name, notes = route(tables, cache, selection) if name is None else (name, [])
+    inputs, known = inputs_by_task(tables, name, cache), cache.family(name)
     if known and (new := [task for task in inputs if task not in known]):
         raise WontedError(
             f"{tables[0].source} has machines that were not taught: {listed(new)}. Teach them with"
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
-    shares = [_checked(task, rows, shelf, selection) for task, rows in inputs.items()]
+    shares = [_checked(task, rows, cache, selection) for task, rows in inputs.items()]
     own = [check_notes(share.scored, share.task.model.baseline.channels) for share in shares]
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
@@ -87,14 +87,14 @@ def _unjudged(task: SeriesTask, source: Any, options: Mapping[str, Any]) -> Shar
     return Share(task, scored, task.tracker().feed(scored, last=True))
 
 
-def _checked(name: str, source: Any, shelf: Shelf, selection: Mapping[str, Any]) -> Share:
-    task: SeriesTask = shelf.task(name)
+def _checked(name: str, source: Any, cache: TaskCache, selection: Mapping[str, Any]) -> Share:
+    task: SeriesTask = cache.task(name)
     scored = task.model.score(read_series(source, task.reading, selection)[0])
     return Share(
         task,
         scored,
         task.tracker().feed(scored, last=True),
-        lambda: [series_of(lesson, task.reading) for lesson in shelf.lessons(name)],
+        lambda: [series_of(lesson, task.reading) for lesson in cache.lessons(name)],
     )
 
 

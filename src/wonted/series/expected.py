@@ -29,6 +29,8 @@ UNKNOWN_INPUT = 3
 STEEPER = 2
 # Rows whose residuals are this many times the usual ones, as in a drop-out, count less in the fit.
 OUTLYING = 3
+# In standard deviations: the band about an expected value that healthy ones keep within.
+BAND = 3
 # A channel explains another if it has this share of the greatest weight.
 PARTNER = 0.3
 # The folds that each fit is made on: all but one, the first two, the last two, and all.

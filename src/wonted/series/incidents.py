@@ -15,7 +15,8 @@ from wonted.arrays import Floats, Ints
 from wonted.incident import IncidentKind, SeriesIncident
 from wonted.phrases import counted
 from wonted.result import Finding
-from wonted.series.model import Baseline, Scored
+from wonted.series.baseline import Baseline
+from wonted.series.model import Scored
 from wonted.series.reasons import Observation, departure, reason, signature
 from wonted.series.statistics import Cause
 

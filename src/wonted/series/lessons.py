@@ -17,7 +17,7 @@ from wonted.reading.options import READING_OPTIONS, Reading
 from wonted.reading.read import load_tables, read_series
 from wonted.reading.series import Series
 from wonted.reading.table import Table, matching
-from wonted.series.model import FEWEST_ROWS, Baseline
+from wonted.series.baseline import FEWEST_ROWS, Baseline
 from wonted.series.notes import reading_notes
 from wonted.series.settings import kinds_of, limits_of, named_columns, without
 from wonted.store.records import LessonRecord, Material, Settings

@@ -9,8 +9,9 @@ from wonted.phrases import counted, listed
 from wonted.reading.options import Reading
 from wonted.reading.series import Series
 from wonted.reading.time_axis import span_name
+from wonted.series.baseline import Baseline
 from wonted.series.channels import Channels, Kind, Signals
-from wonted.series.model import Baseline, Scored
+from wonted.series.model import Scored
 from wonted.series.reasons import figures
 from wonted.series.screening import Screened
 from wonted.series.statistics import GROSS

@@ -10,13 +10,14 @@ import numpy as np
 
 from wonted.arrays import Floats, Ints
 from wonted.reading.stops import Condition
+from wonted.series.baseline import Baseline
 from wonted.series.channels import Channels, Kind
-from wonted.series.model import Baseline, Scored
+from wonted.series.expected import BAND
+from wonted.series.model import Scored
 from wonted.series.statistics import Cause
 
-# In standard deviations: how far past the taught range is worth saying, how far off the mean, and
-# how wide the band is that healthy values keep within.
-BEYOND, OFF_CENTRE, BAND = 0.25, 1.0, 3
+# In standard deviations: how far past the taught range is worth saying, and how far off the mean.
+BEYOND, OFF_CENTRE = 0.25, 1.0
 # How many times rougher or smoother than taught is worth saying.
 ROUGHER = 1.5
 PARTNERS_NAMED = 2

@@ -13,8 +13,8 @@ from wonted.methods.protocol import Illustrated
 from wonted.reading.series import Series, time_index
 from wonted.result import Finding, Judged, Result, Status
 from wonted.series.channels import Kind
+from wonted.series.expected import BAND
 from wonted.series.model import Scored
-from wonted.series.reasons import BAND
 from wonted.series.task import SeriesTask
 
 # Enough of each taught segment to find a likeness in, however long the lessons are.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from wonted.reading.options import Reading
 from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
 from wonted.reading.series import Series
 from wonted.series.channels import Channels, Kind
-from wonted.tasks.protocol import Shelf
+from wonted.tasks.protocol import TaskCache
 
 # Enough to rank tasks by, however long the input is.
 RANKED_ROWS = 5000
@@ -22,12 +22,12 @@ FAMILY_OPTIONS = ("by", "pivot", "every", "off", "time_format", "timezone", "enc
 
 
 def share_out(
-    source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+    source: Any, name: str, cache: TaskCache, options: Mapping[str, Any]
 ) -> tuple[Mapping[str, list[Table]], dict[str, Any]]:
     """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""
-    tables = tables_for(source, name, shelf, options)
-    inputs = inputs_by_task(tables, name, shelf, options.get("by"))
-    sister = next(iter(shelf.family(name).values()), None)
+    tables = tables_for(source, name, cache, options)
+    inputs = inputs_by_task(tables, name, cache, options.get("by"))
+    sister = next(iter(cache.family(name).values()), None)
     family = sister.reading if sister and sister.reading.get("by") else {}
     inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
     inherited |= sister.model if sister and family else {}
@@ -35,23 +35,23 @@ def share_out(
 
 
 def tables_for(
-    source: Any, name: str | None, shelf: Shelf, options: Mapping[str, Any]
+    source: Any, name: str | None, cache: TaskCache, options: Mapping[str, Any]
 ) -> list[Table]:
     """The input's tables, in the given encoding or else the one that its possible tasks share."""
-    tasks = shelf.settings() if name is None else shelf.family(name)
+    tasks = cache.settings() if name is None else cache.family(name)
     stored = {settings.reading.get("encoding") for settings in tasks.values()}
     return load_tables(source, options.get("encoding", stored.pop() if len(stored) == 1 else None))
 
 
 def inputs_by_task(
-    tables: list[Table], name: str, shelf: Shelf, by: str | None = None
+    tables: list[Table], name: str, cache: TaskCache, by: str | None = None
 ) -> Mapping[str, list[Table]]:
     """The rows for the named task or, where the name is a family's, for each machine's task.
 
     A family is the tasks NAME/MACHINE that were, or are now to be, split from one table `by` a
     column. The last slash in a name always parts the family from the machine.
     """
-    known = shelf.family(name)
+    known = cache.family(name)
     stored = next((settings.reading.get("by") for settings in known.values()), None)
     member = stored is not None and name in known
     by = by or stored
@@ -67,9 +67,11 @@ def inputs_by_task(
     return {name: machines[name]}
 
 
-def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> tuple[str, list[str]]:
+def route(
+    tables: list[Table], cache: TaskCache, selection: Mapping[str, Any]
+) -> tuple[str, list[str]]:
     """The one task, or family of tasks, with the tables' channels, and notes on the choice."""
-    readings = {name: Reading.of(settings.reading) for name, settings in shelf.settings().items()}
+    readings = {name: Reading.of(settings.reading) for name, settings in cache.settings().items()}
     source = tables[0].source
     if not readings:
         raise WontedError(
@@ -87,10 +89,10 @@ def route(tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]) -> tu
     if len(families) == 1:
         return families.pop(), []
 
-    ranked = _closest_first(fitting, tables, shelf, selection)
+    ranked = _closest_first(fitting, tables, cache, selection)
     # Tasks that share one network share what is normal, so any of them will do.
-    group = shelf.task(ranked[0]).group
-    if group is not None and all(shelf.task(name).group == group for name in ranked):
+    group = cache.task(ranked[0]).group
+    if group is not None and all(cache.task(name).group == group for name in ranked):
         return ranked[0], [
             f'Checked against "{ranked[0]}", the closest of {len(ranked):,} tasks that share a'
             " network. Name the task if a fault could make the machine look like its sister."
@@ -106,11 +108,14 @@ def _family(name: str, reading: Reading) -> str:
 
 
 def _closest_first(
-    readings: Mapping[str, Reading], tables: list[Table], shelf: Shelf, selection: Mapping[str, Any]
+    readings: Mapping[str, Reading],
+    tables: list[Table],
+    cache: TaskCache,
+    selection: Mapping[str, Any],
 ) -> list[str]:
     """By how far the input's mean and deviation lie from each task's, on that task's scale."""
 
-    @cache
+    @lru_cache
     def sample(reading: Reading) -> Series | None:
         try:
             return read_series(tables, reading, selection)[0].part(slice(0, RANKED_ROWS))
@@ -120,7 +125,7 @@ def _closest_first(
     def distance(name: str) -> float:
         if (series := sample(readings[name])) is None:
             return math.inf
-        channels = from_arrays(Channels, unnest("channels", shelf.calibration(name)))
+        channels = from_arrays(Channels, unnest("channels", cache.calibration(name)))
         signal = channels.signals(series).signal
         deviation = np.log(signal.std(axis=1) + 0.01)[channels.kind == Kind.MEASUREMENT]
         return float(np.abs(signal.mean(axis=1)).sum() + np.abs(deviation).sum()) / len(signal)

@@ -13,7 +13,7 @@ from wonted.arrays import Bools, Floats, Ints, runs, where
 from wonted.reading.series import Series
 from wonted.reading.stops import Condition
 from wonted.series.channels import PLACES, Channels, Kind, Signals
-from wonted.series.glitches import REGULAR, without_dropouts
+from wonted.series.glitches import REGULAR
 from wonted.series.statistics import Cause
 from wonted.series.windows import count_near
 
@@ -24,6 +24,8 @@ EVENT_ROWS = 16
 # A measurement that may rest longer than this is not noisy enough to tell. No rule looks further
 # ahead. One for a switch or a pulse looks further back.
 AHEAD, BEHIND = 256, 2048
+# A skipped pulse doubles the pause, and one that is only late does not make it this long.
+OVERDUE = 1.75
 # A channel has no data where it has under this share of its usual readings.
 SPARSE, SPARSE_ROWS = 0.25, 64
 NEVER = np.iinfo(np.int32).max
@@ -48,31 +50,14 @@ class Rules:
         stuck, pause = np.full((1 + len(PLACES), count), NEVER), np.full(count, NEVER)
         side = np.where(2 * channels.centre < channels.low + channels.high, 1, -1)
         counts = np.zeros(count, bool)
-        first = signals.age <= 0
         for c in where(channels.judged & (channels.kind != Kind.CONSTANT)):
-            values = np.where(signals.present[c], signals.values[c], np.nan)
             switch = channels.kind[c] == Kind.SWITCH and not channels.total[c]
             if channels.patterned[c] and not may_rest:
-                stuck[:, c] = _stuck_from(
-                    values, first, signals.stretches, BEHIND if switch else AHEAD
-                )
-                for index, place in enumerate(PLACES, 1):
-                    if channels.jitter[c] * channels.scale[c] / 4 < place > channels.quantum[c]:
-                        rounded = (values / place).round()
-                        stuck[index, c] = _stuck_from(rounded, first, signals.stretches, AHEAD)
-                        if stuck[index, c] < NEVER:
-                            stuck[index, c] = max(stuck[index, c], stuck[0, c])
+                stuck[:, c] = _stuck_limits(channels, signals, c, BEHIND if switch else AHEAD)
             pauses, pulses = _pauses(channels, signals, c, side[c])
-            lengths = np.diff(pauses[_between(pauses, pulses)]).ravel()
-            if len(lengths) >= MARGIN and np.ptp(lengths) < REGULAR * lengths.max():
-                rare = pulses.sum() < SPARSE * lengths.sum()
-                pause[c] = lengths.max() if rare and SPARSE_ROWS < lengths.max() < BEHIND else NEVER
-            counts[c] = (
-                switch
-                and channels.low[c] == 0
-                and channels.high[c] == 1
-                and (pulses.sum() < 2 * len(runs(pulses)) and side[c] > 0)
-            )
+            pause[c] = _regular_pause(pauses, pulses)
+            brief = side[c] > 0 and pulses.sum() < 2 * len(runs(pulses))
+            counts[c] = switch and brief and (channels.low[c], channels.high[c]) == (0, 1)
         return cls(stuck, pause, side, counts)
 
     @property
@@ -80,9 +65,8 @@ class Rules:
         """The rows before and after a row that the rules depend on."""
         rests = int(self.stuck[self.stuck < NEVER].max(initial=0))
         pause = int(self.pause[self.pause < NEVER].max(initial=0))
-        return max(rests, 2 * pause, SPARSE_ROWS), max(
-            min(rests, AHEAD), 3 * pause // 4, SPARSE_ROWS
-        )
+        ahead = max(min(rests, AHEAD), int(OVERDUE * pause) - pause, SPARSE_ROWS)
+        return max(rests, 2 * pause, SPARSE_ROWS), ahead
 
     def __call__(self, channels: Channels, signals: Signals) -> Ints:
         """The rule that each cell breaks [channels, rows], or 0."""
@@ -92,7 +76,7 @@ class Rules:
         for c in where(self.pause < NEVER):
             pauses, _ = _pauses(channels, signals, c, self.side[c])
             due = int(self.pause[c])
-            for start, stop in pauses[np.diff(pauses).ravel() > due + 3 * due // 4].tolist():
+            for start, stop in pauses[np.diff(pauses).ravel() > int(OVERDUE * due)].tolist():
                 broken[c, start + due : stop] = Cause.OVERDUE
         first = signals.age <= 0
         for c in where(self.stuck[0] < NEVER):
@@ -129,7 +113,7 @@ def over_limits(limits: Sequence[Condition], series: Series) -> Bools:
 
 def outages(channels: Channels, series: Series) -> Bools:
     """The missing cells [rows, channels] of long holes, and of rows that have few readings."""
-    missing = np.isnan(without_dropouts(series, channels.dropout).values) & ~series.off[:, None]
+    missing = np.isnan(series.values) & ~series.off[:, None]
     for c in where(missing.any(axis=0)):
         holes = runs(hole := missing[:, c].copy())
         lengths = np.diff(holes).ravel()
@@ -150,6 +134,16 @@ def _rests(values: Floats, first: Bools) -> Ints:
     return rows[runs(same & (np.diff(rows) < AHEAD // MARGIN))] + np.array([0, 1])
 
 
+def _stuck_limits(channels: Channels, signals: Signals, c: int, most: int) -> Ints:
+    """One channel's column of `Rules.stuck`."""
+    values, first = np.where(signals.present[c], signals.values[c], np.nan), signals.age <= 0
+    limits = np.full(1 + len(PLACES), _stuck_from(values, first, signals.stretches, most))
+    for index in where(channels.coarse_places(c)):
+        rounded = _stuck_from((values / PLACES[index]).round(), first, signals.stretches, AHEAD)
+        limits[1 + index] = max(rounded, limits[0])
+    return limits
+
+
 def _stuck_from(values: Floats, first: Bools, stretches: Ints, most: int) -> int:
     known = values[~np.isnan(values)]
     longest = np.diff(_rests(values, first)).max(initial=len(values) // max(len(known), 1))
@@ -168,7 +162,10 @@ def _pauses(channels: Channels, signals: Signals, c: int, side: int) -> tuple[In
     return runs(quiet), (height >= 0) & signals.known[c]
 
 
-def _between(pauses: Ints, pulses: Bools) -> Bools:
-    """Which pauses have a pulse at both ends."""
+def _regular_pause(pauses: Ints, pulses: Bools) -> int:
+    """The longest pause between pulses, if those are rare and come like clockwork. Else NEVER."""
     padded = np.r_[pulses, False]
-    return padded[pauses[:, 0] - 1] & padded[pauses[:, 1]]
+    lengths = np.diff(pauses[padded[pauses[:, 0] - 1] & padded[pauses[:, 1]]]).ravel()
+    regular = len(lengths) >= MARGIN and np.ptp(lengths) < REGULAR * lengths.max()
+    rare = regular and pulses.sum() < SPARSE * lengths.sum()
+    return lengths.max() if rare and SPARSE_ROWS < lengths.max() < BEHIND else NEVER

@@ -9,9 +9,9 @@ import numpy as np
 from wonted.arrays import Floats, Ints, rolling_max, runs, where
 from wonted.methods.nearest.series import Nearest
 from wonted.reading.series import Series
-from wonted.series.channels import Channels
+from wonted.series.baseline import FEWEST_ROWS, Fitting
+from wonted.series.channels import KIND_NAMES, Channels
 from wonted.series.glitches import BULK, glitches, longest_dropout
-from wonted.series.model import FEWEST_ROWS, Fitting
 
 # A stretch is suspect from this many times the statistic of the bulk of the lesson, and from
 # LEAST, which healthy noise does not reach. It extends as far as it stays at EDGE of that.
@@ -49,7 +49,9 @@ def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> S
     wild = np.column_stack([glitches(x) & ((x != 0) | (not longest_dropout(x))) for x in columns])
     if wild.any():
         lesson = replace(lesson, values=np.where(wild, np.nan, lesson.values))
-    fitting = Fitting.plain(lesson, kinds)
+    # The context can hold faults too, and would hide those of the others.
+    own_kinds = {name: kind for name, kind in kinds.items() if kind in KIND_NAMES}
+    fitting = Fitting.of(lesson, own_kinds, None)
     found = list(_rare_levels(lesson, fitting.channels, repeats))
     if taught := fitting.lesson(""):
         statistics = fitting.by_row(TrimmedNearest().learn(taught).held_out[""])

@@ -12,10 +12,11 @@ from wonted.methods.protocol import Context, Extending, Learned, SeriesMethod, S
 from wonted.phrases import listed
 from wonted.reading.options import Reading
 from wonted.reading.series import Series
+from wonted.series.baseline import Baseline, Fitting
 from wonted.series.corrections import APART_ROWS, Corrections
 from wonted.series.incidents import Tracker
 from wonted.series.lessons import CALM_ROWS, joined, series_of, surrounded
-from wonted.series.model import Baseline, Fitting, Model
+from wonted.series.model import Model
 from wonted.series.notes import baseline_notes, suspect_notes
 from wonted.series.reasons import Observation, signature
 from wonted.series.screening import MOST_SHARE, screen

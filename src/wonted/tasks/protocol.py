@@ -60,7 +60,7 @@ class ReadyTask(Protocol):
         """The score that decides whether a known fault alarms: it does from 1."""
 
 
-class Shelf(Protocol):
+class TaskCache(Protocol):
     """The tasks that a check may use, loaded only when they are asked for."""
 
     def settings(self) -> Mapping[str, Settings]:
@@ -90,7 +90,7 @@ class TaskKind(Protocol):
     """The options of `learn`, `check` and `scan` that choose a part of one input."""
 
     def share_out(
-        self, source: Any, name: str, shelf: Shelf, options: Mapping[str, Any]
+        self, source: Any, name: str, cache: TaskCache, options: Mapping[str, Any]
     ) -> tuple[Mapping[str, Any], dict[str, Any]]:
         """The input of each task that one `learn` call teaches, and the options for all of them."""
 
@@ -118,7 +118,7 @@ class TaskKind(Protocol):
         """A task that is ready to score."""
 
     def check(
-        self, source: Any, name: str | None, shelf: Shelf, selection: Mapping[str, Any]
+        self, source: Any, name: str | None, cache: TaskCache, selection: Mapping[str, Any]
     ) -> "Result":
         """Judge `source` against the named task or, without a name, the tasks that fit."""
 
