@@ -19,6 +19,7 @@ from wonted.series.patterns import Detail
 from wonted.series.windows import mean_where, sustained
 
 SPANS = (1, 4, 16, 64)
+SPAN_ROOTS = np.sqrt(SPANS)[:, None]
 # In standard deviations of the channel: how far even an exact relation may be off.
 RESOLUTION = 0.15
 # In those of a residual: a machine's level wanders by this much more than any lesson shows.
@@ -153,9 +154,7 @@ class Statistics:
         size = np.sqrt(mean_where(np.square(residuals), known))[:, None]
         # A count or a switch moves by whole steps, and one more than was taught is no surprise.
         step = channels.quantum / channels.scale * moving
-        margin = np.maximum(
-            RESOLUTION + WANDER * size * longer, 1.5 * step / np.sqrt(SPANS)[:, None]
-        )
+        margin = np.maximum(RESOLUTION + WANDER * size * longer, 1.5 * step / SPAN_ROOTS)
         margin[Cause.ACTIVITY, 0] = np.maximum(RESOLUTION / 3, 1.5 * step)
         margin *= np.where(longer, channels.density, 1)
         wider = np.ones(used.shape)
@@ -167,7 +166,10 @@ class Statistics:
         jumps, ordinary = spans.limit[Cause.ACTIVITY], NORMAL_TAIL * size[Cause.ACTIVITY] + 1e-9
         jumps *= np.clip(np.sqrt(jumps[0] / ordinary), 1, 2)
 
-        usual = np.sqrt(mean_where(np.square(statistics), counted)) + RESOLUTION / 2
+        usual = (
+            np.sqrt(mean_where(np.square(statistics), counted))
+            + np.maximum(RESOLUTION, step / SPAN_ROOTS) / 2
+        )
         usual = np.where(used & channels.patterned, usual, np.inf).astype(np.float32)
         members = np.isfinite(usual).sum(axis=2)
         counted = signals.present.any(axis=0) & (members > 2)[..., None]

@@ -19,7 +19,7 @@ from numba import njit
 from wonted.arrays import Floats
 from wonted.methods.dcdetector.attention import KERNEL
 from wonted.methods.dcdetector.discrepancy import EPSILON
-from wonted.methods.dcdetector.simd import (
+from wonted.methods.simd import (
     LANES,
     Vector,
     broadcast,

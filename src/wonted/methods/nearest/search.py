@@ -5,13 +5,13 @@ subtracts before it squares, so a distance near zero keeps its precision and doe
 what else is in the batch, as it would in a float32 matrix product.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from wonted.arrays import Floats, Ints
-from wonted.methods.nearest.vectors import LANES, full, load, store, where_less
+from wonted.methods.simd import LANES, Vector, filled, load, store, where_less
 
 NEIGHBOURS = 3
 # References that meet a vector of queries together, so that it is loaded once for all four.
@@ -64,20 +64,20 @@ def _distances(
             lanes[features, lane] = query_rows[first + lane]
             for feature in range(features):
                 lanes[feature, lane] = queries[first + lane, feature]
-        best = full(FAR), full(FAR), full(FAR)
+        best: tuple[Vector, ...] = filled(FAR), filled(FAR), filled(FAR)
         for at in range(0, len(points), GROUP):
-            a = b = c = d = full(0)
+            a = b = c = d = filled(0)
             for feature in range(features):
                 value = load(lanes, feature * LANES)
-                a = a + _square(value - full(points[at, feature]))
-                b = b + _square(value - full(points[at + 1, feature]))
-                c = c + _square(value - full(points[at + 2, feature]))
-                d = d + _square(value - full(points[at + 3, feature]))
+                a = a + _square(value - filled(points[at, feature]))
+                b = b + _square(value - filled(points[at + 1, feature]))
+                c = c + _square(value - filled(points[at + 2, feature]))
+                d = d + _square(value - filled(points[at + 3, feature]))
             own = load(lanes, features * LANES)
-            best = _kept(best, a * full(weights[at]), own, rows[at], apart)
-            best = _kept(best, b * full(weights[at + 1]), own, rows[at + 1], apart)
-            best = _kept(best, c * full(weights[at + 2]), own, rows[at + 2], apart)
-            best = _kept(best, d * full(weights[at + 3]), own, rows[at + 3], apart)
+            best = _kept(best, a * filled(weights[at]), own, rows[at], apart)
+            best = _kept(best, b * filled(weights[at + 1]), own, rows[at + 1], apart)
+            best = _kept(best, c * filled(weights[at + 2]), own, rows[at + 2], apart)
+            best = _kept(best, d * filled(weights[at + 3]), own, rows[at + 3], apart)
         for rank in range(NEIGHBOURS):
             store(nearest, rank * LANES, best[rank])
         for lane in range(count):
@@ -89,15 +89,17 @@ def _distances(
 
 
 @njit(inline="always")
-def _square(step: Any) -> Any:
+def _square(step: Vector) -> Vector:
     return step * step
 
 
 @njit(inline="always")
-def _kept(best: Any, new: Any, rows: Any, row: float, apart: float) -> Any:
+def _kept(
+    best: tuple[Vector, ...], new: Vector, rows: Vector, row: float, apart: float
+) -> tuple[Vector, ...]:
     """The three smallest of `best` and `new`, in order. A reference too near in time is FAR."""
     if apart:
-        new = where_less(_square(rows - full(row)), full(apart * apart), full(FAR), new)
+        new = where_less(_square(rows - filled(row)), filled(apart * apart), filled(FAR), new)
     one, two, three = best
     second, third = where_less(new, one, one, new), where_less(new, two, two, new)
     return (

@@ -127,6 +127,16 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where left < right."""
+
+    def emit(_: Any, builder: Any, __: Any, vectors: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *vectors[:2]), *vectors[2:])
+
+    return _vector(*[_vector] * 4), emit
+
+
 @_binary
 def maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
