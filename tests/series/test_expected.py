@@ -186,3 +186,23 @@ def test_sustained_means_match_their_definition(random):
         means = medians[max(at - span + 1, 0) : at + 1].sum(), medians[at : at + span].sum()
         plain = min(means, key=abs) / span * (np.prod(means) > 0) if at >= 0 else 0
         assert fast[index, channel, row] == pytest.approx(plain)
+
+
+def test_healthy_rows_with_context_are_neither_a_correction_nor_a_fault_that_alarms(machine, mast):
+    detector, healthy = Detector(), machine.later[:900]
+    mast.copy_to(detector)
+    detector.add_fault("a", healthy)
+    assert detector.fault_scores("a")[0] < 1
+    assert detector.learn("a", healthy).lessons["a"].role == "baseline"
+
+
+@pytest.mark.parametrize("cycle", [60, "part"])
+def test_healthy_rows_that_are_fewer_than_a_cycle_make_no_alarm(cycle, random):
+    rows = press(np.full(45, 60), random)
+    detector = taught(rows[:2400], cycle=cycle, ignore=["part"] if cycle == 60 else [])
+    assert not any(detector.check(rows[at : at + 15]).incidents for at in range(2400, 2470, 7))
+
+
+def test_the_calendar_keeps_to_the_lessons_clock(random):
+    rows = working_week(3, "1h", random).tz_localize("Asia/Tokyo")
+    assert taught(rows[:336]).check(rows[336:].tz_convert("UTC")).incidents == []

@@ -542,3 +542,24 @@ def test_a_kind_overrides_what_was_inferred(random):
     assert detector.check(rows).incidents[0].channels == ("Wear",)
     detector.set("a", kind="wear=auto")
     assert detector.check(rows).incidents == []
+
+
+@pytest.mark.parametrize("pause", ["holes", "gap"])
+@pytest.mark.parametrize("jump", [1e5, -1e7])
+def test_a_total_that_jumps_during_a_pause_alarms_and_one_that_rests_does_not(pause, jump, random):
+    rate = random.uniform(1, 2, ROWS)
+    rate[3000:3010] = 0
+    rows, paused = (
+        machine(ROWS).assign(kWh=rate.cumsum()),
+        np.isin(np.arange(ROWS), range(3000, 3010)),
+    )
+    rows = rows[~paused] if pause == "gap" else rows.assign(kWh=rows["kWh"].mask(paused))
+    assert incidents(rows) == []
+    rows.loc[rows.index[3000] :, "kWh"] += jump
+    assert only_incident(rows).channels == ("kWh",)
+
+
+def test_marks_that_come_like_clockwork_are_no_pulse():
+    detector, _ = taught_on(changed(machine(), "Flow", -9999, slice(100, None, 200)))
+    assert detector.check(machine(1500, 1)).incidents == []
+    assert detector.check(changed(machine(1500, 1), "Flow", 150, FAULT)).alarms[FAULT].all()

@@ -54,6 +54,8 @@ def undo(
     undone = detector.undo(task, lesson, force=force)
     left = counted(len(detector.lessons(task)), "lesson") if task in detector.tasks() else None
     now = f"It now has {left}." if left else "That was its only one, so the task is gone."
+    if left and not detector.task(task).baseline:
+        now += " They are only corrections, so teach it normal data before the next check."
     say(f'Took back lesson {undone.number} of "{task}" ({undone.source}). {now}')
 
 

@@ -11,12 +11,11 @@ from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from wonted.arrays import Bools, Floats, Ints, rolling_max, runs, where
 from wonted.errors import WontedError
 from wonted.reading.angles import full_turn, looks_like_angle
-from wonted.reading.series import Series
+from wonted.reading.series import Series, time_index
 from wonted.reading.totals import is_total, rates
 from wonted.series.calibration import independent_values
 from wonted.series.glitches import longest_dropout, without_dropouts
@@ -88,6 +87,8 @@ class Channels:
     """An angle's full turn."""
     step: Floats
     """One number: the usual nanoseconds between rows, or 0."""
+    zone: Ints
+    """The name of the lesson's time zone, as bytes. Empty where it has none."""
     bridged: Ints
     """The longest hole that is filled as if it were data."""
     dropout: Ints
@@ -129,6 +130,7 @@ class Channels:
         draft = cls(
             **fields,
             step=np.array(step),
+            zone=np.array(list((lesson.zone or "").encode()), np.uint8),
             bridged=bridged,
             dropout=dropout,
             density=(~np.isnan(values[:, ages(stretches, len(lesson)) >= 0])).mean(axis=1),
@@ -184,6 +186,10 @@ class Channels:
                 levels[c] = _rates(levels[c], stretches, ticks, float(self.step), usual)
                 known[c] &= np.roll(known[c], 1) & (age > 0)
                 present[c] &= known[c]
+                rows, rises = _after_pauses(series, c, known[c], float(self.step))
+                # It may have been stopped meanwhile, so only a fall or a faster rise says anything.
+                telling = (rises < 0) | (rises > usual)
+                levels[c, rows[telling]], present[c, rows[telling]] = rises[telling], True
         with np.errstate(over="ignore"):
             path = np.clip(
                 (levels - self.centre[:, None]) / self.scale[:, None], -FARTHEST, FARTHEST
@@ -196,8 +202,15 @@ class Channels:
         for c in where(self.kind == Kind.ANGLE):
             signal[c] = _wrapped(path[c], self.turn[c] / self.scale[c])
         return Signals(
-            values, signal, path, present, known, rounding, stretches, _clock(series), age
+            values, signal, path, present, known, rounding, stretches, self._clock(series), age
         )
+
+    def _clock(self, series: Series) -> Ints | None:
+        """Times in a zone go by the clock that the lesson was written in."""
+        if series.times is None or series.zone is None:
+            return None if series.times is None else series.times.view(np.int64)
+        zone = self.zone.tobytes().decode() or series.zone
+        return time_index(series.times, zone, None).tz_localize(None).asi8
 
     def coarse_places(self, c: int) -> Bools:
         """The PLACES to which rounding would show in a channel, as it did not in the lesson."""
@@ -291,8 +304,8 @@ def _unbroken(
     if not len(rows):
         return values
     levels = np.unwrap(values[rows], period=turn) if turn else values[rows]
-    if rise is not None:  # a counter that is reset or wraps starts again from near zero
-        resets = (levels[1:] < levels[:-1] / 2) & (levels[:-1] > 0)
+    if rise is not None:
+        resets = _resets(levels[:-1], levels[1:])
         levels[1:] += np.cumsum(np.where(resets, rise * np.diff(rows) - np.diff(levels), 0))
     # A hole at either end of a stretch takes the stretch's own nearest value.
     first, last = np.searchsorted(rows, stretches).T
@@ -322,6 +335,27 @@ def _rates(total: Floats, stretches: Ints, ticks: Ints | None, step: float, usua
     first, stop = stretches.T
     rises[first] = np.where(stop - first > 1, rises[np.minimum(first + 1, len(total) - 1)], usual)
     return rises
+
+
+def _after_pauses(series: Series, c: int, known: Bools, step: float) -> tuple[Ints, Floats]:
+    """A total's first readings after holes, stops and gaps, and its mean rise a row up to each."""
+    [rows] = (~np.isnan(series.values[:, c])).nonzero()
+    after = ~known[rows[1:]] & ~series.off[rows[1:]]
+    earlier, rows = rows[:-1][after], rows[1:][after]
+    if series.times is not None and step:
+        steps = (series.times[rows] - series.times[earlier]).astype(np.int64) / step
+    else:  # nothing tells how much lies between two files
+        steps = (rows - earlier) * (
+            np.diff(np.searchsorted(series.starts, [earlier, rows], "right"), axis=0)[0] == 0
+        )
+    old, new = np.clip(series.values[[earlier, rows], c], -LARGEST, LARGEST)
+    telling = (steps > 0) & ~_resets(old, new)
+    return rows[telling], ((new - old) / (steps + 1))[telling]
+
+
+def _resets(old: Floats, new: Floats) -> Bools:
+    """A counter that is reset or wraps starts again from near zero."""
+    return (new >= 0) & (new < old / 2)
 
 
 def _wrapped(angles: Floats, turn: float) -> Floats:
@@ -360,12 +394,3 @@ def _places(values: Floats, candidates: Floats) -> Floats:
             rounded &= result > 0
         result[rounded] = place
     return result
-
-
-def _clock(series: Series) -> Ints | None:
-    if series.times is None:
-        return None
-    ticks = series.times.view(np.int64)
-    if series.zone is None:
-        return ticks
-    return pd.to_datetime(ticks, utc=True).tz_convert(series.zone).tz_localize(None).asi8

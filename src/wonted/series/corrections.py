@@ -46,10 +46,8 @@ class Corrections:
     """One number: the least score that alarms, before the user's threshold divides it."""
 
     @classmethod
-    def of(cls, found: "Findings", taught: Bools, alarm_at: float) -> Self:
-        """The patterns that alarm in the `taught` rows."""
-        sizes = found.sizes
-        alarms = ((sizes >= alarm_at) | (found.broken > 0)) & taught
+    def of(cls, found: "Findings", alarms: Bools, alarm_at: float) -> Self:
+        """The patterns of some `alarms` [channels, rows]."""
         channels, lows, highs, bands, rules = [], [], [], [], []
         for c in np.flatnonzero(alarms.any(axis=1)):
             [every] = alarms[c].nonzero()

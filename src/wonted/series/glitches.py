@@ -30,11 +30,13 @@ def glitches(values: Floats) -> Bools:
         wild = (np.abs(values - np.clip(values, low, high)) > far) & (low < high)
     visits = runs(wild)
     pauses = np.diff(visits[:, 0])
-    if len(visits) >= RECURS and pauses.std() < REGULAR * pauses.mean():
+    marks, counts = np.unique(values[wild], return_counts=True)
+    # No real pulse is one cell of the very same value each time, and that far out.
+    marked = len(counts) == 1 and counts[0] == len(visits) and abs(marks[0] - low) > WILD * far
+    if not marked and len(visits) >= RECURS and pauses.std() < REGULAR * pauses.mean():
         return wild & False
     if wild.sum() == len(visits) <= MOST_LONE_CELLS:
         return wild
-    marks, counts = np.unique(values[wild], return_counts=True)
     # A mark is one value again and again, where a real level has neighbours.
     return np.isin(values, marks[counts > max(wild.sum() / MOST_LONE_CELLS, 1)])
 

@@ -112,29 +112,25 @@ def series_of(lesson: Material, reading: Reading, prefix: str = "") -> Series:
     )
 
 
-def surrounded(
-    lesson: Material, reading: Reading, calm: Floats, baseline: Baseline
-) -> tuple[Series, Bools]:
-    """A correction or a known fault among other rows, and which of them are its own.
-
-    A row's score depends on those around it. They are the rows that it was cut from, where those
-    are known. Where they are few, each channel borrows the `calm` ones that join it most smoothly.
-    """
-    series = series_of(lesson, reading)
-    own = ~series.off
+def surrounded(lesson: Material, reading: Reading) -> tuple[Series, Bools]:
+    """A correction or a known fault among any rows that it was cut from, and which are its own."""
     if "around/values" in lesson.arrays:
-        series, own = series_of(lesson, reading, "around"), lesson.arrays["around/own"]
-    side = min(len(calm) // 2, AROUND_ROWS // 2)
-    if len(series) > CALM_ROWS or baseline.phase.cyclic:
-        return series, own
+        return series_of(lesson, reading, "around"), lesson.arrays["around/own"]
+    series = series_of(lesson, reading)
+    return series, ~series.off
+
+
+def among_calm(series: Series, calm: Floats, baseline: Baseline) -> Series:
+    """Rows between others: for each channel, the `calm` ones that join it most smoothly."""
+    side = min(len(calm), AROUND_ROWS) // 2
     loose = np.where(baseline.channels.total, 1, baseline.detail.drift)
     before = _joining(calm[::-1], series.values[::-1], loose, side)[::-1]
     values = np.concatenate([before, series.values, _joining(calm, series.values, loose, side)])
-    times, step = series.times, np.timedelta64(round((reading.step or 0) * 1e9), "ns")
+    times, step = series.times, np.timedelta64(round((series.reading.step or 0) * 1e9), "ns")
     if times is not None:
         steps = step * np.arange(1, side + 1)
         times = np.r_[times[0] - steps[::-1], times, times[-1] + steps]
-    padded = replace(
+    return replace(
         series,
         values=values,
         starts=np.r_[0, series.starts[1:] + side],
@@ -143,7 +139,6 @@ def surrounded(
         index=pd.RangeIndex(len(values)),
         times=times,
     )
-    return padded, np.pad(own, side)
 
 
 def joined(lessons: Sequence[Series]) -> Series:
@@ -195,8 +190,8 @@ def _check_names(settings: Settings) -> None:
     for name in named_columns(settings.model):
         if matching(name, reading.unused) and not matching(name, reading.channels or ()):
             raise WontedError(
-                f'"{name}" was left out when the task was taught. If it holds numbers, teach the'
-                f' task again with --replace and --kind "{name}=measurement".'
+                f'"{name}" is no channel of the task. It must hold numbers. If it does,'
+                f' teach the task afresh with --kind "{name}=measurement".'
             )
     kinds_of(settings.model, reading.channels or ())
     limits_of(settings)

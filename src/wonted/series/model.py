@@ -45,6 +45,9 @@ class Findings:
         """Each cell's score: the highest of its statistics'."""
         return np.maximum(unusual(np.abs(self.scores[:-1]).max(axis=0)), self.scores[-1])
 
+    def alarms(self, alarm_at: float) -> Bools:
+        return (self.sizes >= alarm_at) | (self.broken > 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:

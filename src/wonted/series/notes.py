@@ -114,8 +114,10 @@ def baseline_notes(lesson: Series, baseline: Baseline, signals: Signals) -> list
     ]
     if seen:
         notes.append(f"The smallest lasting shift that alarms: {', '.join(seen)}.")
+    if not measured.any():
+        return notes
     rows = int((signals.age >= 0).sum())
-    values = round(np.median(independent[measured])) if measured.any() else rows
+    values = round(np.median(independent[measured]))
     basis = f"it rests on about {counted(max(values, 1), 'independent value')} in {rows:,} rows"
     if values >= FIRM and independent[measured].min(initial=FIRM) >= DRIFTING:
         return [*notes, f"The threshold is firm: {basis}."]

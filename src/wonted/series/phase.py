@@ -78,17 +78,19 @@ class Phase:
         if len(self.lengths):
             return self._numbered(channels, signals)
         if self.cyclic:
-            return self._aligned(_shape(channels, signals), signals.stretches, first_row)
+            return self._aligned(channels, signals, first_row)
         if signals.clock is None or not self.slots:
             return np.full(signals.signal.shape[1], UNKNOWN)
         day, time = np.divmod(signals.clock, DAY)
         return day % WEEK * self.slots + (time / DAY * self.slots + 1e-6).astype(int) % self.slots
 
-    def _aligned(self, shape: Floats, stretches: Ints, first_row: int) -> Ints:
+    def _aligned(self, channels: Channels, signals: Signals, first_row: int) -> Ints:
         """Each block of one cycle's rows takes the offset that fits it and its neighbours best."""
-        period, slots = int(self.slots), np.full(shape.shape[1], UNKNOWN)
-        template = np.fft.rfft(self.template - self.template.mean(axis=1, keepdims=True))
-        for start, stop in stretches.tolist():
+        period, slots = int(self.slots), np.full(len(signals.age), UNKNOWN)
+        # By least squares: (x − t)² is least where x·t − t² / 2 is greatest, over the known cells.
+        shape = np.concatenate([_shape(channels, signals), signals.known])
+        template = np.fft.rfft(np.concatenate([self.template, -np.square(self.template) / 2]))
+        for start, stop in signals.stretches.tolist():
             lead = (first_row + start) % period
             rows = np.arange(lead, lead + stop - start)
             padding = (0, 0), (lead, -(rows[-1] + 1) % period)
@@ -111,6 +113,8 @@ class Phase:
                 full = np.arange(max(length, shortest, 1), longest + 1)[:, None]
                 ways = [rows * period // full] * (stop in lasts)
                 ways += [(rows + full - length) * period // full] * (start in firsts)
+                if start in firsts and stop in lasts and length < period:  # it may lie anywhere
+                    ways.append(rows + np.arange(period - length)[:, None])
                 slots[start:stop] = min(
                     np.concatenate(ways),
                     key=lambda way: np.square(shape[:, start:stop] - self.template[:, way]).sum(),

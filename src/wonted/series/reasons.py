@@ -186,7 +186,7 @@ def _conditions(
 
 
 def _past_limit(seen: Observation, limits: Sequence[Condition], channels: Channels, c: int) -> str:
-    low, high = (figures(end, channels.scale[c]) for end in (seen.low, seen.high))
+    low, high = (f"{end:,.6g}" for end in (seen.low, seen.high))
     past = [x for x in limits if x.holds(seen.low) or x.holds(seen.high)] or limits
     tests = " and ".join(f"{limit.sign} {limit.value:,.15g}" for limit in past)
     if channels.total[c] or not past:

@@ -15,12 +15,15 @@ from wonted.reading.series import Series
 from wonted.series.baseline import Baseline, Fitting
 from wonted.series.corrections import APART_ROWS, Corrections
 from wonted.series.incidents import Tracker
-from wonted.series.lessons import CALM_ROWS, joined, series_of, surrounded
-from wonted.series.model import Model
+from wonted.series.lessons import CALM_ROWS, among_calm, joined, series_of, surrounded
+from wonted.series.model import Findings, Model
 from wonted.series.notes import baseline_notes, suspect_notes
 from wonted.series.reasons import Observation, signature
+from wonted.series.rules import over_limits
 from wonted.series.screening import MOST_SHARE, screen
 from wonted.series.settings import kinds_of, limits_of
+from wonted.series.statistics import ORDER
+from wonted.series.windows import count_near
 from wonted.store.records import Fault, Material, Role, Settings
 from wonted.tasks.protocol import Fit, Judgement, Taught
 
@@ -57,25 +60,28 @@ class SeriesTask:
         long = lesson.count >= SHORT_LESSON * self.taught_rows
         if role == "baseline" or (role is None and lesson.count > self.taught_rows / SHORT_LESSON):
             return Judgement("baseline")
-        series, own = self._surrounded(lesson)
+        series, own = surrounded(lesson, self.reading)
         found, alarm_at = self.model.examine(series), min(self.settings.threshold, 1)
-        correction = Corrections.of(found, own, alarm_at)
+        seen = [(found, found.alarms(alarm_at) & own)]
+        if len(series) <= CALM_ROWS and not self.model.baseline.phase.cyclic:
+            seen.append(self._among_calm(series, own, seen[0][1], alarm_at))
+        correction = Corrections.joined([Corrections.of(*pair, alarm_at) for pair in seen])
         if role is None:
-            sizes = found.sizes.max(axis=0) / alarm_at
-            [alarms] = (((sizes >= 1) | found.broken.any(axis=0)) & own).nonzero()
-            lone = (np.diff(alarms) <= APART_ROWS).all() and len(alarms) < MOST_SHARE * lesson.count
-            if not len(alarms) or (long and not (lone and sizes[alarms].max() >= CLEAR)):
+            rows = np.flatnonzero(seen[0][1].any(axis=0))
+            lone = (np.diff(rows) <= APART_ROWS).all() and len(rows) < MOST_SHARE * lesson.count
+            clear = lone and found.sizes[:, rows].max(initial=0) >= CLEAR * alarm_at
+            if not len(correction.channel) or (long and not clear):
                 return Judgement("baseline")
         names = [series.channels[c] for c in np.unique(correction.channel).tolist()]
         note = f"It excuses what alarmed in {listed(names)}." if names else "Nothing in it alarms."
+        if over_limits(self.model.limits, series)[own].any():
+            note += " It passes a limit, which stays an incident: change that with set --limit."
         return Judgement("correction", to_arrays(correction), [note])
 
     def judge_fault(self, fault: Material) -> Arrays:
-        series, own = self._surrounded(fault)
-        scored, channels = (
-            replace(self.model, threshold=1).score(series),
-            self.model.baseline.channels,
-        )
+        series, own = surrounded(fault, self.reading)
+        scored = replace(self.model, threshold=1).score(series)
+        channels = self.model.baseline.channels
         alarms = (scored.channel_scores >= 1) & own[:, None]
         blamed = {
             c: Observation.of(scored, channels, 0, c, np.flatnonzero(alarms[:, c]))
@@ -84,7 +90,7 @@ class SeriesTask:
         return {"signature": signature(blamed, len(series.channels))}
 
     def peak(self, fault: Material) -> float:
-        series, own = self._surrounded(fault)
+        series, own = surrounded(fault, self.reading)
         scored = self.model.score(series)
         absent = np.isin(series.channels, fault.about["channels"], invert=True)
         outage = scored.outage[own][:, ~absent].any()
@@ -98,8 +104,21 @@ class SeriesTask:
         known = [(fault.title, arrays["signature"]) for fault, arrays in faults]
         return replace(self, model=model, known_faults=known)
 
-    def _surrounded(self, lesson: Material) -> tuple[Series, Bools]:
-        return surrounded(lesson, self.reading, self.calm, self.model.baseline)
+    def _among_calm(
+        self, series: Series, own: Bools, alarms: Bools, alarm_at: float
+    ) -> tuple[Findings, Bools]:
+        """A short lesson's `alarms` as long windows will see them, and with their edges.
+
+        Borrowed rows do not fit the context or the other channels, so they make no alarm of their
+        own, unless the lesson is too short to show any and no channel is predicted from others.
+        """
+        baseline = self.model.baseline
+        padded = among_calm(series, self.calm, baseline)
+        found, side = self.model.examine(padded), (len(padded) - len(series)) // 2
+        near = count_near(np.pad(alarms, ((0, 0), (side, side))), ORDER, ORDER) > 0
+        alone = not (baseline.expectation.related.any() or baseline.detail.explained.any())
+        blind = alone and len(series) < APART_ROWS and not alarms.any()
+        return found, found.alarms(alarm_at) & (near | blind) & np.pad(own, side)
 
 
 def fit(method: SeriesMethod, group: Sequence[Taught], state: Arrays | None = None) -> Fit:

@@ -68,7 +68,7 @@ def guard(
             continue
         after = change.after.get(name, before)
         if lost := _lost(store, caches[before.settings.kind], before, after, change, learned):
-            said = f'{counted(len(lost), "known fault")} of task "{name}"'
+            said = f'{counted(len(set(lost)), "known fault")} of task "{name}"'
             names = listed(f'"{fault}"' for fault in dict.fromkeys(lost))
             if not force:
                 raise FaultsWouldPassError(
