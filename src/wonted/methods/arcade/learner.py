@@ -1,6 +1,7 @@
 """The paper's learner: gradient descent on task after task, with a learned rate per parameter."""
 
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Literal, Self, TypeAlias
 
 import torch
@@ -17,6 +18,9 @@ batch, with batch norm on that batch's own statistics, as the paper's authors di
 
 Question: TypeAlias = tuple[int, int]
 """How many tasks have been learned, and the task whose queries are then scored."""
+
+# `functional_call` swaps a module's weights in place, and photos are scored in several threads.
+_SWAPPING = Lock()
 
 
 class Learner(nn.Module):
@@ -104,7 +108,8 @@ class GradientLearner(Learner):
         return examples if self.whole else self.network[0](examples)
 
     def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
-        return functional_call(self.plastic, weights, inputs, tie_weights=False).squeeze(-1)
+        with _SWAPPING:
+            return functional_call(self.plastic, weights, inputs, tie_weights=False).squeeze(-1)
 
     def adapted(self, weights: Weights, inputs: Tensor, labels: Tensor) -> Weights:
         """The plastic part's weights after one more task."""
