@@ -7,7 +7,7 @@ from wonted.series.routing import share_out
 from wonted.series.settings import with_options
 from wonted.series.task import fit, load
 
-VERSION = 3
+VERSION = 4
 
 __all__ = [
     "READING_OPTIONS",
