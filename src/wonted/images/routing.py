@@ -67,7 +67,7 @@ class Router:
     """Sends each photo to its task. Only the tasks that get a photo are loaded."""
 
     def __init__(self, cache: TaskCache) -> None:
-        self._shelf, self._settings = cache, cache.settings()
+        self._cache, self._settings = cache, cache.settings()
         if not self._settings:
             raise WontedError(
                 "No task here holds images. Teach one with learn, or name another store."
@@ -84,18 +84,18 @@ class Router:
         """A verdict on each of `list_images`. Tasks are loaded in this thread alone."""
         if len(self._settings) == 1:
             [only] = self._settings
-            task = self._task(only)
+            task: PhotoTask = self._cache.task(only)
             return list(each(images, lambda image: self._reviewed(task.score(image), image), only))
         measured = each(images, lambda image: (image, self._distances(image)), None)
         return [one if isinstance(one, Verdict) else self._judge(*one) for one in measured]
 
     def _judge(self, image: EmbeddedImage, distances: dict[str, float]) -> Verdict:
         closest, *others = distances
-        verdict = self._reviewed(self._task(closest).score(image), image)
+        verdict = self._reviewed(self._cache.task(closest).score(image), image)
         if verdict.score < 1 or verdict.task is None:
             return verdict
         rivals = [
-            self._task(name).score(image)
+            self._cache.task(name).score(image)
             for name in others[:MOST_RIVALS]
             if distances[name] <= NEARLY_AS_CLOSE * distances[closest]
             and self._comparable(name, closest)
@@ -131,6 +131,3 @@ class Router:
         """Whether two tasks' raw scores are on one scale."""
         first, second = (replace(self._settings[name], threshold=1) for name in (one, other))
         return first == second
-
-    def _task(self, name: str) -> PhotoTask:
-        return self._shelf.task(name)

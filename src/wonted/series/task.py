@@ -129,9 +129,10 @@ def fit(method: SeriesMethod, group: Sequence[Taught], state: Arrays | None = No
     for names in together:
         lessons = [lesson for name in names for lesson in prepared[name][1].lesson(name)]
         learned: Learned[Floats] = Learned(state, {})  # no channel has patterns
-        if lessons:
-            extending = isinstance(method, Extending)
-            learned = method.extend(state, lessons) if extending else method.learn(lessons)  # type: ignore[attr-defined]
+        if lessons and isinstance(method, Extending):
+            learned = method.extend(state, lessons)
+        elif lessons:
+            learned = method.learn(lessons)
         state = learned.state
         for name in names:
             lesson, fitting, remarks = prepared[name]
