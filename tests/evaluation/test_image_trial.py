@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from wonted.demo.parts import defect_place, photograph
 from wonted.errors import WontedError
 from wonted.evaluation import evaluate
-from wonted.evaluation.images import pixel_auroc, trade_off
+from wonted.evaluation.images import errors_by_threshold, pixel_auroc
 from wonted.images.heat import Heat
 
 
@@ -32,7 +32,7 @@ def test_a_category_is_measured_beside_the_controls(category):
     assert (nearest["auroc"], nearest["faults_found"], nearest["healthy_flagged"]) == (1, 2, 0)
     assert nearest["pixel_auroc"] > 0.98 > summary.loc["random", "pixel_auroc"]
     assert summary.loc["always alarm", "healthy_flagged"] == 1
-    table = trade_off(nearest)
+    table = errors_by_threshold(nearest)
     assert table.loc[1].tolist() == [0, 0]
     assert table["false_rejects"].is_monotonic_decreasing
     assert table["missed_defects"].is_monotonic_increasing

@@ -7,7 +7,7 @@ from tests.images.conftest import encloses
 from wonted import Detector, scan
 from wonted.demo.parts import DEFECTS, defect_place, photograph
 from wonted.errors import WontedError
-from wonted.methods.embedding_network import Network
+from wonted.methods.embedding.backbone import Network
 
 
 @pytest.mark.parametrize("defect", DEFECTS)

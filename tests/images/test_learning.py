@@ -11,7 +11,7 @@ from transformers import Dinov2Config, Dinov2Model
 from wonted import Detector
 from wonted.demo.parts import photograph
 from wonted.errors import WontedError
-from wonted.methods.embedding_network import load_network
+from wonted.methods.embedding.backbone import load_network
 from wonted.methods.image_protocol import Tile
 from wonted.methods.nearest import images as nearest
 from wonted.methods.protocol import Lesson

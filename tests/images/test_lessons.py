@@ -9,7 +9,7 @@ from wonted import Detector
 from wonted.demo.assemblies import assemblies, assembly
 from wonted.demo.parts import photograph
 from wonted.errors import WontedError
-from wonted.methods.embedding_network import Network
+from wonted.methods.embedding.backbone import Network
 
 
 def marked(seed, defect=None):

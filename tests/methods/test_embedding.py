@@ -12,8 +12,8 @@ import transformers
 from wonted.demo.parts import photograph
 from wonted.errors import WontedError
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder
-from wonted.methods.embedding_network import REVISIONS, load_network
-from wonted.methods.embedding_runtime import require_device, runtime_device
+from wonted.methods.embedding.backbone import REVISIONS, load_network
+from wonted.methods.embedding.runtime import require_device, runtime_device
 
 EMBEDDER = Embedder(DEFAULT_BACKBONE, 112, (6, 12), "cpu")
 TINY = {"hidden_size": 32, "num_attention_heads": 2, "num_hidden_layers": 24, "patch_size": 14}

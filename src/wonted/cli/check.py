@@ -40,7 +40,7 @@ class Outputs:
     fail_on_alarm: bool
 
     def refuse_to_overwrite(self, *kept: Path) -> None:
-        from wonted.reading.writing import check_writable
+        from wonted.report.table_files import check_writable
 
         if self.scores is not None:
             check_writable(self.scores)
@@ -51,7 +51,7 @@ class Outputs:
 
     def deliver(self, result: Result) -> None:
         from wonted.cli.summary import say_result
-        from wonted.reading.writing import write_table
+        from wonted.report.table_files import write_table
 
         if self.heat_maps is not None:
             if not hasattr(result, "save_heat_maps"):

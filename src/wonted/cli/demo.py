@@ -17,7 +17,7 @@ def demo(
     images: Annotated[bool, typer.Option("--images", help="Inspect photos of parts.")] = False,
 ) -> None:
     """See it work on generated machines, with a report for each."""
-    from wonted.demo.folder import empty_folder
+    from wonted.demo.output_folder import empty_folder
 
     if images:
         with needs_extra("photos", "The demo with photos"):

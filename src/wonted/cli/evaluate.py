@@ -74,7 +74,7 @@ def evaluate(
     from wonted import evaluation
     from wonted.methods import DEFAULT_METHOD
     from wonted.reading.files import readable_files, skipped_notes
-    from wonted.reading.writing import write_table
+    from wonted.report.table_files import write_table
 
     if output is not None:
         _check_output(output, [*inputs, *(normal or []), *([Path(labels)] if labels else [])])
@@ -149,11 +149,11 @@ def _say_summary(summary: pd.DataFrame) -> None:
 
 
 def _say_trade_off(method: str, figures: pd.Series[Any]) -> None:
-    from wonted.evaluation.images import trade_off
+    from wonted.evaluation.images import errors_by_threshold
 
     rows = [
         (f"{threshold:g}", f"{rejects:.1%}", f"{missed:.1%}")
-        for threshold, rejects, missed in trade_off(figures).itertuples()
+        for threshold, rejects, missed in errors_by_threshold(figures).itertuples()
     ]
     say()
     say(f"{method} at other thresholds. Choose one with: wonted set TASK --threshold X")
@@ -176,7 +176,7 @@ def _method_option(text: str) -> tuple[str, Any]:
 
 
 def _check_output(output: Path, inputs: Sequence[Path]) -> None:
-    from wonted.reading.writing import check_writable
+    from wonted.report.table_files import check_writable
 
     check_writable(output)
     options.check_folder(output)

@@ -10,10 +10,10 @@ from PIL import Image
 from wonted.arrays import Floats
 from wonted.images import camera
 from wonted.images.camera import Camera
-from wonted.images.likeness import Exemplar, thumbnail
+from wonted.images.exemplars import Exemplar, thumbnail
 from wonted.images.locating import learn_locator, miniature
-from wonted.images.scoring import SURFACE, Statistics, peaks
-from wonted.images.terms import TERMS, Layout, Miniature, Term
+from wonted.images.logical import TERMS, Layout, Miniature, Term
+from wonted.images.statistics import SURFACE, Statistics, peaks
 from wonted.images.view import Frame, View
 from wonted.methods.embedding import Embedder
 from wonted.methods.image_protocol import Tile

@@ -13,8 +13,8 @@ import numpy as np
 
 from wonted.arrays import Bools, Floats
 from wonted.images.baseline import GoodPhoto
-from wonted.images.scoring import SURFACE
-from wonted.images.terms import TERMS
+from wonted.images.logical import TERMS
+from wonted.images.statistics import SURFACE
 from wonted.phrases import listed
 
 Peaks = Mapping[str, float]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from wonted.images.likeness import most_alike
+from wonted.images.exemplars import most_alike
 from wonted.progress import track
 from wonted.reading.images import encode, shrunk
 from wonted.report.page import data_uri, render

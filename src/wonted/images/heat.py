@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from wonted.arrays import Bools, Floats, Ints
-from wonted.images.scoring import Statistics, resized
+from wonted.images.statistics import Statistics, resized
 from wonted.images.view import Frame, View
 
 Box = tuple[int, int, int, int]

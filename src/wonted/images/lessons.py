@@ -11,7 +11,7 @@ import numpy as np
 
 from wonted.errors import WontedError
 from wonted.images.baseline import GoodPhoto
-from wonted.images.likeness import thumbnail
+from wonted.images.exemplars import thumbnail
 from wonted.images.view import MOST_TILES, View, parse_view
 from wonted.methods import build_method
 from wonted.methods.embedding import Embedder

@@ -10,17 +10,17 @@ import numpy as np
 from PIL import Image
 
 from wonted.arrays import Arrays, Floats, nest, unnest
-from wonted.images import calibration, likeness
+from wonted.images import calibration, exemplars
 from wonted.images.baseline import Baseline, GoodPhoto, distinct
 from wonted.images.camera import Camera
+from wonted.images.exemplars import Exemplar
 from wonted.images.heat import Heat
 from wonted.images.lessons import masked_photo, taught_photos
-from wonted.images.likeness import Exemplar
 from wonted.images.locating import Locator
+from wonted.images.logical import TERMS, Miniature, Term
 from wonted.images.reasons import Finding, describe, explain
 from wonted.images.result import Verdict
-from wonted.images.scoring import SURFACE, EmbeddedImage, Statistics, Surface, peaks
-from wonted.images.terms import TERMS, Miniature, Term
+from wonted.images.statistics import SURFACE, EmbeddedImage, Statistics, Surface, peaks
 from wonted.images.view import Frame, View, stored_view
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.image_protocol import ImageMethod, Tile
@@ -99,9 +99,9 @@ def fit(method: ImageMethod, group: Sequence[Taught], state: Arrays | None = Non
 
 def save(baseline: Baseline, limits: Mapping[str, float], embedder: Embedder) -> Arrays:
     """All that a task needs but the method's state, which it may share."""
-    shown = baseline.photos[: likeness.MOST_EXEMPLARS]
-    signatures = likeness.signatures([Image.fromarray(one.pixels) for one in shown], embedder)
-    arrays = likeness.remember([photo.exemplar for photo in shown], signatures)
+    shown = baseline.photos[: exemplars.MOST_EXEMPLARS]
+    signatures = exemplars.signatures([Image.fromarray(one.pixels) for one in shown], embedder)
+    arrays = exemplars.remember([photo.exemplar for photo in shown], signatures)
     arrays |= nest("limit", {name: np.array([limit]) for name, limit in limits.items()})
     for part in (baseline.camera, baseline.view.locator, *baseline.terms_among(limits)):
         if part is not None:
@@ -130,7 +130,7 @@ def load(name: str, settings: Settings, method: ImageMethod, state: Arrays, save
         Surface(method.scorer(state), limits[SURFACE]),
         list(filter(None, map(part, TERMS))),
         {key: limit * settings.threshold for key, limit in limits.items()},
-        likeness.recall(saved),
+        exemplars.recall(saved),
         saved["photo count"].item(),
         [new_weights] if saved["new weights"].item() else [],
     )

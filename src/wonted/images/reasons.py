@@ -9,8 +9,8 @@ import numpy as np
 from wonted.arrays import Bools, Floats
 from wonted.images.camera import Camera
 from wonted.images.heat import grown, regions
-from wonted.images.scoring import SURFACE, Statistics, resized
-from wonted.images.terms import Count, Layout, Miniature, Term, lab
+from wonted.images.logical import Count, Layout, Miniature, Term, lab
+from wonted.images.statistics import SURFACE, Statistics, resized
 from wonted.images.view import Frame, View
 from wonted.phrases import counted, listed
 

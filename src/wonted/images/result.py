@@ -15,8 +15,8 @@ from PIL import Image
 
 from wonted.arrays import Floats
 from wonted.errors import WontedError
+from wonted.images.exemplars import Exemplar
 from wonted.images.heat import Heat
-from wonted.images.likeness import Exemplar
 from wonted.incident import ImageIncident
 from wonted.progress import track
 from wonted.reading.image_sources import HEAT_MAP_SUFFIX, name_of, path_of

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wonted.errors import WontedError
-from wonted.images.likeness import signature
+from wonted.images.exemplars import signature
 from wonted.images.result import ImageResult, Verdict
-from wonted.images.scoring import EmbeddedImage
+from wonted.images.statistics import EmbeddedImage
 from wonted.images.task import PhotoTask
 from wonted.images.view import View
 from wonted.methods import build_method

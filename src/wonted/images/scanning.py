@@ -8,12 +8,12 @@ import numpy as np
 from wonted.errors import WontedError
 from wonted.images import calibration
 from wonted.images.baseline import Baseline, GoodPhoto, distinct
+from wonted.images.exemplars import MOST_EXEMPLARS
 from wonted.images.lessons import MOST_TAUGHT_TILES
-from wonted.images.likeness import MOST_EXEMPLARS
 from wonted.images.model import Model
 from wonted.images.result import ImageResult
 from wonted.images.routing import each
-from wonted.images.scoring import SURFACE, Surface, peaks
+from wonted.images.statistics import SURFACE, Surface, peaks
 from wonted.images.view import READING_OPTIONS, parse_view
 from wonted.methods import DEFAULT_METHOD, build_method
 from wonted.methods.image_protocol import evenly

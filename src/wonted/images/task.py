@@ -12,13 +12,13 @@ from wonted.images import model as models
 from wonted.images.calibration import FEWEST_TO_COMPARE
 from wonted.images.heat import grown
 from wonted.images.lessons import taught_photos
+from wonted.images.logical import Miniature
 from wonted.images.model import NEAR_ALARM, Inspection, Model
 from wonted.images.reasons import KINDS, SURFACE_DEFECT
 from wonted.images.result import Verdict
-from wonted.images.scoring import SURFACE, EmbeddedImage, resized
-from wonted.images.terms import Miniature
+from wonted.images.statistics import SURFACE, EmbeddedImage, resized
+from wonted.methods.embedding.patch_search import References
 from wonted.methods.image_protocol import ImageMethod
-from wonted.methods.nearest.patch_search import References
 from wonted.phrases import counted
 from wonted.store.records import Fault, Material, Role, Settings
 from wonted.tasks.protocol import Judgement

@@ -108,7 +108,7 @@ class Excerpt:
 
 def photo_exhibit(verdict: "Verdict") -> Arrays | None:
     """The photo's file, a JPEG of it under its heat map, and the most alike good photo."""
-    from wonted.images.likeness import most_alike
+    from wonted.images.exemplars import most_alike
     from wonted.reading.images import shrunk
 
     if verdict.heat is None:

@@ -13,7 +13,7 @@ from wonted.phrases import listed
 from wonted.reading.cells import is_missing, to_numbers, to_text
 from wonted.reading.columns import best_label, is_label, later_time
 from wonted.reading.files import load_tables
-from wonted.reading.grid import bin_numbers, bin_times
+from wonted.reading.resampling import bin_numbers, bin_times
 from wonted.reading.series import Series
 from wonted.reading.table import Table, groups, matching, words
 from wonted.reading.times import UNIX_SECONDS, holds_times, on_clock_of, read_times

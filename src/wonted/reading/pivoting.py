@@ -16,9 +16,15 @@ from wonted.reading.columns import (
     settle_time,
     time_columns,
 )
-from wonted.reading.grid import bin_numbers, bin_times, settle_spans, span_values, within_hours
 from wonted.reading.options import Reading
 from wonted.reading.quality import bad_rows, find_quality
+from wonted.reading.resampling import (
+    bin_numbers,
+    bin_times,
+    settle_spans,
+    span_values,
+    within_hours,
+)
 from wonted.reading.series import Times, time_index
 from wonted.reading.stops import parse_condition
 from wonted.reading.table import (

@@ -22,11 +22,11 @@ from wonted.reading.columns import (
     wanted_channels,
 )
 from wonted.reading.files import load_tables
-from wonted.reading.grid import resample
 from wonted.reading.labels import event_rows, read_labels
 from wonted.reading.options import NOTATION, Reading, Selection
 from wonted.reading.pivoting import pivot
 from wonted.reading.quality import bad_rows
+from wonted.reading.resampling import resample
 from wonted.reading.series import Series
 from wonted.reading.stops import stopped_rows, with_restart
 from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by

@@ -13,9 +13,8 @@ import pandas as pd
 
 from wonted.arrays import Bools
 from wonted.errors import WontedError
-from wonted.reading.cells import in_unit, is_missing, numbers_of, to_text
+from wonted.reading.cells import in_unit, is_missing, numbers_of, to_text, unit_factor
 from wonted.reading.table import Table, matching
-from wonted.reading.units import factor
 
 # A restart lasts an hour or this many rows, whichever is less, and at least two rows.
 RESTART_ROWS, RESTART_SECONDS = 30, 3600
@@ -73,7 +72,7 @@ def stopped_rows(
     if isinstance(condition.value, float):
         own = matching(name, units) or name
         numbers = numbers_of(table, name, own, units)
-        scale = factor(condition.unit, units[own]) if condition.unit and own in units else 1
+        scale = unit_factor(condition.unit, units[own]) if condition.unit and own in units else 1
         return compare(numbers, condition.value * (scale or 1)) & np.isfinite(numbers)
     if column.dtype.kind in "biuf" and column.notna().any():
         raise WontedError(

@@ -14,9 +14,8 @@ import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints, rolling_max, runs, where
 from wonted.errors import WontedError
-from wonted.reading.angles import full_turn, looks_like_angle
+from wonted.reading.channel_kinds import full_turn, is_total, looks_like_angle, rates
 from wonted.reading.series import Series, time_index
-from wonted.reading.totals import is_total, rates
 from wonted.series.calibration import independent_values
 from wonted.series.glitches import longest_dropout, without_dropouts
 from wonted.series.windows import ages, mean_where

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from wonted.errors import WontedError
+from wonted.reading.cells import unit_factor
 from wonted.reading.columns import find_name
 from wonted.reading.stops import Condition, parse_condition
 from wonted.reading.table import matching
-from wonted.reading.units import factor
 from wonted.series.channels import KIND_NAMES
 from wonted.store.records import Settings
 
@@ -55,7 +55,7 @@ def limits_of(settings: Settings) -> list[Condition]:
     for limit in map(_limit, settings.limits):
         channel = find_name(limit.column, settings.reading["channels"])
         unit = settings.reading.get("units", {}).get(channel)
-        times = factor(limit.unit, unit) if limit.unit and unit else 1
+        times = unit_factor(limit.unit, unit) if limit.unit and unit else 1
         if times is None:
             raise WontedError(f'The limit on "{channel}" is in {limit.unit}. Give it in {unit}.')
         limits.append(replace(limit, column=channel, value=float(limit.value) * times))

@@ -20,8 +20,8 @@ from wonted.errors import WontedError
 from wonted.incident import SeriesIncident
 from wonted.methods.protocol import Following
 from wonted.phrases import counted
-from wonted.reading.rows import RowReader, needed_columns, time_name, wide
 from wonted.reading.series import Series
+from wonted.reading.streamed import RowReader, needed_columns, time_name, wide_reading
 from wonted.reading.table import matching
 from wonted.reading.time_axis import check_rate
 from wonted.result import Judged
@@ -262,10 +262,10 @@ class Stream:
                 self._stories[key] = replace(story, earlier=story.incident)
 
     def _rows_are(self) -> list[str | None]:
-        return [wide(self.reading).every, *(self.reading.channels or ())]
+        return [wide_reading(self.reading).every, *(self.reading.channels or ())]
 
     def _new_backlog(self, first: int = 0) -> Backlog:
-        reading = wide(self.reading)
+        reading = wide_reading(self.reading)
         return (SpanBacklog if reading.every else Backlog)(reading, first)
 
     def _refuse_if_closed(self) -> None:

@@ -25,7 +25,7 @@ from wonted.live.rows import ROWS, as_source, checked
 from wonted.live.streams import Tags
 from wonted.phrases import listed
 from wonted.reading.options import Reading
-from wonted.reading.rows import needed_columns, qualifies, time_name
+from wonted.reading.streamed import is_qualifier, needed_columns, time_name
 from wonted.store.database import StoreError
 
 # The same thing can be wrong with every row, so it is said only this often.
@@ -194,7 +194,7 @@ def _rows(record: Record, message: Message, topic: Path, task: str, reading: Rea
         raise WontedError(f"It holds {names}, and the task's channels are: {listed(channels)}.")
     if time_cell is not NO_TIME:
         cells[time_name(reading)] = time_cell
-    beside = {key: cell for key, cell in (row or {}).items() if qualifies(key, cell, reading)}
+    beside = {key: cell for key, cell in (row or {}).items() if is_qualifier(key, cell, reading)}
     return Tags(beside | cells, message.old)
 
 

@@ -11,8 +11,8 @@ from wonted.errors import WontedError
 from wonted.live.messages import Record, is_line_protocol
 from wonted.live.monitor import Monitor
 from wonted.live.sources.intake import Intake, Message
-from wonted.reading.lines import TableLines
 from wonted.reading.options import Reading
+from wonted.reading.streamed import TableLines
 from wonted.reading.text import decoded, find_encoding
 
 LONGEST_LINE = 2**20

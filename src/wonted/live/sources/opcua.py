@@ -25,7 +25,7 @@ from wonted.live.sources.intake import Intake, Message
 from wonted.live.streams import Tags
 from wonted.phrases import counted, listed
 from wonted.reading.options import Reading
-from wonted.reading.rows import needed_columns, time_name
+from wonted.reading.streamed import needed_columns, time_name
 from wonted.reading.time_axis import span_seconds
 
 PASSWORD_VARIABLE = "WONTED_OPCUA_PASSWORD"

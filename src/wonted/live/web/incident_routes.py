@@ -17,7 +17,7 @@ from wonted.live.journal import keep_as_fault, teach_as_normal
 from wonted.live.web import photos, views
 from wonted.live.web.dependencies import Offset, Running
 from wonted.live.web.views import Answer
-from wonted.reading.writing import FORMULA_STARTS
+from wonted.report.table_files import FORMULA_STARTS
 from wonted.store.incidents import Entry, Filter, IncidentLog, State
 
 MOST_LISTED = 1000

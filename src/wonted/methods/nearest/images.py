@@ -13,9 +13,9 @@ import numpy as np
 
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
-from wonted.methods.embedding_runtime import require_device
+from wonted.methods.embedding.patch_search import References, covering, nearest, product, quantised
+from wonted.methods.embedding.runtime import require_device
 from wonted.methods.image_protocol import Tile, evenly
-from wonted.methods.nearest.patch_search import References, covering, nearest, product, quantised
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 from wonted.reading.images import Pixels

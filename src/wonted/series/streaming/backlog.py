@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from wonted.errors import WontedError
 from wonted.phrases import counted
-from wonted.reading.grid import bin_numbers, resample, span_starts
 from wonted.reading.options import Reading
-from wonted.reading.rows import TIME, Rows, packed, row_type
+from wonted.reading.resampling import bin_numbers, resample, span_starts
 from wonted.reading.series import Series, time_index
 from wonted.reading.stops import with_restart
+from wonted.reading.streamed import TIME, Rows, pack_rows, row_type
 from wonted.reading.time_axis import GAP_STEPS, breaks, elapsed, second_pass
 
 # More late rows on end than this mean that a clock was put back. Dropping them all would leave the
@@ -245,7 +245,7 @@ class SpanBacklog(Backlog):
         rows = pushed.series()
         if not last and rows.times is not None:
             stop = start + int(span_starts(rows.times[start:], self.zone, self.reading)[-1])
-        self.content += packed(resample(rows.part(slice(start, stop)), every))
+        self.content += pack_rows(resample(rows.part(slice(start, stop)), every))
         self._open = pushed.first + stop
 
 

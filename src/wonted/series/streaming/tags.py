@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from wonted.reading.grid import span_values
 from wonted.reading.options import Reading
-from wonted.reading.rows import needed_columns, switch_name
+from wonted.reading.resampling import span_values
+from wonted.reading.streamed import needed_columns, off_column
 from wonted.reading.time_axis import GAP_STEPS, elapsed, span_seconds
 
 Row = tuple[int | None, dict[str, Any]]
@@ -29,7 +29,7 @@ class TagRows:
     """Times are in nanoseconds."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._switch = reading, switch_name(reading)
+        self._reading, self._switch = reading, off_column(reading)
         self._of_means = bool(reading.pivot and reading.every)
         step = reading.source_step if reading.every else reading.step
         step = span_seconds(reading.every or "") if self._of_means else step

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wonted.arrays import Floats, Ints
-from wonted.methods.embedding_runtime import session
+from wonted.methods.embedding.runtime import session
 
 # The length of a patch. AVX2 adds pairs of products in 16 bits, and a query's bytes lie 128 over
 # its values: UNIT² + 128 √2 UNIT must stay under 2¹⁵.
@@ -76,7 +76,7 @@ def product(left: Floats, right: Floats) -> Floats:
 @cache
 def _small_graph(name: str) -> Any:
     return session(
-        (name, 1), lambda: resolve_name(f"wonted.methods.embedding_graph:{name}_graph")()
+        (name, 1), lambda: resolve_name(f"wonted.methods.embedding.dinov2:{name}_graph")()
     )
 
 

@@ -1,10 +1,12 @@
-"""Running totals, such as energy, bytes or hours, which are judged by their rate."""
+"""Channels whose values cannot be taken as they stand: running totals, and angles."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from wonted.arrays import Floats, Ints
+from wonted.reading.table import words
 from wonted.reading.time_axis import BACK, FORWARD, HOUR, elapsed, may_change
 
 # Fewer rises than this could be a setting that was turned up a few times.
@@ -41,3 +43,23 @@ def _despite_summer_time(rise: Floats, times: Ints, step: int, usual: float) -> 
     short, long = (may_change(times[:-1], times[1:] + step, move) for move in (FORWARD, BACK))
     slack = usual * HOUR / step
     return np.clip(usual, rise - long * slack, rise + short * slack)
+
+
+ANGLE_WORDS = {"direction", "dir", "wdir", "winddir", "winddirection", "wd", "heading", "azimuth"}
+ANGLE_WORDS |= {"yaw", "angle", "compass", "course", "windrichtung", "richtung", "winkel"}
+# A few cells such as -9999 leave an angle an angle.
+MOSTLY = 0.99
+
+
+def looks_like_angle(name: str, values: Floats) -> bool:
+    """Whether the name tells of an angle, and the values keep to one turn: 0 to 360, or ±180."""
+    if not ANGLE_WORDS & set(words(name)):
+        return False
+    known, turn = values[np.isfinite(values)], full_turn(name)
+    within = [(low <= known) & (known <= low + turn) for low in (0, -turn / 2)]
+    return len(known) > 0 and bool(max(map(np.mean, within)) >= MOSTLY)
+
+
+def full_turn(name: str) -> float:
+    """An angle is in degrees, unless its name says radians."""
+    return math.tau if {"rad", "radians"} & set(words(name)) else 360.0

@@ -1,9 +1,10 @@
 """Rows that are pushed to a stream, whether by a program, a pipe or a broker.
 
-They are read as a file's are. A row like the one before it takes a short cut of microseconds, once
-that has given the same bytes as the reader of files.
+They are read as a file's are. A row with the same keys as an earlier one takes a fast path of
+microseconds, once that path has given the same bytes as the file reader.
 """
 
+import csv
 import math
 import struct
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +20,17 @@ import numpy as np
 import pandas as pd
 
 from wonted.errors import WontedError
-from wonted.reading.cells import SWITCHES, is_missing, numbers_of
+from wonted.reading.cells import (
+    SWITCHES,
+    is_missing,
+    numbers_of,
+    shown_mark,
+    unclear_error,
+    unclear_number,
+    unit_factor,
+    usual_mark,
+    with_point,
+)
 from wonted.reading.columns import Columns, locate
 from wonted.reading.options import Reading
 from wonted.reading.pivoting import read_log
@@ -27,8 +38,8 @@ from wonted.reading.read import load_tables, to_series
 from wonted.reading.series import Series
 from wonted.reading.stops import COMPARISONS, Condition, parse_condition
 from wonted.reading.table import check_shape, from_memory, is_time_name, matching, no_rows
+from wonted.reading.text import TOP_LINES, Layout, Text, find_layout, has_values, sniff
 from wonted.reading.times import is_clock, read_times, units_per_second
-from wonted.reading.units import factor
 
 NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -55,7 +66,7 @@ def row_type(reading: Reading) -> np.dtype[np.void]:
     )
 
 
-def packed(series: Series) -> bytes:
+def pack_rows(series: Series) -> bytes:
     """Its rows, as a stream keeps them."""
     rows = np.zeros(len(series), row_type(series.reading))
     rows["values"] = series.values
@@ -70,7 +81,7 @@ def time_name(reading: Reading) -> str:
     return reading.time or "time"
 
 
-def switch_name(reading: Reading) -> str | None:
+def off_column(reading: Reading) -> str | None:
     """The column that tells when the machine is off."""
     column = reading.off and parse_condition(reading.off).column
     return column and (matching(column, reading.channels or ()) or column)
@@ -78,23 +89,23 @@ def switch_name(reading: Reading) -> str | None:
 
 def needed_columns(reading: Reading) -> list[str]:
     """Those without which a row is refused."""
-    return list(dict.fromkeys(filter(None, (*(reading.channels or ()), switch_name(reading)))))
+    return list(dict.fromkeys(filter(None, (*(reading.channels or ()), off_column(reading)))))
 
 
-def qualifies(name: str, cell: Any, reading: Reading) -> bool:
+def is_qualifier(name: str, cell: Any, reading: Reading) -> bool:
     """Whether a cell says more about the others: their quality, or a part of their time."""
     clock = isinstance(cell, str) and is_time_name(name) and is_clock(cell)
     return clock or name in reading.quality or name == reading.subsecond
 
 
-def wide(reading: Reading) -> Reading:
+def wide_reading(reading: Reading) -> Reading:
     """How a stream reads whole rows. Tags and spans are gathered by the stream itself."""
     return replace(reading, pivot=None, every=None, quality={}) if reading.pivot else reading
 
 
 class RowReader:
     def __init__(self, reading: Reading) -> None:
-        self._taught, reading = reading, wide(reading)
+        self._taught, reading = reading, wide_reading(reading)
         self._reading = replace(reading, every=None, step=None) if reading.every else reading
         self._pack = struct.Struct(f"<q?{len(reading.channels or ())}d").pack
         self._clock = ZoneInfo(reading.timezone) if reading.timezone else None
@@ -116,7 +127,7 @@ class RowReader:
 
         tables = load_tables(source if row is None else [row], self._reading.encoding)
         series, _ = to_series(tables, self._reading)
-        rows = Rows(packed(series), series.times is not None, series.zone, series.notes)
+        rows = Rows(pack_rows(series), series.times is not None, series.zone, series.notes)
         if row is not None:
             columns = locate(tables[0], self._reading)
             self._refuse_lost_time(row, columns)
@@ -132,7 +143,7 @@ class RowReader:
     def read_time(self, cells: Mapping[str, Any]) -> tuple[int, str | None]:
         """The nanoseconds and the zone of a row that may have no other cell."""
         name, reading = time_name(self._reading), self._reading
-        parts = {key: cell for key, cell in cells.items() if qualifies(key, cell, reading)}
+        parts = {key: cell for key, cell in cells.items() if is_qualifier(key, cell, reading)}
         parts.pop(name, None)
         for zone in () if parts else self._zones:
             with suppress(*NOT_PLAIN):
@@ -175,7 +186,9 @@ class RowReader:
                 raise _no_time(name, cell)
 
     def _try_short_cut(self, row: Mapping[Any, Any], columns: Columns, expected: Rows) -> None:
-        if any(qualifies(name, row[name], self._reading) for name in row if name != columns.time):
+        if any(
+            is_qualifier(name, row[name], self._reading) for name in row if name != columns.time
+        ):
             return
         if not expected.timed and any(map(is_time_name, map(str, columns.left_out))):
             return  # the next such row may have a time there
@@ -261,7 +274,7 @@ def _off_condition(reading: Reading) -> Condition | None:
     off = parse_condition(reading.off)
     column = matching(off.column, reading.units)
     if off.unit and column and isinstance(off.value, float):
-        return replace(off, value=off.value * (factor(off.unit, reading.units[column]) or 1))
+        return replace(off, value=off.value * (unit_factor(off.unit, reading.units[column]) or 1))
     return off
 
 
@@ -280,3 +293,68 @@ def _number(cell: Any) -> float:
         cell = None if is_missing(cell) else SWITCHES.get(cell.lower(), cell)
     number = math.nan if cell is None else float(cell)
     return number if math.isfinite(number) else math.nan
+
+
+Cells = dict[str, str] | list[list[str]]
+"""One row: by name, or as a table without names."""
+
+
+class TableLines:
+    def __init__(self, source: str, decimal: str | None) -> None:
+        """`decimal` is the task's, for numbers that don't show it."""
+        self._source, self._decimal = source, decimal
+        self._top: list[tuple[int, str]] = []
+        self._form: tuple[Text, Layout] | None = None
+        self._shown: str | None = None
+
+    def rows(
+        self, lines: list[tuple[int, str]], last: bool
+    ) -> Iterator[tuple[int, Cells | WontedError]]:
+        """The rows among the next numbered lines, each by its line's number."""
+        if self._form is None:
+            self._top += lines
+            self._form = self._laid_out(last)
+            lines = [] if self._form is None else self._top[len(self._form[1].above) :]
+        for number, line in lines:
+            try:
+                if (row := self._read(line)) is not None:
+                    yield number, row
+            except WontedError as error:
+                yield number, error
+
+    def _laid_out(self, last: bool) -> tuple[Text, Layout] | None:
+        """None until a row of data has come."""
+        top = [line for _, line in self._top[:TOP_LINES]]
+        text = sniff("".join(top).encode(), self._source) if top else None
+        rows = [_cells(text, line) for line in top] if text else []
+        if text is None or not (any(map(has_values, rows)) or last or len(top) == TOP_LINES):
+            return None
+        check_shape(self._source, 0, max(map(len, rows)))
+        return text, find_layout(rows, self._source)
+
+    def _read(self, line: str) -> Cells | None:
+        """None for the header, if it comes again."""
+        assert self._form is not None
+        text, layout = self._form
+        cells, width = _cells(text, line), len(layout.kinds)
+        if cells in layout.above:
+            return None
+        filled = max((n for n, kind in enumerate(layout.kinds, 1) if kind != "empty"), default=0)
+        if len(cells) < filled or any(cells[width:]):
+            raise WontedError(f"It has {len(cells)} cells, and the table has {width}.")
+        cells = cells[:width] + [""] * (width - len(cells))
+        usual = usual_mark(text.separator, cells)
+        self._shown = self._shown or shown_mark(([cell] for cell in cells), usual)
+        unclear = None if self._shown else unclear_number(cells, text.separator, usual)
+        if unclear and self._decimal is None:
+            raise unclear_error("It", unclear, "Teach the task with --replace and --decimal.")
+        mark = self._shown or (unclear and self._decimal) or usual
+        row = [with_point(cell, mark) for cell in cells]
+        return dict(zip(layout.names, row, strict=True)) if layout.names else [row]
+
+
+def _cells(text: Text, line: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(text.rows([line]))]
+    except csv.Error as error:
+        raise WontedError(f"It is no row of a table: {error}.") from None

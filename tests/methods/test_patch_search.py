@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wonted.methods.nearest.patch_search import UNIT, References, covering, nearest, quantised
+from wonted.methods.embedding.patch_search import UNIT, References, covering, nearest, quantised
 
 
 def tokens(count, seed):

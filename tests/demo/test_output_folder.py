@@ -1,6 +1,6 @@
 import pytest
 
-from wonted.demo.folder import empty_folder
+from wonted.demo.output_folder import empty_folder
 from wonted.errors import WontedError
 
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from wonted.arrays import Floats
 from wonted.errors import WontedError, needs_extra
-from wonted.methods.embedding_runtime import runtime_device, session
+from wonted.methods.embedding.runtime import runtime_device, session
 from wonted.reading.images import Pixels
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
@@ -68,7 +68,7 @@ def load_network(backbone: str, blocks: tuple[int, ...], device: str) -> Network
 
     def build() -> bytes:
         with needs_extra("photos", "Checking photos"):
-            from wonted.methods.embedding_graph import backbone_graph
+            from wonted.methods.embedding.dinov2 import backbone_graph
 
         return backbone_graph(_folder(backbone), PATCH, [b / BLOCKS for b in blocks], int8)
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from wonted.errors import WontedError
-from wonted.reading.writing import write_table
+from wonted.report.table_files import write_table
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])

@@ -10,8 +10,8 @@ import numpy as np
 from wonted.arrays import Bools, Floats, Ints
 from wonted.images.view import View
 from wonted.methods.embedding import Embedder, Embedding
+from wonted.methods.embedding.patch_search import References, quantised
 from wonted.methods.image_protocol import ImageScorer, Patchwise
-from wonted.methods.nearest.patch_search import References, quantised
 from wonted.reading.images import Photo, Pixels, read_photo
 
 # The method's statistic, beside those of the terms.

@@ -7,12 +7,11 @@ import numpy as np
 
 from wonted.arrays import Floats, Ints
 from wonted.errors import WontedError
-from wonted.reading.angles import full_turn, looks_like_angle
+from wonted.reading.channel_kinds import full_turn, is_total, looks_like_angle
 from wonted.reading.options import Reading
 from wonted.reading.series import Series, Times, time_index
 from wonted.reading.table import matching
 from wonted.reading.time_axis import HOUR, elapsed, span_seconds
-from wonted.reading.totals import is_total
 
 # On average. With fewer, most spans have one row, and that is all there is to know of them.
 FEWEST_IN_A_SPAN = 1.5

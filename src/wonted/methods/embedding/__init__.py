@@ -8,7 +8,7 @@ from PIL import Image
 
 from wonted.arrays import Floats
 from wonted.errors import WontedError
-from wonted.methods.embedding_network import DEFAULT_BACKBONE, PATCH, Network, load_network
+from wonted.methods.embedding.backbone import DEFAULT_BACKBONE, PATCH, Network, load_network
 from wonted.reading.images import Pixels
 
 __all__ = ["DEFAULT_BACKBONE", "RESOLUTIONS", "Embedder", "Embedding"]
