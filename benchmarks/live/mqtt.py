@@ -15,7 +15,7 @@ from benchmarks.live.broker import Broker, Receiver, watching
 from benchmarks.live.plant import NOISE, TAUGHT_ROWS, machine
 from benchmarks.tables import print_table
 from wonted import Detector
-from wonted.store.streams import pulses
+from wonted.store.stream_log import stream_statuses
 
 CHANNELS, GROSS = 8, 100 * NOISE
 FAULT_EVERY, FAULT_ROWS, ROWS_A_SECOND, KILLS_TO_A_RESTART = 400, 10, 50, 10
@@ -71,11 +71,13 @@ def kills(count: int = 100) -> None:
             done.set()
             feeder.join()
         with watching(store, *arguments) as watcher:
-            _wait(lambda: min(each.rows for each in pulses(detector.store).values()) >= sent)
+            _wait(
+                lambda: min(each.rows for each in stream_statuses(detector.store).values()) >= sent
+            )
             time.sleep(2)
             watcher.terminate()
             watcher.wait()
-        stored = {task: status.rows for task, status in pulses(detector.store).items()}
+        stored = {task: status.rows for task, status in stream_statuses(detector.store).items()}
 
     planted, table = faults[faults < sent], []
     for task, rows in stored.items():
@@ -121,7 +123,7 @@ def plant(tasks: int = 200, seconds: int = 60) -> None:
         ):
             for name, frame in zip(names, later, strict=True):
                 publisher.publish(f"plant/{name}", json.dumps(frame[:WARM_ROWS].to_dict("list")), 1)
-            _wait(lambda: len(pulses(detector.store)) == tasks)
+            _wait(lambda: len(stream_statuses(detector.store)) == tasks)
             start, (cpu, _), span = time.monotonic(), _usage(watcher.pid), seconds // 6
             for second in range(seconds):
                 for number, name in enumerate(names):
@@ -134,7 +136,9 @@ def plant(tasks: int = 200, seconds: int = 60) -> None:
                     samples.append(
                         {"second": second + 1, "cores": (cpu - before) / span, "MB": memory}
                     )
-            _wait(lambda: min(each.rows for each in pulses(detector.store).values()) == rows)
+            _wait(
+                lambda: min(each.rows for each in stream_statuses(detector.store).values()) == rows
+            )
 
     print_table(f"{tasks} tasks of {CHANNELS} channels, a row a second each", samples)
     told = list(

@@ -15,8 +15,8 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.live.plant import machine, served
 from wonted import Detector
 from wonted.incident import SeriesIncident
-from wonted.store.incidents import IncidentLog
-from wonted.store.streams import StreamLog, StreamStatus
+from wonted.store.incident_log import IncidentLog
+from wonted.store.stream_log import StreamLog, StreamStatus
 from wonted.store.tables import Store
 
 SIZES = ((10, 100), (1000, 100_000))

@@ -24,7 +24,7 @@ from wonted.live.delivery import Receiver, Webhook, couriers
 from wonted.live.journal import Found
 from wonted.live.monitor import Monitor
 from wonted.live.notifications import Notifier
-from wonted.live.sources.folder import DropFolder
+from wonted.live.sources.drop_folder import DropFolder
 from wonted.live.web.app import create_app
 from wonted.series.streaming.events import Event
 

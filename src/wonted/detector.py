@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from wonted.errors import WontedError, check_name
 from wonted.methods import Kind
-from wonted.store.incidents import drop_history
+from wonted.store.export import copy_tasks
+from wonted.store.incident_log import drop_history
 from wonted.store.records import Fault, LessonRecord, Role, Task
 from wonted.store.tables import Store
-from wonted.store.transfer import copy_tasks
 from wonted.tasks import faults
 from wonted.tasks.cache import StoreCache
 from wonted.tasks.changes import Change, Guard, commit, existing
@@ -79,7 +79,7 @@ class Detector:
         """
         check_name(task)
         kind = kind_of(normal)
-        sources, options = task_kind(kind).share_out(
+        sources, options = task_kind(kind).split_by_task(
             normal, task, self._caches[kind], _given(options)
         )
         request = Request(kind, method, options, replace, role)
@@ -183,7 +183,7 @@ class Detector:
         kind = kind_of(examples)
         _check_fit(self.task(task), kind, selection)
         self._caches[kind].task(task)  # a task without a baseline has no channels to read by
-        source = task_kind(kind).share_out(examples, task, self._caches[kind], {})[0][task]
+        source = task_kind(kind).split_by_task(examples, task, self._caches[kind], {})[0][task]
         change, _ = commit(
             self._store, lambda: faults.with_fault(self.task(task), name, source, selection)
         )

@@ -10,7 +10,7 @@ from wonted.detector import Detector
 from wonted.errors import WontedError, needs_extra
 from wonted.methods import DEFAULT_METHOD
 from wonted.result import Result, Status
-from wonted.store.parcel import Parcel
+from wonted.store.export import ExportedTask
 
 with needs_extra("sklearn", "The estimator"):
     from sklearn.base import BaseEstimator
@@ -92,13 +92,13 @@ class Wonted(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if detector := state.pop("detector_", None):  # its connection cannot be pickled
-            state["parcel"] = Parcel.of(detector.store, detector.task(TASK))
+            state["exported"] = ExportedTask.of(detector.store, detector.task(TASK))
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if parcel := state.pop("parcel", None):
+        if exported := state.pop("exported", None):
             self.detector_ = Detector()
-            parcel.put(self.detector_.store)
+            exported.put(self.detector_.store)
         super().__setstate__(state)
 
 

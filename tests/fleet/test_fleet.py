@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.cli import app
-from wonted.fleet.machines import files_by_task
+from wonted.fleet.jobs import files_by_task
 from wonted.fleet.running import Fleet
 from wonted.fleet.workers import on_cluster, on_processes, usable_cores
 

@@ -24,7 +24,7 @@ from wonted import WontedError
 from wonted.live.journal import unreadable
 from wonted.live.web import guard
 from wonted.live.web.app import create_app
-from wonted.live.web.tokens import own_token
+from wonted.live.web.guard import own_token
 
 MANUAL = (Path(__file__).parents[2] / "docs/serve.md").read_text("utf-8")
 HALF_AN_UPLOAD = (

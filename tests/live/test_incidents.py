@@ -15,8 +15,8 @@ from benchmarks.live.page import add_incident, add_tasks
 from benchmarks.live.plant import machine
 from wonted import Detector
 from wonted.store.history import LEVEL_POINTS, LEVELS, History, Trace
-from wonted.store.incidents import Filter, IncidentLog, unix_seconds
-from wonted.store.streams import StreamLog, StreamStatus
+from wonted.store.incident_log import Filter, IncidentLog, unix_seconds
+from wonted.store.stream_log import StreamLog, StreamStatus
 
 
 def form(frame, name="monday.csv"):

@@ -10,10 +10,10 @@ from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.live import monitor as monitors
 from wonted.live.checks import checked_in, keep
-from wonted.live.exhibits import MARGIN_ROWS, Excerpt
+from wonted.live.incident_data import MARGIN_ROWS, Excerpt
 from wonted.live.journal import teach_as_normal
 from wonted.live.monitor import Monitor
-from wonted.store.streams import StreamLog
+from wonted.store.stream_log import StreamLog
 
 
 def test_a_restart_after_every_push_changes_no_score_and_no_incident(store, faulty, events):

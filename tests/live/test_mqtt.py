@@ -15,7 +15,7 @@ from wonted.live.sources import mqtt
 from wonted.live.sources.access import Certificates
 from wonted.live.sources.mqtt import watch_topic
 from wonted.store.database import StoreError
-from wonted.store.streams import StreamLog, pulses
+from wonted.store.stream_log import StreamLog, stream_statuses
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def send(broker, topic, frame):
 
 
 def stored(monitor, task="pump"):
-    status = pulses(monitor.detector.store).get(task)
+    status = stream_statuses(monitor.detector.store).get(task)
     return status.rows if status else 0
 
 

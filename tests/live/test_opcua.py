@@ -16,7 +16,7 @@ from wonted import Detector, WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.sources.access import Certificates
 from wonted.live.sources.opcua import watch_server
-from wonted.store.streams import pulses
+from wonted.store.stream_log import stream_statuses
 
 BAD = ua.DataValue(ua.Variant(0.0), ua.StatusCode(ua.StatusCodes.UncertainLastUsableValue))
 
@@ -64,7 +64,7 @@ def monitor(monkeypatch):
 @pytest.fixture
 def more_rows(monitor, until):
     def rows(task):
-        status = pulses(monitor.detector.store).get(task)
+        status = stream_statuses(monitor.detector.store).get(task)
         return status.rows if status else 0
 
     def wait(task):

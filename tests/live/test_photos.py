@@ -1,5 +1,5 @@
 from wonted.demo.parts import photographs
-from wonted.live.sources.folder import DropFolder
+from wonted.live.sources.drop_folder import DropFolder
 from wonted.reading.images import encode
 
 

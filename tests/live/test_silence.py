@@ -7,7 +7,7 @@ from benchmarks.live.plant import machine
 from wonted import Detector
 from wonted.live import monitor as monitors
 from wonted.live.monitor import Monitor
-from wonted.store.streams import pulses
+from wonted.store.stream_log import stream_statuses
 
 
 def timed(rows, seed):
@@ -59,10 +59,10 @@ def test_five_taught_steps_without_a_new_row_are_an_incident(
         assert len(events) == (minute > 5)
     assert (events[0].kind, events[0].incident.kind) == ("opened", kind)
     assert cause in events[0].incident.reason
-    assert pulses(monitor.detector.store)["pump"].score is None
+    assert stream_statuses(monitor.detector.store)["pump"].score is None
     [answer] = monitor.push([("pump", ROWS[18])])
     assert [(event.kind, event.id) for event in answer.update.events] == [("closed", events[0].id)]
-    assert pulses(monitor.detector.store)["pump"].score < 1
+    assert stream_statuses(monitor.detector.store)["pump"].score < 1
 
 
 def test_a_restart_neither_repeats_the_incident_nor_counts_its_own_downtime(wait, store, events):

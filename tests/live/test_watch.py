@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from tests.live.conftest import in_a_thread, outline
 from wonted import WontedError
 from wonted.cli import app
-from wonted.live.sources.folder import DropFolder, watch_folder
+from wonted.live.sources.drop_folder import DropFolder, watch_folder
 from wonted.live.sources.lines import watch_lines
 
 TEXTS = {

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from wonted.cli import check, demo, evaluate, fleet, learn, manage, meta_train, serve, watch
-from wonted.cli.options import STORE_VARIABLE
+from wonted.cli.arguments import STORE_VARIABLE
 from wonted.cli.output import warn, write_any_text
 from wonted.errors import WontedError
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import warn
 from wonted.errors import WontedError
 
@@ -45,7 +45,7 @@ class Outputs:
         if self.scores is not None:
             check_writable(self.scores)
         for path in filter(None, (self.scores, self.report)):
-            options.check_folder(path)
+            arguments.check_folder(path)
             if path.exists() and any(other.exists() and path.samefile(other) for other in kept):
                 raise WontedError(f"{path} is an input or the store. Name another file to write.")
 
@@ -74,9 +74,9 @@ class Outputs:
             raise typer.Exit(ALARM)
 
 
-@options.taking(options.FOR_CHECKING)
+@arguments.taking(arguments.FOR_CHECKING)
 def check(
-    inputs: options.Inputs,
+    inputs: arguments.Inputs,
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="Needed where several tasks could fit.")
     ] = None,
@@ -85,7 +85,7 @@ def check(
     heat_maps: HeatMaps = None,
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Find what is not normal in new data."""
@@ -97,18 +97,18 @@ def check(
     outputs.deliver(result)
 
 
-@options.taking(options.FOR_LEARNING)
+@arguments.taking(arguments.FOR_LEARNING)
 def scan(
-    inputs: options.Inputs,
-    mask: options.Mask = None,
-    tiles: options.Tiles = None,
+    inputs: arguments.Inputs,
+    mask: arguments.Mask = None,
+    tiles: arguments.Tiles = None,
     scores: Scores = None,
     report: Report = None,
     heat_maps: HeatMaps = None,
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
-    store: Annotated[Path, typer.Option(hidden=True, envvar=options.STORE_VARIABLE)] = (
-        options.DEFAULT_STORE
+    store: Annotated[Path, typer.Option(hidden=True, envvar=arguments.STORE_VARIABLE)] = (
+        arguments.DEFAULT_STORE
     ),
     **reading: Any,
 ) -> None:

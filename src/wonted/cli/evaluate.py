@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
 from wonted.phrases import counted, listed
@@ -37,7 +37,7 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
-@options.taking(options.FOR_LEARNING, but=("rows", "start", "end", "by"))
+@arguments.taking(arguments.FOR_LEARNING, but=("rows", "start", "end", "by"))
 def evaluate(
     inputs: Annotated[
         list[Path],
@@ -64,7 +64,7 @@ def evaluate(
     task: Annotated[
         str | None, _option("NAME", "Weigh this task's known faults against healthy INPUT instead.")
     ] = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Measure methods on labelled data beside random scores, or one task's thresholds."""
@@ -179,6 +179,6 @@ def _check_output(output: Path, inputs: Sequence[Path]) -> None:
     from wonted.report.table_files import check_writable
 
     check_writable(output)
-    options.check_folder(output)
+    arguments.check_folder(output)
     if any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise WontedError(f"{output} is an input, or in a folder of them. Write it elsewhere.")

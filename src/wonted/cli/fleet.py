@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.check import ALARM, FailOnAlarm
 from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
@@ -38,16 +38,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print every machine's outcom
 
 
 @app.command()
-@options.taking(options.FOR_LEARNING, but=["by"])
+@arguments.taking(arguments.FOR_LEARNING, but=["by"])
 def learn(
     folder: Folder,
     task_from: TaskFrom = None,
-    method: options.Method = None,
+    method: arguments.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start each task afresh.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Teach each machine's task one lesson of its files."""
@@ -64,7 +64,7 @@ def learn(
 
 
 @app.command()
-@options.taking(options.FOR_CHECKING)
+@arguments.taking(arguments.FOR_CHECKING)
 def check(
     folder: Folder,
     task_from: TaskFrom = None,
@@ -72,7 +72,7 @@ def check(
     scheduler: Scheduler = None,
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Check each machine's files against its task, and rank the machines."""
@@ -96,7 +96,7 @@ def _run(
     scheduler: str | None,
 ) -> list[Outcome]:
     from wonted.detector import Detector
-    from wonted.fleet.machines import files_by_task
+    from wonted.fleet.jobs import files_by_task
     from wonted.fleet.running import Fleet, Outcome
     from wonted.fleet.workers import on_cluster, on_processes, usable_cores
     from wonted.reading.files import skipped_notes

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import EXAMPLE_NOUNS, say
 from wonted.errors import WontedError
 from wonted.phrases import counted
@@ -18,22 +18,22 @@ def _for(methods: str, text: str, metavar: str = "N") -> Any:
     return typer.Option(metavar=metavar, help=f"{text} ({methods}).", show_default=False)
 
 
-@options.taking(options.FOR_LEARNING)
+@arguments.taking(arguments.FOR_LEARNING)
 def learn(
-    task: options.TaskName,
-    inputs: options.Inputs,
-    method: options.Method = None,
+    task: arguments.TaskName,
+    inputs: arguments.Inputs,
+    method: arguments.Method = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start the task afresh.")] = False,
     role: Annotated[
         str | None,
         typer.Option(metavar="baseline|correction", help="By default, as its alarms suggest."),
     ] = None,
-    force: options.Force = False,
+    force: arguments.Force = False,
     exclude: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of known faults to leave out.")
     ] = None,
-    mask: options.Mask = None,
-    tiles: options.Tiles = None,
+    mask: arguments.Mask = None,
+    tiles: arguments.Tiles = None,
     window: Annotated[
         int | None, _for("nearest, dcdetector", "Rows in a window; for nearest, in its longest")
     ] = None,
@@ -47,7 +47,7 @@ def learn(
     backbone: Annotated[str | None, _for("images", "A model's name or folder", "NAME")] = None,
     resolution: Annotated[int | None, _for("images", "Pixels a side to judge at")] = None,
     device: Annotated[str | None, _for("networks", "cpu, cuda or mps", "NAME")] = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Teach a task from normal data. Each further call adds a lesson."""

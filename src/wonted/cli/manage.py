@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import EXAMPLE_NOUNS, say, say_table
 from wonted.errors import WontedError
 from wonted.phrases import counted
@@ -27,7 +27,7 @@ Replace = Annotated[bool, typer.Option("--replace", help="Replace tasks of the s
 
 def tasks(
     task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="Show this one.")] = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """List all tasks, or one with its settings and lessons."""
     detector = _open(store)
@@ -44,10 +44,10 @@ def tasks(
 
 
 def undo(
-    task: options.TaskName,
+    task: arguments.TaskName,
     lesson: Annotated[int | None, typer.Option(metavar="N", help="By default, the last.")] = None,
-    force: options.Force = False,
-    store: options.Store = options.DEFAULT_STORE,
+    force: arguments.Force = False,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Take back a lesson."""
     detector = _open(store)
@@ -59,25 +59,25 @@ def undo(
     say(f'Took back lesson {undone.number} of "{task}" ({undone.source}). {now}')
 
 
-def forget(task: options.TaskName, store: options.Store = options.DEFAULT_STORE) -> None:
+def forget(task: arguments.TaskName, store: arguments.Store = arguments.DEFAULT_STORE) -> None:
     """Remove a task and all its lessons."""
     _open(store).forget(task)
     say(f'Forgot "{task}".')
 
 
 def set_task(
-    task: options.TaskName,
+    task: arguments.TaskName,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="X", help="Alarm at X times the calibrated threshold."),
     ] = None,
-    ignore: options.Ignore = None,
-    context: options.Context = None,
-    cycle: options.Cycle = None,
-    kind: options.ChannelKind = None,
-    limit: options.Limit = None,
-    force: options.Force = False,
-    store: options.Store = options.DEFAULT_STORE,
+    ignore: arguments.Ignore = None,
+    context: arguments.Context = None,
+    cycle: arguments.Cycle = None,
+    kind: arguments.ChannelKind = None,
+    limit: arguments.Limit = None,
+    force: arguments.Force = False,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Change a task's threshold or its limits, drop a channel, or say what a channel is."""
     changes: dict[str, Any] = {"context": context, "cycle": cycle, "kind": kind, "limit": limit}
@@ -91,9 +91,9 @@ def set_task(
     _describe(detector, task)
 
 
-@options.taking(options.FOR_CHECKING)
+@arguments.taking(arguments.FOR_CHECKING)
 def fault(
-    task: options.TaskName,
+    task: arguments.TaskName,
     inputs: Annotated[
         list[Path] | None, typer.Argument(metavar="[INPUT]...", help="Without any, list them.")
     ] = None,
@@ -103,7 +103,7 @@ def fault(
     remove: Annotated[
         str | None, typer.Option(metavar="NAME", help="Remove the known faults of this name.")
     ] = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
     **reading: Any,
 ) -> None:
     """Keep rows or photos that must alarm. Every later change is checked against them."""
@@ -128,7 +128,7 @@ def export_tasks(
     file: OtherStore,
     names: SomeTasks = None,
     replace: Replace = False,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Copy tasks, with their lessons, to another store."""
     copied = _open(store).copy_to(_open(file), names or (), replace=replace)
@@ -139,7 +139,7 @@ def import_tasks(
     file: OtherStore,
     names: SomeTasks = None,
     replace: Replace = False,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Copy tasks, with their lessons, from another store."""
     copied = _open(file).copy_to(_open(store), names or (), replace=replace)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import warn
 from wonted.cli.watch import Notify, Silence, Webhook, WebhookHeader, monitoring, receivers
 from wonted.errors import WontedError, needs_extra
@@ -43,7 +43,7 @@ def serve(
     webhook: Webhook = None,
     webhook_header: WebhookHeader = None,
     silence: Silence = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Learn, check and stream over HTTP, with a web page. Events are printed as by watch."""
     with needs_extra("serve", "wonted serve"):
@@ -53,7 +53,7 @@ def serve(
 
         from wonted.detector import Detector
         from wonted.live.web.app import create_app
-        from wonted.live.web.tokens import own_token
+        from wonted.live.web.guard import own_token
 
     detector, prefix = Detector(store), f"/{prefix.strip('/')}".rstrip("/")
     told = receivers(webhook, webhook_header, notify)
@@ -81,8 +81,7 @@ def serve(
 
 
 def _refuse_weak_access(host: str, token: str | None, no_token: bool) -> None:
-    from wonted.live.web.guard import is_loopback
-    from wonted.live.web.tokens import SHORTEST_TOKEN
+    from wonted.live.web.guard import SHORTEST_TOKEN, is_loopback
 
     if no_token and token:
         raise WontedError("--no-token contradicts --token or WONTED_TOKEN. Leave one out.")

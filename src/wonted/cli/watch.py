@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wonted.cli import options
+from wonted.cli import arguments
 from wonted.cli.output import warn
 from wonted.errors import WontedError, needs_extra
 
@@ -81,7 +81,7 @@ def watch(
     ca: Annotated[Path | None, _file("Trust this authority, or this OPC UA server.")] = None,
     cert: Annotated[Path | None, _file("This client's certificate.")] = None,
     key: Annotated[Path | None, _file("Its private key.")] = None,
-    store: options.Store = options.DEFAULT_STORE,
+    store: arguments.Store = arguments.DEFAULT_STORE,
 ) -> None:
     """Check data as it arrives, and print each incident's events as JSON Lines."""
     from wonted.detector import Detector
@@ -108,7 +108,7 @@ def watch(
             feed = owner = f"pipe {task or ''}"
             run = partial(watch_lines, open(sys.stdin.fileno(), "rb", closefd=False))  # noqa: SIM115
         elif Path(source).is_dir():
-            from wonted.live.sources.folder import watch_folder
+            from wonted.live.sources.drop_folder import watch_folder
 
             feed, owner = "folder", f"folder {Path(source).resolve()!a} {task or ''}"
             run = partial(watch_folder, Path(source), settle=settle)

@@ -15,9 +15,9 @@ from wonted.fleet.jobs import Job, Summary, Verb, work
 from wonted.fleet.workers import Finished
 from wonted.methods import DEFAULT_METHOD, build_method
 from wonted.methods.protocol import Shared
-from wonted.store.chores import Chores, mark_of
-from wonted.store.parcel import Parcel
+from wonted.store.export import ExportedTask
 from wonted.store.records import Task
+from wonted.store.run_state import ProcessedFiles, fingerprint
 from wonted.tasks.kinds import kind_of
 
 SEVERITIES = ("low", "medium", "high")
@@ -51,7 +51,7 @@ class Fleet:
     def __init__(self, detector: Detector, verb: Verb, options: Mapping[str, Any]) -> None:
         self._detector, self._store = detector, detector.store
         self._verb, self._options = verb, options
-        self._chores = Chores(detector.store, f"fleet {verb}")
+        self._processed = ProcessedFiles(detector.store, f"fleet {verb}")
         self._marks: dict[str, str] = {}
 
     def run(self, files: Mapping[str, list[Path]], workers: Workers) -> Iterator[Outcome]:
@@ -64,13 +64,17 @@ class Fleet:
                 job = Job(self._verb, name, files[name], self._options)
                 try:
                     task = self._task_of(job)
-                    self._marks[name] = mark_of(job.files, sorted(self._options.items()))
-                    if (summary := self._chores.outcome(name, self._mark(name))) is not None:
+                    self._marks[name] = fingerprint(job.files, sorted(self._options.items()))
+                    if (summary := self._processed.outcome(name, self._mark(name))) is not None:
                         settled.append(Outcome(name, "skipped", summary))
                     elif self._shares_state(job, task):
                         in_order.append(job)
                     else:
-                        yield replace(job, parcel=Parcel.of(self._store, task)) if task else job
+                        yield (
+                            replace(job, exported=ExportedTask.of(self._store, task))
+                            if task
+                            else job
+                        )
                 except (WontedError, OSError) as error:
                     settled.append(_failure(job, error))
 
@@ -99,23 +103,25 @@ class Fleet:
     def _run_here(self, job: Job) -> tuple[Summary, None]:
         return job.run(self._detector), None
 
-    def _finish(self, job: Job, result: Callable[[], tuple[Summary, Parcel | None]]) -> Outcome:
+    def _finish(
+        self, job: Job, result: Callable[[], tuple[Summary, ExportedTask | None]]
+    ) -> Outcome:
         try:
-            summary, parcel = result()
+            summary, exported = result()
         except Exception as error:  # whatever went wrong for this machine, the others go on
             return _failure(job, error)
         with self._store.transaction(write=True):
-            if parcel is not None:
-                if self._store.task(job.task) != (job.parcel and job.parcel.task):
+            if exported is not None:
+                if self._store.task(job.task) != (job.exported and job.exported.task):
                     return _failure(job, WontedError("The task was changed meanwhile. Run again."))
-                parcel.put(self._store)
-            self._chores.put(job.task, self._mark(job.task), summary)
+                exported.put(self._store)
+            self._processed.put(job.task, self._mark(job.task), summary)
         return Outcome(job.task, "done", summary)
 
     def _mark(self, name: str) -> str:
         """Work is done for as long as the files and options, and the task, stay as they were."""
         revision = self._store.revision(name) if self._verb == "check" else self._store.task(name)
-        return mark_of((), self._marks[name], revision)
+        return fingerprint((), self._marks[name], revision)
 
 
 def _batches(finished: Finished[Job]) -> Iterator[list[tuple[Job, Future[Any]]]]:

@@ -1,6 +1,6 @@
-"""Images as a kind of task. These names are what `wonted.tasks.protocol.TaskKind` asks for."""
+"""Images as a kind of task. These names are what `wonted.tasks.kinds.TaskKind` asks for."""
 
-from wonted.images.lessons import read_lesson, resettled, share_out, with_options
+from wonted.images.lessons import read_lesson, split_by_task, with_first_lesson, with_options
 from wonted.images.model import fit
 from wonted.images.routing import check
 from wonted.images.scanning import scan
@@ -15,9 +15,9 @@ __all__ = [
     "fit",
     "load",
     "read_lesson",
-    "resettled",
     "scan",
-    "share_out",
+    "split_by_task",
+    "with_first_lesson",
     "with_options",
 ]
 

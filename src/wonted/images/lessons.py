@@ -19,7 +19,7 @@ from wonted.progress import track
 from wonted.reading.image_sources import list_images, name_of
 from wonted.reading.images import Photo, Pixels, UnreadableError, encode, read_ahead, read_photo
 from wonted.store.records import LessonRecord, Material, Settings
-from wonted.tasks.protocol import TaskCache
+from wonted.tasks.kinds import TaskCache
 
 # Learning holds every tile in memory, and SQLite keeps at most a gigabyte in one value.
 MOST_TAUGHT_TILES = 2000
@@ -30,7 +30,7 @@ MUCH_SHRUNK = 4
 LITTLE_SHRUNK = 2.2
 
 
-def share_out(
+def split_by_task(
     source: Any, name: str, cache: TaskCache, options: Mapping[str, Any]
 ) -> tuple[Mapping[str, Any], dict[str, Any]]:
     """All the photos go to the task that is named."""
@@ -43,7 +43,7 @@ def with_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def resettled(settings: Settings, first: LessonRecord | None) -> Settings:
+def with_first_lesson(settings: Settings, first: LessonRecord | None) -> Settings:
     """No setting depends on the first lesson. A mask stays where it was drawn."""
     return settings
 

@@ -26,7 +26,7 @@ from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.image_protocol import ImageMethod, Tile
 from wonted.methods.protocol import Extending, Learned, Lesson
 from wonted.store.records import Settings
-from wonted.tasks.protocol import Fit, Taught
+from wonted.tasks.kinds import Fit, Taught
 
 Learning = Callable[[Sequence[Lesson[Tile]]], Learned[Floats]]
 # A correction excuses whatever comes this close to an alarm, so that its next photo passes too.

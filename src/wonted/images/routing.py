@@ -18,7 +18,7 @@ from wonted.methods.embedding import Embedder
 from wonted.progress import track
 from wonted.reading.image_sources import list_images
 from wonted.reading.images import UnreadableError, map_ahead
-from wonted.tasks.protocol import TaskCache
+from wonted.tasks.kinds import TaskCache
 
 T = TypeVar("T")
 

@@ -21,7 +21,7 @@ from wonted.methods.embedding.patch_search import References
 from wonted.methods.image_protocol import ImageMethod
 from wonted.phrases import counted
 from wonted.store.records import Fault, Material, Role, Settings
-from wonted.tasks.protocol import Judgement
+from wonted.tasks.kinds import Judgement
 
 # An alarm is like a known fault if it is of the same kind and their looks have this cosine. An
 # error of assembly must also lie within this share of the frame from it.
@@ -67,7 +67,7 @@ class PhotoTask:
         marks = [nest(str(index), _marks(one, self.model)) for index, one in enumerate(alarming)]
         return {name: array for one in marks for name, array in one.items()}
 
-    def knowing(
+    def with_corrections(
         self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
     ) -> Self:
         photos = [photo for correction in corrections for photo in _by_photo(correction)]

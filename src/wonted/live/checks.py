@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wonted.incident import SeriesIncident
-from wonted.live.exhibits import MARGIN_ROWS, Excerpt, photo_exhibit
+from wonted.live.incident_data import MARGIN_ROWS, Excerpt, photo_exhibit
 from wonted.live.journal import Found
 from wonted.live.monitor import Monitor
 from wonted.live.traces import trace_of_file
@@ -14,7 +14,7 @@ from wonted.series.result import SeriesResult
 from wonted.series.streaming.events import Event
 from wonted.store.codec import digest_of
 from wonted.store.history import History, Trace
-from wonted.store.incidents import Entry, IncidentLog
+from wonted.store.incident_log import Entry, IncidentLog
 
 
 @dataclass(frozen=True)

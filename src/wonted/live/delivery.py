@@ -16,8 +16,8 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from wonted.errors import WontedError
 from wonted.series.streaming.events import Event
 from wonted.store.database import StoreError
-from wonted.store.incidents import IncidentLog
-from wonted.store.outbox import Outbox
+from wonted.store.incident_log import IncidentLog
+from wonted.store.run_state import Outbox
 from wonted.store.tables import Store
 
 Json = dict[str, Any]

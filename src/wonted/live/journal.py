@@ -10,14 +10,14 @@ from wonted.arrays import Arrays
 from wonted.detector import Detector, Receipt
 from wonted.errors import WontedError
 from wonted.incident import Incident, SeriesIncident
-from wonted.live.exhibits import Excerpt
+from wonted.live.incident_data import Excerpt
 from wonted.live.traces import add_new_rows
 from wonted.reading.options import Reading
 from wonted.series.stream import Look
 from wonted.series.streaming.events import Event
 from wonted.store.codec import digest_of
 from wonted.store.history import History
-from wonted.store.incidents import MOST_EXHIBITS, Entry, IncidentLog
+from wonted.store.incident_log import MOST_EXHIBITS, Entry, IncidentLog
 from wonted.store.records import Fault
 
 

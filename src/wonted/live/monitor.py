@@ -17,8 +17,8 @@ from wonted.series.stream import LOOK_SECONDS, Update
 from wonted.series.streaming.backlog import TimingError
 from wonted.series.streaming.events import Event
 from wonted.store.database import StoreError
-from wonted.store.incidents import IncidentLog
-from wonted.store.streams import StreamLog
+from wonted.store.incident_log import IncidentLog
+from wonted.store.stream_log import StreamLog
 
 Listener = Callable[[Event], None]
 

@@ -11,7 +11,7 @@ from wonted.reading.options import Reading
 from wonted.reading.time_axis import GAP_STEPS, span_name
 from wonted.series.streaming.events import Event
 from wonted.store.codec import digest_of
-from wonted.store.incidents import IncidentLog
+from wonted.store.incident_log import IncidentLog
 
 # Longer than a broker's restart, and than the 10 seconds for which Telegraf collects rows.
 SHORTEST_SECONDS = 15

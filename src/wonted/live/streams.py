@@ -15,8 +15,8 @@ from wonted.live.silence import Silence
 from wonted.series.stream import Look, Update
 from wonted.series.streaming.events import Event
 from wonted.series.streaming.snapshots import Snapshot
-from wonted.store.incidents import IncidentLog
-from wonted.store.streams import StreamLog, StreamStatus
+from wonted.store.incident_log import IncidentLog
+from wonted.store.stream_log import StreamLog, StreamStatus
 
 RECENT_SCORES = 600
 

@@ -1,9 +1,9 @@
-"""Tasks that hold series. These names make up the kind: see `wonted.tasks.protocol`."""
+"""Tasks that hold series. These names make up the kind: see `wonted.tasks.kinds`."""
 
 from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS
 from wonted.series.checking import check, scan
-from wonted.series.lessons import read_lesson, resettled
-from wonted.series.routing import share_out
+from wonted.series.lessons import read_lesson, with_first_lesson
+from wonted.series.routing import split_by_task
 from wonted.series.settings import with_options
 from wonted.series.task import fit, load
 
@@ -17,8 +17,8 @@ __all__ = [
     "fit",
     "load",
     "read_lesson",
-    "resettled",
     "scan",
-    "share_out",
+    "split_by_task",
+    "with_first_lesson",
     "with_options",
 ]

@@ -22,7 +22,7 @@ from wonted.series.screening import screen
 from wonted.series.settings import kinds_of, with_options
 from wonted.series.task import SeriesTask, calibrated, load, save
 from wonted.store.records import MODEL_OPTIONS, Settings
-from wonted.tasks.protocol import TaskCache
+from wonted.tasks.kinds import TaskCache
 
 
 def check(

@@ -60,7 +60,9 @@ def read_lesson(
         around = _rows_around(source, series, selection)
         if series.left_out.keys() - {*stored.unused, *stored.ignore}:
             # It has columns of its own, which count if it ever becomes the first lesson.
-            own, schema = read_series(source, reading_for(resettled(settings, None)), selection)
+            own, schema = read_series(
+                source, reading_for(with_first_lesson(settings, None)), selection
+            )
             if {*own.channels} > {*series.channels} and len(own) == len(series):
                 kept = replace(own, off=series.off)
                 about = {"reading": schema.stored(), "around": series.channels}
@@ -73,7 +75,7 @@ def read_lesson(
     return settings, Material(_arrays(kept) | around, len(series), series.source, about), notes
 
 
-def resettled(settings: Settings, first: LessonRecord | None) -> Settings:
+def with_first_lesson(settings: Settings, first: LessonRecord | None) -> Settings:
     if first is None:
         asked = {key: x for key, x in settings.reading.items() if key in READING_OPTIONS}
         return replace(settings, reading=asked)

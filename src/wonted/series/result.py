@@ -126,7 +126,7 @@ class SeriesResult(Result):
         return frame
 
     def page(self) -> str:
-        from wonted.report.series import series_page
+        from wonted.report.series_page import series_page
 
         return series_page(self, self.parts)
 

@@ -14,14 +14,14 @@ from wonted.reading.options import Reading
 from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
 from wonted.reading.series import Series
 from wonted.series.channels import Channels, Kind
-from wonted.tasks.protocol import TaskCache
+from wonted.tasks.kinds import TaskCache
 
 # Enough to rank tasks by, however long the input is.
 RANKED_ROWS = 5000
 FAMILY_OPTIONS = ("by", "pivot", "every", "off", "time_format", "timezone", "encoding")
 
 
-def share_out(
+def split_by_task(
     source: Any, name: str, cache: TaskCache, options: Mapping[str, Any]
 ) -> tuple[Mapping[str, list[Table]], dict[str, Any]]:
     """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""

@@ -25,7 +25,7 @@ from wonted.series.settings import kinds_of, limits_of
 from wonted.series.statistics import ORDER
 from wonted.series.windows import count_near
 from wonted.store.records import Fault, Material, Role, Settings
-from wonted.tasks.protocol import Fit, Judgement, Taught
+from wonted.tasks.kinds import Fit, Judgement, Taught
 
 # A lesson that alarms is a correction if it has under this share of the baseline's rows. A longer
 # one shows a new way of running, unless one clear incident is all that alarms in it.
@@ -96,7 +96,7 @@ class SeriesTask:
         outage = scored.outage[own][:, ~absent].any()
         return float(np.fmax.reduce(scored.row_scores()[own], initial=outage))
 
-    def knowing(
+    def with_corrections(
         self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
     ) -> Self:
         each = [from_arrays(Corrections, arrays) for arrays in corrections]

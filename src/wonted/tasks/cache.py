@@ -12,9 +12,8 @@ from wonted.store.database import StoreError
 from wonted.store.records import Cached, Fault, LessonRecord, Material, Settings, Task
 from wonted.store.tables import WHOLE_GROUP, Store
 from wonted.tasks.changes import existing, relearn
-from wonted.tasks.kinds import method_of, version_of
+from wonted.tasks.kinds import ReadyTask, method_of, version_of
 from wonted.tasks.learning import derive, material, no_baseline, ready
-from wonted.tasks.protocol import ReadyTask
 
 
 @dataclass(eq=False)
@@ -126,7 +125,9 @@ class StoreCache:
         for record, examples in underived:
             base.keep(record, derive(base.task, record, examples))
         corrections = [base.derived[lesson.key] for lesson in task.corrections]
-        return base.task.knowing(corrections, [(x, base.derived[x.key]) for x in task.faults])
+        return base.task.with_corrections(
+            corrections, [(x, base.derived[x.key]) for x in task.faults]
+        )
 
     def _key(self, task: Task) -> str:
         learned = self._store.learned_digests(task.group, task.name)

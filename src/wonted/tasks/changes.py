@@ -8,8 +8,8 @@ from wonted.arrays import Arrays
 from wonted.errors import WontedError
 from wonted.store.records import Cached, Task
 from wonted.store.tables import Store
+from wonted.tasks.kinds import Taught
 from wonted.tasks.learning import learn, learned_from, state_to_extend, taught
-from wonted.tasks.protocol import Taught
 
 NAMES_IN_A_MESSAGE = 10
 

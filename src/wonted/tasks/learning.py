@@ -10,8 +10,7 @@ from wonted.methods.protocol import Extending
 from wonted.store.codec import unpack
 from wonted.store.records import Cached, Fault, LessonRecord, Material, Task
 from wonted.store.tables import WHOLE_GROUP, Store
-from wonted.tasks.kinds import method_of, task_kind, version_of
-from wonted.tasks.protocol import ReadyTask, Taught
+from wonted.tasks.kinds import ReadyTask, Taught, method_of, task_kind, version_of
 
 NO_BLOBS: Mapping[str, bytes] = {}
 

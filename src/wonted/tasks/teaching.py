@@ -10,8 +10,7 @@ from wonted.methods.protocol import Shared
 from wonted.store.codec import as_tuples, digest_of, pack
 from wonted.store.records import MODEL_OPTIONS, Role, Settings, Task, as_typed
 from wonted.tasks.cache import StoreCache
-from wonted.tasks.kinds import method_of, task_kind
-from wonted.tasks.protocol import Judgement
+from wonted.tasks.kinds import Judgement, method_of, task_kind
 
 ROLE_NOTES = {
     "baseline": "Taken as more normal data: it widens the baseline and sets the threshold again."
@@ -86,7 +85,9 @@ def undone(task: Task, number: int | None) -> Task | None:
     if after is None or len(task.lessons) == 1 or after.baseline[:1] == task.baseline[:1]:
         return after
     first = after.baseline[0] if after.baseline else None
-    return replace(after, settings=task_kind(task.settings.kind).resettled(task.settings, first))
+    return replace(
+        after, settings=task_kind(task.settings.kind).with_first_lesson(task.settings, first)
+    )
 
 
 def _asked(task: Task | None, request: Request) -> tuple[Settings, dict[str, Any]]:

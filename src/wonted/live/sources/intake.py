@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from wonted.errors import WontedError
+from wonted.live.json_rows import ROWS, as_source, checked
 from wonted.live.messages import (
     NO_TIME,
     VALUE_KEYS,
@@ -21,7 +22,6 @@ from wonted.live.messages import (
     records_in,
 )
 from wonted.live.monitor import Monitor
-from wonted.live.rows import ROWS, as_source, checked
 from wonted.live.streams import Tags
 from wonted.phrases import listed
 from wonted.reading.options import Reading

@@ -20,7 +20,7 @@ from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.sources.access import Certificates, login, pause_after
 from wonted.live.sources.intake import Intake, Message
-from wonted.store.sources import SourceMemory
+from wonted.store.run_state import SourceState
 
 PASSWORD_VARIABLE = "WONTED_MQTT_PASSWORD"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -49,7 +49,7 @@ def watch_topic(
     client_id: str | None = None,
 ) -> None:
     """Until `stop` is set, through any restarts of the broker."""
-    memory = SourceMemory(monitor.detector.store, watcher_name(url, task, client_id))
+    memory = SourceState(monitor.detector.store, watcher_name(url, task, client_id))
     subscriber = _Subscriber(url, certificates, client_id or _kept_id(memory), memory, warn)
     intake = Intake(monitor, task, warn, shared=bool(set(subscriber.topic) & set("+#")))
     try:
@@ -71,7 +71,7 @@ class _Subscriber:
         url: str,
         certificates: Certificates,
         client_id: str,
-        memory: SourceMemory,
+        memory: SourceState,
         warn: Callable[[str], None],
     ) -> None:
         address, self.topic = _address(url)
@@ -217,7 +217,7 @@ def _address(url: str) -> tuple[SplitResult, str]:
     raise WontedError("Give a broker and a topic, such as mqtt://localhost:1883/plant/+")
 
 
-def _kept_id(memory: SourceMemory) -> str:
+def _kept_id(memory: SourceState) -> str:
     """The broker keeps messages under this name. Any broker takes 23 letters and digits."""
     with memory.store.transaction(write=True):
         if (name := memory.get("client id")) is None:

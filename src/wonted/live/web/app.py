@@ -17,11 +17,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from wonted import report
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.web import file_routes, incident_routes, plant, task_routes, views
+from wonted.live.web import file_routes, incident_routes, plant, responses, task_routes
 from wonted.live.web.bodies import CLUTTER
 from wonted.live.web.dependencies import Running
 from wonted.live.web.guard import Guard
-from wonted.live.web.metrics import StoreCollector
+from wonted.live.web.prometheus import StoreCollector
 from wonted.live.web.removed import Removed
 from wonted.reading import files, image_sources
 from wonted.tasks.faults import FaultsWouldPassError
@@ -109,9 +109,9 @@ def docs(request: Request) -> HTMLResponse:
 
 
 def _refuse(request: Request, error: Exception) -> JSONResponse:
-    cause = views.cause(error, request.app.state.monitor.detector.store)
+    cause = responses.cause(error, request.app.state.monitor.detector.store)
     faults = {"faults": error.faults} if isinstance(error, FaultsWouldPassError) else {}
-    return JSONResponse({"detail": cause, **faults}, views.status(error))
+    return JSONResponse({"detail": cause, **faults}, responses.status(error))
 
 
 @asynccontextmanager

@@ -17,7 +17,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from wonted.errors import WontedError
-from wonted.live.rows import ROWS, as_source, parse
+from wonted.live.json_rows import ROWS, as_source, parse
 from wonted.phrases import listed
 from wonted.reading.image_sources import holds_images
 from wonted.reading.read import load_tables

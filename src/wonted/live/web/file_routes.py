@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from wonted.errors import WontedError
 from wonted.live.checks import checked_in, keep
-from wonted.live.exhibits import photo_exhibit
-from wonted.live.web import photos, views
+from wonted.live.incident_data import photo_exhibit
+from wonted.live.web import responses
 from wonted.live.web.bodies import FORMS, TABLE_FORMS, Sent, describing
 from wonted.live.web.dependencies import Running, known
-from wonted.live.web.views import Answer, Json
+from wonted.live.web.responses import Answer, Json
 from wonted.methods import DEFAULT_METHOD
 from wonted.phrases import listed
 from wonted.reading.options import NOTATION, READING_OPTIONS, SELECTION_OPTIONS, Options, Reading
@@ -110,7 +110,7 @@ def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor:
     with body.opened(_encoding(options, settings)) as upload:
         _refuse_another_task(monitor.detector.store, task, settings, upload.source)
         taught = monitor.detector.learn(task, upload.source, **options.given())
-    return Answer(views.receipt(taught, upload.shown, upload.notes))
+    return Answer(responses.receipt(taught, upload.shown, upload.notes))
 
 
 @router.post("/check", openapi_extra=describing(FORMS))
@@ -128,9 +128,9 @@ def check(options: Annotated[Checking, Query()], body: Sent, monitor: Running) -
         for verdict, checked in zip(getattr(result, "verdicts", ()), checks, strict=False):
             told = {"path": checked.source, "task": verdict.task, "score": verdict.score}
             if options.pictures == "small":
-                told["thumbnail"] = photos.thumbnail(verdict)
+                told["thumbnail"] = responses.thumbnail(verdict)
             elif options.pictures and (exhibit := photo_exhibit(verdict)):
-                told["pictures"] = photos.pictures(store, verdict.task, exhibit)
+                told["pictures"] = responses.pictures(store, verdict.task, exhibit)
             verdicts.append(told | {"incident": checked.origin if checked.found else None})
     if options.keep:
         keep(monitor, checks)
@@ -152,7 +152,7 @@ def add_fault(
     detector, selection = monitor.detector, options.given(SELECTION_OPTIONS)
     with body.opened(_encoding(options, _settings(detector.store, known(monitor, task)))) as upload:
         fault = detector.add_fault(task, upload.source, options.name, **selection)
-    return Answer({"fault": views.fault(fault)})
+    return Answer({"fault": responses.fault(fault)})
 
 
 @router.post("/preview", openapi_extra=describing(TABLE_FORMS))
@@ -173,7 +173,7 @@ def preview(options: Annotated[Previewing, Query()], body: Sent, monitor: Runnin
         _refuse_another_task(store, options.task, settings, tables)
         return Answer(answer | _understood(tables, settings, options))
     except WontedError as error:
-        return Answer(answer | {"problem": views.cause(error, store)})
+        return Answer(answer | {"problem": responses.cause(error, store)})
 
 
 def _understood(tables: list[Table], settings: Settings | None, options: Teaching) -> Json:

@@ -12,13 +12,13 @@ from pydantic import AwareDatetime, NaiveDatetime
 
 from wonted.arrays import Arrays
 from wonted.incident import Severity
-from wonted.live.exhibits import Excerpt
+from wonted.live.incident_data import Excerpt
 from wonted.live.journal import keep_as_fault, teach_as_normal
-from wonted.live.web import photos, views
+from wonted.live.web import responses
 from wonted.live.web.dependencies import Offset, Running
-from wonted.live.web.views import Answer
+from wonted.live.web.responses import Answer
 from wonted.report.table_files import FORMULA_STARTS
-from wonted.store.incidents import Entry, Filter, IncidentLog, State
+from wonted.store.incident_log import Entry, Filter, IncidentLog, State
 
 MOST_LISTED = 1000
 LONGEST_COMMENT = 4000
@@ -72,7 +72,7 @@ def list_incidents(
     log = monitor.incidents
     with log.store.transaction():
         entries, total = log.find(chosen, limit, offset, open_first), log.count(chosen)
-    return Answer({"incidents": views.incidents(log.store, entries), "total": total})
+    return Answer({"incidents": responses.incidents(log.store, entries), "total": total})
 
 
 @router.get(
@@ -93,7 +93,7 @@ def acknowledge_all(monitor: Running, chosen: Chosen) -> Answer:
 @router.get("/incidents/{incident}")
 def show_incident(entry: Incident, monitor: Running) -> Answer:
     """One incident, with its `comments`."""
-    [shown] = views.incidents(monitor.detector.store, [entry])
+    [shown] = responses.incidents(monitor.detector.store, [entry])
     comments = [{"at": at, "text": text} for at, text in monitor.incidents.comments(entry.id)]
     return Answer(shown | {"comments": comments})
 
@@ -103,7 +103,7 @@ def exhibit(arrays: Exhibit) -> Response:
     """The rows in and around an incident as JSON, or its photo under the heat map as a JPEG."""
     if "picture" in arrays:
         return Response(arrays["picture"].tobytes(), media_type="image/jpeg")
-    return Answer(views.excerpt(Excerpt.from_arrays(arrays)))
+    return Answer(responses.excerpt(Excerpt.from_arrays(arrays)))
 
 
 @router.get("/incidents/{incident}/pictures")
@@ -111,7 +111,7 @@ def pictures(entry: Incident, arrays: Exhibit, monitor: Running) -> Answer:
     """An incident's photo, `plain` and under its `heat`, and a `good` one, as data URIs."""
     if "picture" not in arrays:
         raise HTTPException(404, "This incident is about rows, and has no photo.")
-    return Answer(photos.pictures(monitor.detector.store, entry.incident["task"], arrays))
+    return Answer(responses.pictures(monitor.detector.store, entry.incident["task"], arrays))
 
 
 @router.post("/incidents/{incident}/acknowledge")
@@ -135,13 +135,13 @@ def comment(
 @router.post("/incidents/{incident}/normal")
 def teach(entry: Incident, monitor: Running, force: bool = False) -> Answer:
     """Teach the incident's rows or photo as a correction. `undo` takes it back."""
-    return Answer(views.receipt(teach_as_normal(monitor.detector, entry, force)))
+    return Answer(responses.receipt(teach_as_normal(monitor.detector, entry, force)))
 
 
 @router.post("/incidents/{incident}/fault")
 def keep_fault(entry: Incident, monitor: Running, name: str | None = None) -> Answer:
     """Keep the incident's rows or photo as a known fault, under a `name`."""
-    return Answer({"fault": views.fault(keep_as_fault(monitor.detector, entry, name))})
+    return Answer({"fault": responses.fault(keep_as_fault(monitor.detector, entry, name))})
 
 
 def _csv(log: IncidentLog, chosen: Filter) -> Iterator[str]:
@@ -149,7 +149,7 @@ def _csv(log: IncidentLog, chosen: Filter) -> Iterator[str]:
     while entries := log.find(chosen, MOST_LISTED):
         text = io.StringIO()
         with log.store.transaction():
-            for shown in views.incidents(log.store, entries):
+            for shown in responses.incidents(log.store, entries):
                 shown["channels"] = ", ".join(shown.get("channels", ()))
                 shown["comments"] = "\n".join(comment for _, comment in log.comments(shown["id"]))
                 csv.writer(text).writerow(_inert(shown.get(column)) for column in COLUMNS)

@@ -8,9 +8,9 @@ import numpy as np
 from fastapi import APIRouter, Query
 
 from wonted.live.web.dependencies import Offset, Running
-from wonted.live.web.views import Answer, Json
-from wonted.store.incidents import Filter, IncidentLog
-from wonted.store.streams import StreamLog, StreamStatus, pulses
+from wonted.live.web.responses import Answer, Json
+from wonted.store.incident_log import Filter, IncidentLog
+from wonted.store.stream_log import StreamLog, StreamStatus, stream_statuses
 from wonted.store.tables import Store
 
 State = Literal["alarming", "silent", "recovered", "flagged", "healthy", "idle"]
@@ -38,7 +38,7 @@ def plant(
     """
     store, log, now = monitor.detector.store, monitor.incidents, time.time()
     with store.transaction():
-        streams, waiting = pulses(store), log.waiting()
+        streams, waiting = stream_statuses(store), log.waiting()
         going: dict[str, list[tuple[bool, int, float, str]]] = {}
         for name, severity, peak, key in log.going_on():
             going.setdefault(name, []).append((peak is not None, severity, peak or 0, key))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from wonted.detector import Detector
 from wonted.errors import WontedError
-from wonted.store.incidents import copy_history
+from wonted.store.incident_log import copy_history
 
 MOST_REMOVED = 10
 

@@ -7,16 +7,16 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import FiniteFloat
 
 from wonted.errors import WontedError
+from wonted.live.json_rows import ROWS_BY_TASK, as_source, parse
 from wonted.live.monitor import Pushed
-from wonted.live.rows import ROWS_BY_TASK, as_source, parse
-from wonted.live.web import views
+from wonted.live.web import responses
 from wonted.live.web.bodies import JSON, TABLE_FORMS, Sent, describing
 from wonted.live.web.dependencies import Running, known
 from wonted.live.web.file_routes import Channels
 from wonted.live.web.removed import Removed
-from wonted.live.web.views import Answer
+from wonted.live.web.responses import Answer
 from wonted.store.history import History
-from wonted.store.streams import StreamLog, pulses
+from wonted.store.stream_log import StreamLog, stream_statuses
 
 # About one for every two pixels of a wide chart.
 HISTORY_POINTS = 600
@@ -41,7 +41,7 @@ class Setting(Channels):
 @router.get("/tasks")
 def list_tasks(monitor: Running) -> Answer:
     """Every task with its lessons and its stream. Those with open incidents come first."""
-    return Answer({"tasks": views.tasks(monitor.detector.store, monitor.detector.tasks())})
+    return Answer({"tasks": responses.tasks(monitor.detector.store, monitor.detector.tasks())})
 
 
 @router.get("/tasks/{task:path}")
@@ -49,9 +49,9 @@ def show_task(task: str, monitor: Running) -> Answer:
     """One task, with the latest `scores` of its stream. The last of them are not final yet."""
     store = monitor.detector.store
     monitor.look(known(monitor, task))
-    pulse = pulses(store).get(task)
+    pulse = stream_statuses(store).get(task)
     scores = StreamLog(store, pulse.feed).scores(task).tolist() if pulse else []
-    return Answer({**next(iter(views.tasks(store, [task])), {}), "scores": scores})
+    return Answer({**next(iter(responses.tasks(store, [task])), {}), "scores": scores})
 
 
 @router.get("/history/{task:path}")
@@ -73,7 +73,7 @@ def history(
     end = extent[1] if end is None else end
     start = max(extent[0], end - (last or end - extent[0])) if start is None else start
     trace = kept.between(start, end)
-    shown = views.trace(trace.thinned(HISTORY_POINTS), channel) if trace else {"times": []}
+    shown = responses.trace(trace.thinned(HISTORY_POINTS), channel) if trace else {"times": []}
     return Answer({"extent": extent, "start": start, "end": end, **shown})
 
 
@@ -81,7 +81,7 @@ def history(
 def change(task: str, options: Annotated[Setting, Query()], monitor: Running) -> Answer:
     """Move the threshold, or change the channels. `limit=none` and `context=none` take all away."""
     monitor.detector.set(known(monitor, task), **options.model_dump(exclude_defaults=True))
-    return Answer(views.tasks(monitor.detector.store, [task])[0])
+    return Answer(responses.tasks(monitor.detector.store, [task])[0])
 
 
 @router.get("/faults/{task:path}")
@@ -89,7 +89,7 @@ def list_faults(task: str, monitor: Running) -> Answer:
     """A task's known faults, each with its `score` as the task stands. From 1, it alarms."""
     detector = monitor.detector
     pairs = zip(detector.faults(known(monitor, task)), detector.fault_scores(task), strict=False)
-    return Answer({"faults": [views.fault(fault) | {"score": score} for fault, score in pairs]})
+    return Answer({"faults": [responses.fault(fault) | {"score": score} for fault, score in pairs]})
 
 
 @router.delete("/faults/{task:path}")
@@ -107,7 +107,7 @@ def push(task: str, body: Sent, monitor: Running) -> Answer:
         [answer] = monitor.push([(known(monitor, task), upload.source)])
         if isinstance(answer, WontedError):
             raise answer
-    return Answer(views.pushed(answer))
+    return Answer(responses.pushed(answer))
 
 
 @router.post("/rows", openapi_extra=describing({JSON: ROWS_BY_TASK.json_schema()}))
@@ -119,16 +119,20 @@ def push_many(body: Sent, monitor: Running) -> Answer:
     pushes = {task: as_source(rows) for task, rows in parse(ROWS_BY_TASK, body.json).items()}
     answers = dict(zip(pushes, monitor.push(pushes.items()), strict=True))
     refused = {task: error for task, error in answers.items() if isinstance(error, WontedError)}
-    errors = {task: views.cause(error, monitor.detector.store) for task, error in refused.items()}
+    errors = {
+        task: responses.cause(error, monitor.detector.store) for task, error in refused.items()
+    }
     if refused and len(refused) == len(answers):
         first = next(iter(errors))
         detail = f'No push was taken. That to "{first}" was refused: {errors[first]}'
         return Answer(
-            {"detail": detail, "errors": errors}, max(map(views.status, refused.values()))
+            {"detail": detail, "errors": errors}, max(map(responses.status, refused.values()))
         )
     return Answer(
         {
-            task: views.pushed(answer) if isinstance(answer, Pushed) else {"error": errors[task]}
+            task: responses.pushed(answer)
+            if isinstance(answer, Pushed)
+            else {"error": errors[task]}
             for task, answer in answers.items()
         }
     )
@@ -137,7 +141,7 @@ def push_many(body: Sent, monitor: Running) -> Answer:
 @router.post("/tasks/{task:path}/close")
 def close(task: str, monitor: Running) -> Answer:
     """End the task's stream and its incidents. The next push starts another at row 0."""
-    return Answer(views.pushed(monitor.close(known(monitor, task))))
+    return Answer(responses.pushed(monitor.close(known(monitor, task))))
 
 
 @router.post("/tasks/{task:path}/undo")
@@ -154,7 +158,7 @@ def undo(
     known(monitor, task)
     with removed.keeping(task) if keep else nullcontext():
         undone = monitor.detector.undo(task, lesson, force=force)
-    return Answer({"undone": views.lesson(undone)})
+    return Answer({"undone": responses.lesson(undone)})
 
 
 @router.delete("/tasks/{task:path}")

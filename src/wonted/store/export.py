@@ -1,12 +1,35 @@
-"""Copying tasks from one store to another."""
+"""Copying tasks to another store, or to a process that has no access to this one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from wonted.errors import WontedError
 from wonted.store.codec import lesson_digests
-from wonted.store.records import Task
+from wonted.store.records import Cached, Task
 from wonted.store.tables import Store
+
+
+@dataclass(frozen=True)
+class ExportedTask:
+    """Only for a task that is alone in its group."""
+
+    task: Task
+    lessons: dict[str, bytes]
+    cached: Cached | None
+
+    @classmethod
+    def of(cls, store: Store, task: Task) -> Self:
+        with store.transaction():
+            what = f'a lesson of task "{task.name}"'
+            lessons = {digest: store.blob(digest, what) for digest in lesson_digests(task)}
+            return cls(task, lessons, store.cached(task.group))
+
+    def put(self, store: Store) -> None:
+        """Make the store's task of this name exactly this one."""
+        with store.transaction(write=True):
+            store.put(self.task.name, self.task, self.lessons)
+            store.put_learned(self.task.group, self.cached)
 
 
 def copy_tasks(tasks: Sequence[Task], source: Store, target: Store, overwrite: bool) -> None:

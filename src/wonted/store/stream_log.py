@@ -86,7 +86,7 @@ class StreamLog:
             connection.execute("DELETE FROM pulses WHERE task = ? AND feed = ?", (task, self.feed))
 
 
-def pulses(store: Store, ended: bool = False) -> dict[str, StreamStatus]:
+def stream_statuses(store: Store, ended: bool = False) -> dict[str, StreamStatus]:
     """For each task with an open stream, or with `ended` any, that of the feed that pushed last."""
     query = f"SELECT task, feed, rows, score, pushed_at FROM pulses WHERE ? OR {IS_OPEN}"
     with store.transaction() as connection:

@@ -16,8 +16,8 @@ from wonted.live.journal import unreadable
 from wonted.live.monitor import Monitor
 from wonted.phrases import counted
 from wonted.reading.files import readable_files, skipped_notes
-from wonted.store.chores import Chores, mark_of
 from wonted.store.database import StoreError
+from wonted.store.run_state import ProcessedFiles, fingerprint
 
 # Polling also works on network shares, where nothing announces a new file.
 POLL_SECONDS = 0.5
@@ -51,7 +51,7 @@ class DropFolder:
     ) -> None:
         self._folder, self._monitor, self._task = folder.resolve(), monitor, task
         self._settle, self._warn = settle, warn
-        self._chores = Chores(monitor.detector.store, f"watch {task or ''}")
+        self._processed = ProcessedFiles(monitor.detector.store, f"watch {task or ''}")
         self._stamps: dict[Path, tuple[str, float | None]] = {}
         """Each file's mark, and since when it has had it; None once it has been checked."""
 
@@ -60,9 +60,9 @@ class DropFolder:
         now, stamps = time.monotonic(), {}
         for file in readable_files(self._folder):
             with suppress(OSError):  # it has just been moved away
-                mark, known = mark_of([file]), self._stamps.get(file)
+                mark, known = fingerprint([file]), self._stamps.get(file)
                 if known is None or known[0] != mark:
-                    known = mark, None if self._chores.outcome(str(file), mark) else now
+                    known = mark, None if self._processed.outcome(str(file), mark) else now
                 stamps[file] = known
         self._stamps = stamps
         settled = (f for f, (_, since) in stamps.items() if since and now - since > self._settle)
@@ -79,10 +79,10 @@ class DropFolder:
         except (WontedError, OSError) as error:
             checks = [Checked(self._task, file.name, mark, [unreadable(self._task, error, mark)])]
         with suppress(FileNotFoundError):
-            if mark_of([file]) != mark:  # it was not finished after all
+            if fingerprint([file]) != mark:  # it was not finished after all
                 return
         found = [each for check in checks for each in check.found]
-        keep(self._monitor, checks, partial(self._chores.put, str(file), mark, True))
+        keep(self._monitor, checks, partial(self._processed.put, str(file), mark, True))
         self._stamps[file] = mark, None
         self._warn(f"Checked {file.relative_to(self._folder)}: {counted(len(found), 'incident')}.")
         for note in notes:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from wonted.store.incidents import IncidentLog
-from wonted.store.streams import pulses
+from wonted.store.incident_log import IncidentLog
+from wonted.store.stream_log import stream_statuses
 from wonted.store.tables import Store
 
 
@@ -20,7 +20,7 @@ class StoreCollector(Collector):
         log = IncidentLog(self.store)
         with self.store.transaction():
             tasks, counts, last_seen = self.store.names(), log.counts(), log.last_seen()
-            streams, fed = pulses(self.store), pulses(self.store, ended=True)
+            streams, fed = stream_statuses(self.store), stream_statuses(self.store, ended=True)
         going = _gauge("open_incidents", "Incidents that have not recovered or ended.")
         found = _counter("incidents", "Incidents, in streams and in checks.")
         latest = _gauge("last_incident_timestamp_seconds", "When the latest incident was found.")

@@ -1,25 +1,29 @@
-"""Tasks, incidents and results as JSON values."""
+"""Tasks, incidents, results and photos as JSON values."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
+from wonted.arrays import Arrays
 from wonted.detector import Receipt
-from wonted.live.exhibits import Excerpt
+from wonted.live.incident_data import PICTURE_PIXELS, Excerpt, jpeg
 from wonted.live.journal import has_examples, teachable
 from wonted.live.monitor import Pushed
 from wonted.live.web.bodies import UPLOADS
+from wonted.report.page import data_uri
 from wonted.store.database import StoreError
 from wonted.store.history import Trace
-from wonted.store.incidents import Entry, IncidentLog
+from wonted.store.incident_log import Entry, IncidentLog
 from wonted.store.records import Fault, LessonRecord, Task
-from wonted.store.streams import pulses
+from wonted.store.stream_log import stream_statuses
 from wonted.store.tables import Store
+from wonted.tasks.learning import material
 
 Json = dict[str, Any]
 
@@ -45,7 +49,7 @@ def status(error: Exception) -> int:
 def tasks(store: Store, names: Iterable[str]) -> list[Json]:
     """Those with open incidents first."""
     with store.transaction():
-        streams, counts = pulses(store), IncidentLog(store).counts()
+        streams, counts = stream_statuses(store), IncidentLog(store).counts()
         known = [task for name in names if (task := store.task(name))]
     listed = [
         {
@@ -153,3 +157,48 @@ def _source(record: LessonRecord | Fault) -> str:
 
 def _number(task: Task | None, digest: str) -> int | None:
     return next((x.number for x in (task.lessons if task else ()) if x.digest == digest), None)
+
+
+if TYPE_CHECKING:
+    from wonted.images.result import Verdict
+
+THUMBNAIL_PIXELS = 240**2
+
+
+def thumbnail(verdict: "Verdict") -> str | None:
+    from wonted.reading.images import shrunk
+
+    if verdict.heat is None:
+        return None
+    picture = shrunk(verdict.picture(THUMBNAIL_PIXELS), THUMBNAIL_PIXELS)
+    return data_uri(jpeg(verdict.overlay(picture)), "jpeg")
+
+
+def pictures(store: Store, task: str | None, exhibit: Arrays) -> Json:
+    """From what `photo_exhibit` gave. One of format 1 has no good photo."""
+    files = {name: array.tobytes() for name, array in exhibit.items()}
+    shown = {"plain": _large(files["photo"]), "heat": data_uri(files["picture"], "jpeg")}
+    if "good" not in files:
+        return shown
+    name = files["good name"].decode()
+    good = _large(_taught_file(store, task, name) or files["good"])
+    return shown | {"good": good, "good_name": PurePath(name).name}
+
+
+def _taught_file(store: Store, name: str | None, photo: str) -> bytes | None:
+    """A lesson holds a photo at a larger size than its thumbnail's."""
+    if name is None or (task := store.task(name)) is None:
+        return None
+    # A name that several lessons have, such as "image 0", does not tell which photo is meant.
+    lessons = [lesson for lesson in task.baseline if photo in lesson.about.get("names", ())]
+    if len(lessons) != 1:
+        return None
+    place = lessons[0].about["names"].index(photo)
+    return material(store, task, lessons[0]).arrays[str(place)].tobytes()
+
+
+def _large(file: bytes) -> str:
+    from wonted.reading.images import read_photo, shrunk
+
+    picture = read_photo(file, PICTURE_PIXELS).picture
+    return data_uri(jpeg(shrunk(picture, PICTURE_PIXELS)), "jpeg")
