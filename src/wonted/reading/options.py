@@ -1,5 +1,7 @@
-"""What the user asks of reading, and what a task's first lesson shows. Each option is defined
-here once: the command line and the Python interface are made from these fields."""
+"""The options for reading a table, and the schema that a task's first lesson gives.
+
+Each option is declared here alone. Every interface is built from these fields and their metadata.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -38,7 +40,7 @@ class Options(Notation):
     keep: tuple[str, ...] = ()
     """Columns that become channels, whatever their names or values suggest."""
     angles: tuple[str, ...] = ()
-    """Channels that go round, so that `every` takes their circular mean."""
+    """Channels that the user called angles. `every` takes their circular mean."""
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,12 @@ class Reading(Schema, Options):
 class Selection:
     """Which rows of one input to use."""
 
-    rows: slice | range | tuple[int, int] | None = None
-    start: str | datetime | None = None
-    end: str | datetime | None = None
-    """Half-open: a row at exactly this time is left out."""
-    exclude: Any = None
-    """A table of events, with a start and an end each, to leave out."""
+    rows: slice | range | tuple[int, int] | None = _option(
+        "A:B", "Use rows A up to, not including, B."
+    )
+    start: str | datetime | None = _option("TIME", "Use rows from this time on.", "--from")
+    end: str | datetime | None = _option("TIME", "Use rows before this time.", "--to")
+    exclude: Any = _option("FILE", "A table of known faults to leave out.")
 
 
 NOTATION = frozenset(option.name for option in fields(Notation))
