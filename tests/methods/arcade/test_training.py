@@ -55,6 +55,23 @@ def test_meta_training_teaches_a_backbone_of_ones_own_to_learn_new_classes():
     assert accuracy(taught_from=clusters(3)) == pytest.approx(0.5, abs=0.05)
 
 
+def test_arcade_m_learns_new_classes_with_each_example_scored_alone():
+    def patterns(seed):
+        rng = np.random.default_rng(seed)
+        squares = rng.integers(2, size=(40, 1, 4, 4, 1)).repeat(2, axis=2).repeat(2, axis=3)
+        return Classes((200 * squares + rng.integers(50, size=(40, 15, 8, 8, 1))).astype(np.uint8))
+
+    learner = Design("blocks", (8, 8, 1), "M", filters=32).build()
+    schedule = Schedule(80, tasks=2, shots=5, meta_rate=2e-3, warm_up=0, validation_sequences=1)
+    list(MetaTraining(learner, patterns(0), patterns(1), schedule).run())
+
+    def accuracy(**options):
+        return retained_accuracy(learner, patterns(2), 2, sequences=15, shots=5, **options).mean
+
+    assert accuracy() > 0.7
+    assert accuracy(adapt=False) == pytest.approx(0.5, abs=0.08)
+
+
 @pytest.mark.parametrize("variant", ["wide", "H", "M"])
 def test_a_run_that_was_stopped_ends_where_an_unbroken_one_does(variant, tmp_path):
     unbroken, resumed = run_of(variant), run_of(variant)

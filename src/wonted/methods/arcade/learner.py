@@ -93,6 +93,8 @@ class GradientLearner(Learner):
             with torch.no_grad():
                 support = self.embed(self.network[0], support)
             queries = self.embed(self.network[0], queries)
+        elif self.training and self.protocol == "alone":
+            self._update_statistics(queries.flatten(0, 1))
 
         history: list[Weights] = [dict(self.plastic.named_parameters())]
         for examples in support[: max(learned for learned, _ in questions)]:
@@ -102,6 +104,15 @@ class GradientLearner(Learner):
             for learned, task in dict.fromkeys(questions)
         }
         return torch.stack([answers[question] for question in questions])
+
+    @torch.no_grad()
+    def _update_statistics(self, examples: Tensor) -> None:
+        """Move batch norm's running statistics towards those of a batch under the prior's weights.
+
+        The batch mixes all the tasks of a sequence, so its statistics give none of them away.
+        """
+        self.network.train()(examples)
+        self.train()
 
     def inputs(self, examples: Tensor) -> Tensor:
         """What the plastic part is given of these examples."""
