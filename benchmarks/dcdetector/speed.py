@@ -30,11 +30,11 @@ PLAIN_PIECES, TUNED_PIECES = (16, 64), (1024,)
 
 
 def fastest(job, repeats: int) -> float:
-    """The best time of a job that returns a tensor. Reading that waits for a GPU to finish."""
+    """The best time of a job that returns a tensor. Reading from that waits for a GPU."""
     times = []
     for _ in range(repeats):
         began = time.perf_counter()
-        job().sum().item()
+        job().flatten()[-1].item()
         times.append(time.perf_counter() - began)
     return min(times)
 
@@ -45,7 +45,7 @@ def time_form(model, windows, score, loss, pieces, repeats) -> tuple[float, floa
 
     @torch.inference_mode()
     def scoring(piece):
-        return torch.cat([score(part) for part in windows.split(piece)])
+        return [score(part) for part in windows.split(piece)][-1]
 
     def step(piece):
         optimiser.zero_grad()

@@ -3,13 +3,16 @@
 PyTorch writes each map to memory some ten times over, in operations too short to share among
 cores. Here 16 windows lie side by side in a vector's lanes and stay in the cache from their values
 to their discrepancy, and each thread takes a share of the windows.
+
+Scoring calls no PyTorch operation before or after the kernel. PyTorch's idle threads spin for some
+milliseconds after each one, and would take the cores from the threads here.
 """
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,14 +40,19 @@ from wonted.methods.simd import (
 TILE = 6
 # Waking a thread takes about as long as this many windows do.
 LEAST_SHARE = 4 * LANES
+VARIANCE_FLOOR = 1e-5  # of instance normalisation, as in the authors' program
 
 Tiles: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 
 def fused_terms(
-    windows: Floats, patch_sizes: Sequence[int], folded: Sequence[Floats], gradient: bool = False
+    windows: Floats,
+    patch_sizes: Sequence[int],
+    folded: Sequence[Floats],
+    instance_norm: bool,
+    gradient: bool,
 ) -> tuple[list[Floats], list[Floats]]:
-    """For each view, what each token [batch, tokens] adds to the discrepancy, summed over maps.
+    """For each view, what each token [tokens, batch] adds to the discrepancy, summed over maps.
 
     `folded` is G for the patch-wise and the in-patch view of each patch size in turn. With
     `gradient`, the second list holds the derivative by each G of the sum of its view's terms.
@@ -52,21 +60,34 @@ def fused_terms(
     windows, (batch, rows) = np.ascontiguousarray(windows, np.float32), windows.shape
     # A view's tokens, and the rows from one token to the next and from one feature to the next.
     views = [view for size in patch_sizes for view in ((rows // size, size, 1), (size, 1, size))]
-    terms = [np.zeros((batch, tokens), np.float32) for tokens, _, _ in views]
-
-    def work(part: slice) -> list[Floats]:
-        return [
-            _view(windows[part], *view, matrix, found[part], gradient)
-            for view, matrix, found in zip(views, folded, terms, strict=True)
-        ]
+    terms = [np.zeros((tokens, batch + -batch % LANES), np.float32) for tokens, _, _ in views]
 
     threads = max(1, min(torch.get_num_threads(), batch // LEAST_SHARE))
     share = LANES * math.ceil(batch / LANES / threads)
-    others = [
-        _pool(os.getpid()).submit(work, slice(at, at + share)) for at in range(share, batch, share)
+    jobs = [
+        partial(_view, windows[: at + share], at, *view, matrix, found, instance_norm, gradient)
+        for view, matrix, found in zip(views, folded, terms, strict=True)
+        for at in range(0, batch, share)
     ]
-    slopes = [work(slice(share)), *(other.result() for other in others)]
-    return terms, [sum(parts[1:], parts[0]) for parts in zip(*slopes, strict=True)]
+    slopes, shares = _run_in_threads(jobs, threads), len(jobs) // len(views)
+    by_view = [reduce(np.add, slopes[at : at + shares]) for at in range(0, len(jobs), shares)]
+    return [found[:, :batch] for found in terms], by_view
+
+
+def _run_in_threads(jobs: Sequence[Callable[[], Floats]], threads: int) -> list[Floats]:
+    """Each job's result. Whichever thread is free takes the next job."""
+    pending, results = enumerate(jobs), {}
+
+    def work() -> None:
+        for index, job in pending:
+            results[index] = job()
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(threads - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[index] for index in range(len(jobs))]
 
 
 @cache
@@ -78,13 +99,16 @@ def _pool(process: int) -> ThreadPoolExecutor:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _view(
     windows: Floats,
+    begin: int,
     tokens: int,
     token_step: int,
     feature_step: int,
     folded: Floats,
     terms: Floats,
+    instance_norm: bool,
     gradient: bool,
 ) -> Floats:
+    """Add one view's terms of the windows from `begin` on to `terms`. Return their gradient."""
     batch, rows = windows.shape
     size, maps, _ = folded.shape
     features, line = rows // tokens, maps * size
@@ -100,22 +124,23 @@ def _view(
     rings = _buffer((len(order) + 1) * LANES)  # [lane, place]
     keys = _buffer((size + TILE) * LANES)  # [z, lane]
     logits = _buffer(tokens * pitch * LANES)  # [key, query, lane]
-    sums, present = _buffer(tokens * LANES), _buffer(LANES)
+    present = _buffer(LANES)
     wide = -(-span // LANES) * LANES
     by_value = _buffer(gradient * maps * (size + TILE) * wide)  # [map, query's z, key's value]
     slopes = np.zeros((gradient * size, maps, size), np.float32)
 
-    for first in range(0, batch, LANES):
+    for first in range(begin, batch, LANES):
         lanes = min(LANES, batch - first)
         for lane in range(lanes):
             for place, row in enumerate(order):
                 ring[np.uint64(place * LANES + lane)] = windows[first + lane, np.uint64(row)]
+        if instance_norm:
+            _normalise(ring, rows, len(order))
         if gradient:
             for lane in range(LANES):
                 present[lane] = lane < lanes
                 for place in range(len(order)):
                     rings[lane * len(order) + place] = ring[place * LANES + lane]
-        sums[:] = 0
 
         for which in range(maps):
             for key in range(tokens):
@@ -134,7 +159,7 @@ def _view(
             for query in range(tokens):
                 at, step = query * LANES, pitch * LANES
                 term = _term(logits, at, step, tokens, features)
-                store(sums, at, load(sums, at) + term)
+                store(terms[query], first, load(terms[query], first) + term)
                 if gradient:
                     _differentiate(logits, at, step, tokens, features, load(present, 0), keys)
             if not gradient:
@@ -171,13 +196,28 @@ def _view(
                         )
                         _write(by_value, at, wide, tile)
 
-        for lane in range(lanes):
-            for token in range(tokens):
-                terms[first + lane, token] = sums[token * LANES + lane]
-
     for which, z, value in np.ndindex(gradient * maps, size, span):
         slopes[value, which, z] = by_value[(which * (size + TILE) + z) * wide + value]
     return slopes
+
+
+@njit(error_model="numpy")
+def _normalise(ring: Floats, rows: int, places: int) -> None:
+    """`instance_normalise` in place. The ring's first `rows` places hold each value once."""
+    origin, offset, variance = load(ring, 0), filled(0), filled(0)
+    for place in range(rows):  # From one of the values, so that a flat window is exactly 0.
+        offset = offset + (load(ring, place * LANES) - origin)
+    offset = offset / filled(rows)
+    for place in range(places):
+        centred = load(ring, place * LANES) - origin - offset
+        store(ring, place * LANES, centred)
+        if place < rows:
+            variance = variance + centred * centred
+    scale = np.empty(LANES, np.float32)
+    store(scale, 0, variance / filled(rows) + filled(VARIANCE_FLOOR))
+    gain = filled(1) / load(np.sqrt(scale), 0)
+    for place in range(places):
+        store(ring, place * LANES, load(ring, place * LANES) * gain)
 
 
 @njit(forceinline=True, error_model="numpy")

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from itertools import chain
+from typing import TypeAlias
 
+import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
@@ -13,13 +15,14 @@ from wonted.methods.dcdetector.attention import Embedding, Projection, attend, f
 from wonted.methods.dcdetector.discrepancy import (
     Scale,
     View,
+    anomaly_score,
     contrastive_loss,
-    join_terms,
     split_discrepancy,
 )
-from wonted.methods.dcdetector.kernel import fused_terms
+from wonted.methods.dcdetector.kernel import VARIANCE_FLOOR, fused_terms
 
-VARIANCE_FLOOR = 1e-5  # as in the authors' program
+Folded: TypeAlias = list[tuple[Tensor, Tensor]]
+"""For each patch size, the patch-wise and the in-patch view's logit matrix G."""
 
 
 class DCdetector(nn.Module):
@@ -64,16 +67,14 @@ class DCdetector(nn.Module):
         self.query = Projection(layers, heads, width, generator)
         self.key = Projection(layers, heads, width, generator)
 
-    def fold(self) -> list[tuple[Tensor, Tensor]]:
+    def fold(self) -> Folded:
         """All the weights, as a patch-wise and an in-patch logit matrix for each patch size."""
         embeddings = [*self.patch_wise, *self.in_patch]
         folded = list(map(fold, self.query(embeddings), self.key(embeddings)))
         scales = len(self.patch_sizes)
         return list(zip(folded[:scales], folded[scales:], strict=True))
 
-    def forward(
-        self, windows: Tensor, folded: list[tuple[Tensor, Tensor]] | None = None
-    ) -> list[Scale]:
+    def forward(self, windows: Tensor, folded: Folded | None = None) -> list[Scale]:
         """Both views of windows [batch, W], for each patch size.
 
         While the weights stay the same, pass the result of `fold` to save computing it again.
@@ -86,21 +87,23 @@ class DCdetector(nn.Module):
         return scales
 
     @torch.inference_mode()
-    def terms(
-        self, windows: Tensor, folded: list[tuple[Tensor, Tensor]] | None = None
-    ) -> list[tuple[Tensor, Tensor]]:
-        """`split_discrepancy` of each scale, with no gradient. On the CPU no map is kept."""
+    def terms(self, windows: Tensor, folded: Folded | None = None) -> list[Floats]:
+        """`split_discrepancy` of each scale in turn, as [tokens, batch]. The CPU keeps no map."""
         folded = folded or self.fold()
         if not windows.is_cpu:
-            return list(map(split_discrepancy, self(windows, folded)))
-        terms, _ = self._fused(windows, folded, gradient=False)
-        found = [torch.from_numpy(term / self.heads) for term in terms]
-        return list(zip(found[::2], found[1::2], strict=True))
+            terms = chain(*map(split_discrepancy, self(windows, folded)))
+            return [term.T.contiguous().cpu().numpy() for term in terms]
+        return [term / self.heads for term in self._fused(windows, folded, gradient=False)[0]]
 
-    def score(self, windows: Tensor, folded: list[tuple[Tensor, Tensor]] | None = None) -> Tensor:
+    @torch.inference_mode()
+    def score(self, windows: Tensor, folded: Folded | None = None) -> Tensor:
         """`anomaly_score(self(windows))` with no gradient, and faster on the CPU."""
-        first, *others = (join_terms(*pair) for pair in self.terms(windows, folded))
-        return sum(others, first)
+        if not windows.is_cpu:
+            return anomaly_score(self(windows, folded))
+        terms, rows = self.terms(windows, folded), np.zeros((self.window, len(windows)), np.float32)
+        for by_patch, by_position in zip(terms[::2], terms[1::2], strict=True):
+            rows += (by_patch[:, None] + by_position).reshape(rows.shape)
+        return torch.from_numpy(rows.T.copy())
 
     def loss(self, windows: Tensor) -> Tensor:
         """`contrastive_loss(self(windows))`, and faster on the CPU. It has first derivatives by
@@ -123,11 +126,11 @@ class DCdetector(nn.Module):
         return patches, patches.mT
 
     def _fused(
-        self, windows: Tensor, folded: list[tuple[Tensor, Tensor]], gradient: bool
+        self, windows: Tensor, folded: Folded, gradient: bool
     ) -> tuple[list[Floats], list[Floats]]:
-        windows = instance_normalise(windows) if self.instance_norm else windows
         matrices = [matrix.detach().float().numpy() for matrix in chain(*folded)]
-        return fused_terms(windows.detach().numpy(), self.patch_sizes, matrices, gradient)
+        values = windows.detach().numpy()
+        return fused_terms(values, self.patch_sizes, matrices, self.instance_norm, gradient)
 
     def _view(self, tokens: Tensor, folded: Tensor) -> View:
         return View(tokens, attend(tokens, folded).unflatten(1, (self.layers, self.heads)))

@@ -7,7 +7,6 @@ that make a signal wilder raise the discrepancy, and faults that make it quieter
 
 import math
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import torch
@@ -35,9 +34,9 @@ def measure(model: DCdetector, windows: Windows) -> Floats:
     found = np.empty((len(windows.starts) * windows.channels, 4 * len(folded)), np.float32)
     for first in range(0, len(found), batch):
         picks = np.arange(first, min(first + batch, len(found)))
-        scales = model.terms(torch.from_numpy(windows.take(picks)).to(device), folded)
-        parts = [part for term in chain(*scales) for part in (term.mean(dim=1), term.amax(dim=1))]
-        found[picks] = torch.stack(parts, dim=1).cpu().numpy()
+        terms = model.terms(torch.from_numpy(windows.take(picks)).to(device), folded)
+        parts = [part for term in terms for part in (term.mean(axis=0), term.max(axis=0))]
+        found[picks] = np.stack(parts, axis=1)
     return np.log(found + LEAST_DISCREPANCY).reshape(len(windows.starts), windows.channels, -1)
 
 
