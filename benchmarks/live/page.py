@@ -49,7 +49,7 @@ def add_tasks(store: Store, like: str, count: int) -> list[str]:
     with store.transaction(write=True):
         for name in names:
             store.put(name, replace(task, name=name, group=f"alone/{name}"), {})
-            streams.put_look(name, "", b"", scores)
+            streams.put_snapshot(name, "", b"", scores)
             streams.put_status(name, StreamStatus("generated", 600, 0.3, time.time()), 0, b"", "")
     return names
 

@@ -29,7 +29,7 @@ from wonted.live.web.app import create_app
 from wonted.series.streaming.events import Event
 
 GROWTH = 10
-CHANNELS, ROWS_PER_FAULT = 3, 200
+CHANNELS, ROWS_PER_FAULT = 3, 400
 
 Steps = Iterator[tuple[str, Callable[[], object]]]
 
@@ -90,9 +90,9 @@ def lessons(size: int) -> Steps:
     text = Path("today.csv").read_text()
     yield "`Detector.learn`", partial(detector.learn, "pump", last[20:50], role="correction")
     yield "`wonted learn`", partial(command, "learn pump today.csv --rows 25:45 --role correction")
-    yield "`POST /tasks/TASK/learn`", partial(request, "POST /tasks/pump/learn?rows=220:250", text)
+    yield "`POST /tasks/TASK/learn`", partial(request, "POST /tasks/pump/learn?rows=420:450", text)
     yield "`wonted fault`", partial(command, "fault pump today.csv --rows 80:130")
-    yield "`POST /faults/TASK`", partial(request, "POST /faults/pump?rows=280:330", text)
+    yield "`POST /faults/TASK`", partial(request, "POST /faults/pump?rows=480:530", text)
     yield "`GET /faults/TASK`", partial(request, "GET /faults/pump")
     yield "`GET /faults/TASK` again", partial(request, "GET /faults/pump")
     yield "`wonted set --limit`", partial(command, "set pump --limit 'sensor 0 > 9'")

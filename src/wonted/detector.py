@@ -1,4 +1,4 @@
-"""The front door: lessons in, results out."""
+"""`Detector` and `scan`: the Python interface, on which all the others are built."""
 
 from __future__ import annotations
 
@@ -69,22 +69,20 @@ class Detector:
     ) -> Receipt:
         """Teach a task one lesson of normal examples.
 
-        `options` say which rows to use (`rows`, `start`, `end`, `exclude`) and how to read them
-        (the fields of `wonted.reading.options.Options`; `mask`, `tiles`), and
-        what its channels are (`kind`, `context`, `cycle`, `limit`); the rest go to the method. All
-        but the first four stay with the task. `replace` starts it afresh.
+        `options` are those of `wonted learn`. `rows`, `start`, `end` and `exclude` choose rows of
+        this input. The rest stay with the task: how to read it (`wonted.reading.options.Options`,
+        `mask`, `tiles`), what its channels are (`kind`, `context`, `cycle`, `limit`), and the
+        method's own. `replace` starts the task afresh.
 
         A later lesson is more normal data or a correction, as its alarms suggest or `role` says.
         One that would let a known fault pass is refused, unless it is taught by `force`.
         """
         check_name(task)
         kind = kind_of(normal)
-        sources, options = task_kind(kind).split_by_task(
-            normal, task, self._caches[kind], _given(options)
-        )
+        cache = self._caches[kind]
+        sources, options = task_kind(kind).split_by_task(normal, task, cache, _given(options))
         request = Request(kind, method, options, replace, role)
         notes: dict[str, list[str]] = {}
-        cache = self._caches[kind]
 
         def plan() -> Change:
             before = {name: self._store.task(name) for name in sources}
@@ -253,7 +251,7 @@ class Detector:
 
         before = commit(self._store, plan, guard)[0].before[name]
         assert before is not None
-        if not self._store.revision(name):
+        if not self._store.has(name):
             self._caches[before.settings.kind].release(name)
             drop_history(self._store, name)
         return before

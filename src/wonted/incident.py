@@ -1,11 +1,13 @@
 """Incidents: the events that people are told about."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 IncidentKind = Literal["unusual", "stuck", "limit", "no_data", "unreadable"]
 Severity = Literal["low", "medium", "high"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 # Scores are scaled so that 1 is the threshold; these are the multiples of it that earn each word.
 MEDIUM_FROM = 2.0
@@ -66,6 +68,11 @@ class ImageIncident(Incident):
     path: str | None
     boxes: tuple[tuple[int, int, int, int], ...] = ()
     """Left, top, right and bottom of each defect, in the upright image's pixels, worst first."""
+
+
+def seriousness(incident: Mapping[str, Any]) -> tuple[int, float]:
+    """A sort key for what `to_dict` gave: by severity, and then by peak."""
+    return SEVERITIES.index(incident["severity"]), incident["peak"] or 0
 
 
 def _plain(value: object) -> object:

@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Work that ends sooner than this needs no bar, and does not pay for importing one.
-PATIENCE_SECONDS = 2.0
+DELAY_SECONDS = 2.0
 
 
 def track(items: Collection[T], description: str) -> Iterator[T]:
@@ -17,7 +17,7 @@ def track(items: Collection[T], description: str) -> Iterator[T]:
     rest = iter(items)
     for done, item in enumerate(rest, start=1):
         yield item
-        if time.monotonic() - began > PATIENCE_SECONDS and sys.stderr.isatty():
+        if time.monotonic() - began > DELAY_SECONDS and sys.stderr.isatty():
             yield from _with_bar(rest, description, done, len(items))
             return
 

@@ -105,7 +105,7 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """One task's share of a series' result, in time order, with what a report needs of it."""
+    """One task's rows and scores in time order, with what reports and the page need to draw them."""
 
     task: str | None
     method: str
@@ -123,4 +123,4 @@ class Judged:
     totals: Sequence[str] = ()
     """The channels that are judged by their rate."""
     expected_band: Callable[[str, slice], tuple[Floats, Floats]] | None = None
-    """For a channel and rows: between what a healthy value lies, or for a total its rate."""
+    """For a channel and rows: the low and high edge of the expected value, or of a total's rate."""

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.live import monitor as monitors
+from wonted.store.incident_log import Filter
 from wonted.live.checks import checked_in, keep
 from wonted.live.incident_data import MARGIN_ROWS, Excerpt
 from wonted.live.journal import teach_as_normal
@@ -25,7 +26,7 @@ def test_a_restart_after_every_push_changes_no_score_and_no_incident(store, faul
     scores = np.concatenate([a.update.scores for a in (*answers, restarted().close("pump"))])
     checked = Detector(store).check(faulty)
     assert_allclose(scores, checked.scores, atol=1e-4)
-    [entry] = restarted().incidents.latest(None, None, 10)
+    [entry] = restarted().incidents.find(Filter(), 10)
     story = [(kind, entry.id) for kind in ("opened", "recovered", "closed")]
     assert [(event.kind, event.id) for event in events] == story
     assert (entry.state, entry.incident["reason"]) == ("closed", checked.incidents[0].reason)
@@ -41,7 +42,7 @@ def test_nothing_is_told_or_taken_unless_it_was_written(monitor, faulty, events,
         patch.setattr(StreamLog, "put_status", full)
         with pytest.raises(WontedError, match="full"):
             monitor.push([("pump", faulty[300:600])])
-    assert events == monitor.incidents.latest(None, None, 10) == []
+    assert events == monitor.incidents.find(Filter(), 10) == []
     assert monitor.push([("pump", faulty[300:600])])[0].rows == 600
     assert [event.kind for event in events] == ["opened", "recovered"]
 
@@ -74,7 +75,7 @@ def test_the_exhibit_of_a_long_incident_outlasts_the_backlog(monitor, events):
         monitor.push([("pump", frame[first : first + 250])])
     monitor.close("pump")
     closed = events[-1].incident
-    excerpt = Excerpt.from_arrays(monitor.incidents.exhibit(events[-1].id))
+    excerpt = Excerpt.from_arrays(monitor.incidents.data(events[-1].id))
     assert (excerpt.start, excerpt.stop) == (closed.start_row, closed.stop_row)
     assert_allclose(excerpt.values, frame[excerpt.first : closed.stop_row + MARGIN_ROWS])
 
@@ -97,7 +98,7 @@ def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, read
     detector = monitor.detector
     detector.learn("fan", export(machine(1000, 2, 0)), **options[reading])
     keep(monitor, list(checked_in(detector.check(export(faulty), "fan"), monitor.incidents)))
-    teach_as_normal(detector, *monitor.incidents.latest("fan", None, 10))
+    teach_as_normal(detector, *monitor.incidents.find(Filter("fan"), 10))
     assert detector.check(export(faulty), "fan").incidents == []
 
 
@@ -123,7 +124,7 @@ def test_a_stream_of_format_1_keeps_its_rows_and_its_open_incident(tmp_path, eve
     frame.iloc[300:1500, 1] += 3
     store = shutil.copy(Path(__file__).with_name("format-1-streams.db"), tmp_path)
     monitor = Monitor(Detector(store), "mqtt", [events.append], owner="a watcher")
-    [before] = monitor.incidents.latest(None, None, 10)
+    [before] = monitor.incidents.find(Filter(), 10)
     assert monitor.push([("pump", frame[1203:1300])])[0].rows == 1300
     assert monitor.incidents.entry(before.id).state == "opened"
     monitor.push([("pump", frame[1300:])])

@@ -16,6 +16,7 @@ from benchmarks.live.plant import machine, served
 from tests.live.conftest import PATIENCE_SECONDS, program
 from tests.report.conftest import serious_findings
 from wonted.demo.parts import photographs
+from wonted.store.incident_log import Filter
 from wonted.live.web.app import create_app
 from wonted.reading.images import encode
 from wonted.reading.options import NOTATION, READING_OPTIONS
@@ -149,7 +150,7 @@ def test_a_person_can_teach_check_correct_and_undo(tab, address, monitor, faulty
     expect(tab.locator("#tasks li")).to_have_count(1)
     click(tab.get_by_role("status"), "Restore")
     expect(tab.locator("#tasks li")).to_have_count(2)
-    assert len(detector.faults(MARKUP)) == len(monitor.incidents.latest(MARKUP, None, 9)) == 1
+    assert len(detector.faults(MARKUP)) == len(monitor.incidents.find(Filter(MARKUP), 9)) == 1
 
 
 def test_a_large_plant_shows_its_worst_first_and_all_its_incidents(tab, address, monitor):
@@ -276,7 +277,7 @@ def test_every_photo_is_judged_however_it_is_dropped(tab, address, monitor, tmp_
     held[0].continue_()
     expect(tab.locator("#tally")).to_have_text("5 flagged, 1 not judged")
     expect(tab.locator("main")).to_contain_text("Skipped, as no data: today/Thumbs.db")
-    sources = {entry.source for entry in monitor.incidents.latest(None, None, 9)}
+    sources = {entry.source for entry in monitor.incidents.find(Filter(), 9)}
     assert sources == {*names, "first.jpg", "late.jpg", "broken.jpg"}
 
     click(tab, "Open late.jpg")

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.live.plant import machine
 from wonted import Detector
 from wonted.live import monitor as monitors
+from wonted.store.incident_log import Filter
 from wonted.live.monitor import Monitor
 from wonted.store.stream_log import stream_statuses
 
@@ -102,7 +103,7 @@ def test_a_watcher_leaves_the_streams_of_another_alone(wait, store):
     Monitor(Detector(store), "mqtt", owner="one").push([("pump", ROWS[0])])
     other = Monitor(Detector(store), "mqtt", owner="other")
     wait(60, other)
-    assert other.incidents.latest(None, None, 1) == []
+    assert other.incidents.find(Filter(), 1) == []
 
 
 def test_a_task_without_times_goes_by_the_rate_of_its_feed(wait, monitor, events):

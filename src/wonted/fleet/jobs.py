@@ -38,7 +38,7 @@ class Job:
         return {"peak": None if np.isnan(peak) else float(peak), **result.to_dict()}
 
 
-def work(job: Job) -> tuple[Summary, ExportedTask | None]:
+def run_detached(job: Job) -> tuple[Summary, ExportedTask | None]:
     """Run a job away from the store. A task that learned something is sent back."""
     detector = Detector()
     if job.exported is not None:

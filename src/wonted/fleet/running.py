@@ -1,4 +1,4 @@
-"""Handing out a fleet's jobs, and writing down what comes back."""
+"""Dispatching a fleet's jobs, and storing their results."""
 
 import math
 import time
@@ -11,8 +11,9 @@ from typing import Any, Literal
 
 from wonted.detector import Detector
 from wonted.errors import WontedError, check_name
-from wonted.fleet.jobs import Job, Summary, Verb, work
+from wonted.fleet.jobs import Job, Summary, Verb, run_detached
 from wonted.fleet.workers import Finished
+from wonted.incident import seriousness
 from wonted.methods import DEFAULT_METHOD, build_method
 from wonted.methods.protocol import Shared
 from wonted.store.export import ExportedTask
@@ -20,7 +21,6 @@ from wonted.store.records import Task
 from wonted.store.run_state import ProcessedFiles, fingerprint
 from wonted.tasks.kinds import kind_of
 
-SEVERITIES = ("low", "medium", "high")
 # A commit costs a tenth of a small job, and a run that is killed loses only this much work.
 WRITE_SECONDS = 0.2
 
@@ -32,16 +32,16 @@ class Outcome:
     task: str
     state: Literal["done", "skipped", "failed"]
     summary: Summary
-    """Of a failure, just its `error`."""
+    """For a failure, it holds only the `error`."""
 
     @property
     def worst(self) -> Summary | None:
         """The most severe of its incidents."""
-        return max(self.summary.get("incidents", ()), key=_gravity, default=None)
+        return max(self.summary.get("incidents", ()), key=seriousness, default=None)
 
     def rank(self) -> tuple[Any, ...]:
         """Sorts the machines with the worst first."""
-        severity, peak = _gravity(self.worst) if self.worst else (-1, self.summary.get("peak") or 0)
+        severity, peak = seriousness(self.worst) if self.worst else (-1, self.summary.get("peak") or 0)
         return -severity, -peak, self.task
 
 
@@ -52,23 +52,23 @@ class Fleet:
         self._detector, self._store = detector, detector.store
         self._verb, self._options = verb, options
         self._processed = ProcessedFiles(detector.store, f"fleet {verb}")
-        self._marks: dict[str, str] = {}
+        self._input_fingerprints: dict[str, str] = {}
 
     def run(self, files: Mapping[str, list[Path]], workers: Workers) -> Iterator[Outcome]:
         """An outcome for each task, as soon as it is in the store."""
-        settled: list[Outcome] = []
-        in_order: list[Job] = []
+        not_run: list[Outcome] = []
+        serial: list[Job] = []
 
         def parallel() -> Iterator[Job]:
             for name in files:
                 job = Job(self._verb, name, files[name], self._options)
                 try:
                     task = self._task_of(job)
-                    self._marks[name] = fingerprint(job.files, sorted(self._options.items()))
-                    if (summary := self._processed.outcome(name, self._mark(name))) is not None:
-                        settled.append(Outcome(name, "skipped", summary))
+                    self._input_fingerprints[name] = fingerprint(job.files, sorted(self._options.items()))
+                    if (summary := self._processed.outcome(name, self._fingerprint(name))) is not None:
+                        not_run.append(Outcome(name, "skipped", summary))
                     elif self._shares_state(job, task):
-                        in_order.append(job)
+                        serial.append(job)
                     else:
                         yield (
                             replace(job, exported=ExportedTask.of(self._store, task))
@@ -76,18 +76,18 @@ class Fleet:
                             else job
                         )
                 except (WontedError, OSError) as error:
-                    settled.append(_failure(job, error))
+                    not_run.append(_failure(job, error))
 
-        for batch in _batches(workers(work, parallel())):
+        for batch in _batches(workers(run_detached, parallel())):
             with self._store.transaction(write=True):
                 outcomes = [self._finish(job, future.result) for job, future in batch]
             yield from outcomes
-        yield from settled
-        for job in in_order:
+        yield from not_run
+        for job in serial:
             yield self._finish(job, partial(self._run_here, job))
 
     def _task_of(self, job: Job) -> Task | None:
-        """None only for one that is yet to be taught."""
+        """None for a task that this run will create."""
         check_name(job.task)
         return (self._detector.task if job.verb == "check" else self._store.task)(job.task)
 
@@ -115,13 +115,13 @@ class Fleet:
                 if self._store.task(job.task) != (job.exported and job.exported.task):
                     return _failure(job, WontedError("The task was changed meanwhile. Run again."))
                 exported.put(self._store)
-            self._processed.put(job.task, self._mark(job.task), summary)
+            self._processed.put(job.task, self._fingerprint(job.task), summary)
         return Outcome(job.task, "done", summary)
 
-    def _mark(self, name: str) -> str:
-        """Work is done for as long as the files and options, and the task, stay as they were."""
+    def _fingerprint(self, name: str) -> str:
+        """A job is skipped while its files, its options and its task stay as they were."""
         revision = self._store.revision(name) if self._verb == "check" else self._store.task(name)
-        return fingerprint((), self._marks[name], revision)
+        return fingerprint((), self._input_fingerprints[name], revision)
 
 
 def _batches(finished: Finished[Job]) -> Iterator[list[tuple[Job, Future[Any]]]]:
@@ -141,7 +141,3 @@ def _failure(job: Job, error: Exception) -> Outcome:
     if isinstance(error, BrokenExecutor):
         cause = "Its worker died, perhaps for lack of memory. Try it alone, or a part of it."
     return Outcome(job.task, "failed", {"error": cause})
-
-
-def _gravity(incident: Summary) -> tuple[int, float]:
-    return SEVERITIES.index(incident["severity"]), incident["peak"] or 0

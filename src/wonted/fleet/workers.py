@@ -29,7 +29,7 @@ NO_WORKER_SECONDS, POLL_SECONDS = 60, 2
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, which `taskset` or a container can limit."""
+    """The cores that this process may run on, which `taskset` or a container can limit."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -62,16 +62,16 @@ def on_cluster(
             f"No Dask scheduler answers at {address}: {error}. Give the address that"
             " `dask scheduler` prints."
         ) from error
-    deserted_at: float | None = None
+    empty_since: float | None = None
 
     def check_for_workers() -> None:
-        nonlocal deserted_at
+        nonlocal empty_since
         if client.nthreads():
-            deserted_at = None
-        elif deserted_at is None:
-            deserted_at = time.monotonic()
+            empty_since = None
+        elif empty_since is None:
+            empty_since = time.monotonic()
             warn(f"The scheduler has no workers. Waiting {NO_WORKER_SECONDS} seconds for one.")
-        elif time.monotonic() - deserted_at > NO_WORKER_SECONDS:
+        elif time.monotonic() - empty_since > NO_WORKER_SECONDS:
             raise WontedError(
                 f"The scheduler at {address} has no workers. Start one with"
                 f" `dask worker {address}`, and run again; what is done is skipped."

@@ -17,7 +17,7 @@ from wonted.series.stream import Look
 from wonted.series.streaming.events import Event
 from wonted.store.codec import digest_of
 from wonted.store.history import History
-from wonted.store.incident_log import MOST_EXHIBITS, Entry, IncidentLog
+from wonted.store.incident_log import MOST_WITH_DATA, Entry, IncidentLog
 from wonted.store.records import Fault
 
 
@@ -46,7 +46,7 @@ def write_look(log: IncidentLog, look: Look, events: Sequence[Event]) -> None:
         if isinstance(incident, SeriesIncident) and len(part.series):
             first = int(part.series.positions[0])
             excerpt = Excerpt.of(part, first, incident.start_row, incident.stop_row)
-            if earlier := log.exhibit(key):
+            if earlier := log.data(key):
                 excerpt = excerpt.after(Excerpt.from_arrays(earlier))
             exhibit = excerpt.to_arrays()
         log.put(key, event.kind, incident.to_dict(), exhibit)
@@ -54,7 +54,7 @@ def write_look(log: IncidentLog, look: Look, events: Sequence[Event]) -> None:
 
 def has_examples(entry: Entry) -> bool:
     judged = entry.incident["kind"] in ("unusual", "stuck", "limit")
-    return judged and entry.incident["task"] is not None and entry.has_exhibit
+    return judged and entry.incident["task"] is not None and entry.has_data
 
 
 def teachable(entry: Entry) -> bool:
@@ -83,11 +83,11 @@ def keep_as_fault(detector: Detector, entry: Entry, name: str | None) -> Fault:
 
 
 def _examples(detector: Detector, entry: Entry) -> tuple[Any, dict[str, Any]]:
-    exhibit = IncidentLog(detector.store).exhibit(entry.id) if has_examples(entry) else None
+    exhibit = IncidentLog(detector.store).data(entry.id) if has_examples(entry) else None
     if exhibit is None:
         raise WontedError(
             "This incident has no data to teach: it is about missing data or an unknown product,"
-            f" or is not among the latest {MOST_EXHIBITS:,}. Teach a file instead."
+            f" or is not among the latest {MOST_WITH_DATA:,}. Teach a file instead."
         )
     if "photo" in exhibit:
         from wonted.reading.images import read_photo

@@ -121,7 +121,7 @@ class LiveStream:
             log.end(self.task)
         elif not self._saved or any(look for look, _ in unwritten):
             snapshot, self._saved = stream.snapshot(), True
-            log.put_look(self.task, snapshot.state, snapshot.seen, self._scores)
+            log.put_snapshot(self.task, snapshot.state, snapshot.seen, self._scores)
         if self._saved or stream.rows:
             score = None if silence.incident or not len(self._scores) else float(self._scores[-1])
             status = StreamStatus(log.feed, stream.rows, score, silence.heard_at)

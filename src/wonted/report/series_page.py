@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import get_args
 
 import numpy as np
 
 from wonted.arrays import runs
-from wonted.incident import Severity
+from wonted.incident import SEVERITIES
 from wonted.report.axes import THRESHOLD_HEIGHT, Tick, spaced
 from wonted.report.charts import (
     HALF,
@@ -53,7 +52,7 @@ class Entry:
         incident, rows = self.finding.incident, self.finding.rows
         if math.isnan(incident.peak):
             return True, 0, rows.start - rows.stop
-        return False, -get_args(Severity).index(incident.severity), -incident.peak
+        return False, -SEVERITIES.index(incident.severity), -incident.peak
 
     @property
     def table_rows(self) -> list[int]:

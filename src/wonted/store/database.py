@@ -31,7 +31,8 @@ FORMAT_1 = (
     """CREATE TABLE learned (
         grouping TEXT NOT NULL, task TEXT NOT NULL, version TEXT NOT NULL,
         digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (grouping, task))""",
-    # What `watch`, `serve` and `fleet` keep: see the modules beside this one, of the same names.
+    # What `watch`, `serve` and `fleet` keep. `exhibits` holds each incident's rows or photo,
+    # `pulses` each stream's status, and `chores` the files that have been processed.
     """CREATE TABLE incidents (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, task TEXT, state TEXT NOT NULL,
         seen_at TEXT NOT NULL, record TEXT NOT NULL, lesson TEXT)""",
@@ -85,7 +86,7 @@ FORMAT_2 = (
     "CREATE INDEX incidents_of_task ON incidents (task, state != 'opened', number DESC)",
     "CREATE INDEX incidents_by_origin ON incidents (origin) WHERE origin IS NOT NULL",
     "DROP INDEX incidents_by_task",
-    # How many there are of each sort, so that no list has to count them. No task is ''.
+    # Running counts of incidents, so that no list has to count them. '' stands for no task.
     """CREATE TABLE tallies (
         task TEXT, state TEXT, severity INTEGER, acknowledged INTEGER, count INTEGER NOT NULL,
         PRIMARY KEY (task, state, severity, acknowledged)) WITHOUT ROWID""",
@@ -102,7 +103,7 @@ FORMAT_2 = (
         first REAL NOT NULL, last REAL NOT NULL, content BLOB NOT NULL)""",
     "CREATE INDEX history_by_task ON history (task, level, points, first, last)",
 )
-# Each makes its format out of the one before. A new store goes through them all.
+# Each upgrades a store from the format before it. A new store goes through them all.
 MIGRATIONS = (FORMAT_1, FORMAT_2)
 FORMAT_VERSION = len(MIGRATIONS)
 
@@ -132,7 +133,8 @@ class StoreError(WontedError):
 class Database:
     """One connection, shared by threads in turn. No file is made before the first write.
 
-    Where the file is missing or cannot be written, a stand-in answers reads until the file changes.
+    Where the file is missing or cannot be written, a read-only substitute answers reads until the
+    file changes.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -141,8 +143,8 @@ class Database:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._checkpointer: sqlite3.Connection | None = None
-        self._stands_in_for: object = None
-        """The state of the files when a stand-in was made. None if the connection is no such."""
+        self._substitute_for: object = None
+        """The state of the files when a substitute was opened. None with the real connection."""
 
     def damaged(self, cause: str) -> StoreError:
         return self._failure(DAMAGED.format(cause=cause))
@@ -153,7 +155,7 @@ class Database:
             if self.path is not None:
                 for connection in filter(None, (self._checkpointer, self._connection)):
                     connection.close()
-                self._connection = self._checkpointer = self._stands_in_for = None
+                self._connection = self._checkpointer = self._substitute_for = None
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
@@ -171,7 +173,7 @@ class Database:
         """Run a transaction whose loss costs only time: in memory, if the disk refuses it."""
         with self._lock, self._explaining():
             self._connect(write=False)
-            if self._stands_in_for is None:
+            if self._substitute_for is None:
                 try:
                     with self.transaction(write=True):
                         return write()
@@ -182,7 +184,7 @@ class Database:
                 return write()
 
     def _connect(self, write: bool) -> sqlite3.Connection:
-        if self._stands_in_for is not None and (write or self._stands_in_for != self._file_state()):
+        if self._substitute_for is not None and (write or self._substitute_for != self._file_state()):
             self.close()
         if self._connection is not None:
             return self._connection
@@ -194,7 +196,7 @@ class Database:
             state = self._file_state()
             self._connection = self._open_existing(self.path)
             if self._connection is None:
-                self._connection, self._stands_in_for = self._stand_in(self.path), state
+                self._connection, self._substitute_for = self._substitute(self.path), state
         return self._connection
 
     def _open_existing(self, path: Path) -> sqlite3.Connection | None:
@@ -211,7 +213,7 @@ class Database:
         connection.close()
         return None
 
-    def _stand_in(self, path: Path) -> sqlite3.Connection:
+    def _substitute(self, path: Path) -> sqlite3.Connection:
         """Reads the store without writing anything, not even the files that hold SQLite's locks."""
         if not path.exists():
             return self._migrated(self._open(":memory:"))
@@ -231,7 +233,7 @@ class Database:
         if connection.execute("PRAGMA database_list").fetchone()[2]:  # it has a file
             copy = self._copy_of(connection)
             self.close()
-            self._connection, self._stands_in_for = copy, self._file_state()
+            self._connection, self._substitute_for = copy, self._file_state()
             return copy
         return connection
 

@@ -12,7 +12,7 @@ from wonted.store.tables import Store
 
 @dataclass(frozen=True)
 class ExportedTask:
-    """Only for a task that is alone in its group."""
+    """One task as a value that can be pickled. It must be alone in its group."""
 
     task: Task
     lessons: dict[str, bytes]
@@ -21,9 +21,7 @@ class ExportedTask:
     @classmethod
     def of(cls, store: Store, task: Task) -> Self:
         with store.transaction():
-            what = f'a lesson of task "{task.name}"'
-            lessons = {digest: store.blob(digest, what) for digest in lesson_digests(task)}
-            return cls(task, lessons, store.cached(task.group))
+            return cls(task, _lessons(store, [task]), store.cached(task.group))
 
     def put(self, store: Store) -> None:
         """Make the store's task of this name exactly this one."""
@@ -34,11 +32,7 @@ class ExportedTask:
 
 def copy_tasks(tasks: Sequence[Task], source: Store, target: Store, overwrite: bool) -> None:
     """Copy all of them or none. Their lessons follow the target's own, in their old order."""
-    lessons = {
-        digest: source.blob(digest, f'a lesson of task "{task.name}"')
-        for task in tasks
-        for digest in lesson_digests(task)
-    }
+    lessons = _lessons(source, tasks)
     groups = {task.group for task in tasks}
     learned = {group: (source.members(group), source.cached(group)) for group in groups}
     with target.transaction(write=True):
@@ -57,6 +51,14 @@ def copy_tasks(tasks: Sequence[Task], source: Store, target: Store, overwrite: b
             # State fits only the very tasks that it was learned from. Others are learned on use.
             whole = members == target.members(group) and copied.issuperset(members)
             target.put_learned(group, cached if whole else None)
+
+
+def _lessons(store: Store, tasks: Sequence[Task]) -> dict[str, bytes]:
+    return {
+        digest: store.blob(digest, f'a lesson of task "{task.name}"')
+        for task in tasks
+        for digest in lesson_digests(task)
+    }
 
 
 def _moved(task: Task, offset: int, old: Task | None) -> Task:

@@ -26,7 +26,7 @@ class Trace:
     """Whether times are in UTC, and not as the data's clock showed them."""
     times: Floats
     ends: Floats
-    """Unix seconds: of each point's first row, and from which a pause after its last is a gap."""
+    """In Unix seconds: each point's first row, and the latest that the next may come with no gap."""
     scores: Floats
     lows: Floats
     highs: Floats
@@ -37,7 +37,7 @@ class Trace:
 
     @classmethod
     def joined(cls, traces: Sequence[Self]) -> Self:
-        """With the channels of the last. Of several that have the same time, the last counts."""
+        """One trace with the last one's channels. Where traces share a time, the later wins."""
         last = traces[-1]
         traces = [trace._with_channels(last.channels) for trace in traces]
         arrays = {name: np.concatenate([vars(x)[name] for x in traces]) for name in ARRAYS}
@@ -60,7 +60,7 @@ class Trace:
         return replace(self, **{name: vars(self)[name][points] for name in ARRAYS})
 
     def thinned(self, points: int) -> Self:
-        """To about that many points, spread evenly over the time that has rows."""
+        """Downsampled to about that many points, spread evenly over the time that has rows."""
         if len(self) <= points:
             return self
         covered = np.minimum(np.diff(self.times), (self.ends - self.times)[:-1]).sum()
@@ -106,16 +106,12 @@ class History:
     def extent(self) -> tuple[float, float] | None:
         """The times of the first point and the last."""
         query = "SELECT min(first), max(last) FROM history WHERE task = ?"
-        with self.store.transaction() as connection:
-            first, last = connection.execute(query, (self.task,)).fetchone()
+        [(first, last)] = self.store.read(query, self.task)
         return None if first is None else (first, last)
 
     def between(self, start: float, end: float) -> Trace | None:
         query = "SELECT content FROM history WHERE task = ? AND last >= ? AND first <= ?"
-        with self.store.transaction() as connection:
-            chunks = connection.execute(f"{query} ORDER BY rowid", (self.task, start, end))
-            traces = [Trace.unpack(content) for (content,) in chunks]
-        if not traces:
+        if not (chunks := self.store.read(f"{query} ORDER BY rowid", self.task, start, end)):
             return None
-        whole = Trace.joined(traces)
+        whole = Trace.joined([Trace.unpack(content) for (content,) in chunks])
         return whole.take((start <= whole.times) & (whole.times <= end))

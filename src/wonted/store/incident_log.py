@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
 from wonted.arrays import Arrays
-from wonted.incident import Severity
+from wonted.incident import SEVERITIES, Severity
 from wonted.store import codec
+from wonted.store.records import timestamp_now
 from wonted.store.tables import Store
 
-# Records are small and stay for good. An exhibit can be a whole photo.
-MOST_EXHIBITS = 1000
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+# Records are small and stay for good. An incident's data can be a whole photo.
+MOST_WITH_DATA = 1000
 SELECT = """SELECT number, id, state, seen_at, record, lesson, source, acknowledged,
     number IN (SELECT incident FROM exhibits) FROM incidents"""
 # The order of the indexes that lists are read from.
@@ -31,6 +31,8 @@ STATES: dict[State, str] = {
 
 @dataclass(frozen=True)
 class Entry:
+    """A stored incident."""
+
     number: int
     """Rises with each new incident in the store."""
     id: str
@@ -43,7 +45,7 @@ class Entry:
     source: str | None
     """The file that a check found it in."""
     acknowledged: bool
-    has_exhibit: bool
+    has_data: bool
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,12 @@ class Filter:
 class IncidentLog:
     store: Store
 
-    def put(self, key: str, state: str, incident: dict[str, Any], exhibit: Arrays | None) -> None:
-        """Add an incident, or bring it up to date. Without an exhibit, it keeps the one it has.
+    def put(self, key: str, state: str, incident: dict[str, Any], data: Arrays | None) -> None:
+        """Add an incident, or bring it up to date. Without `data`, it keeps what it has.
 
         One that grows more severe, or opens again, needs acknowledging again.
         """
-        now = _now()
+        now = timestamp_now()
         began = datetime.fromisoformat(incident.get("start") or now)
         record = _storable(json.dumps(incident, ensure_ascii=False))
         rank = SEVERITIES.index(incident["severity"]), incident["peak"]
@@ -100,36 +102,36 @@ class IncidentLog:
                     AND (state = 'opened' OR excluded.state != 'opened')""",
                 (*row, began.tzinfo is not None),
             )
-            if exhibit is not None:
+            if data is not None:
                 query = "SELECT number FROM incidents WHERE id = ?"
                 (number,) = connection.execute(query, (key,)).fetchone()
                 statement = "INSERT OR REPLACE INTO exhibits VALUES (?, ?)"
-                connection.execute(statement, (number, codec.pack(exhibit)))
-                oldest = number - MOST_EXHIBITS
+                connection.execute(statement, (number, codec.pack(data)))
+                oldest = number - MOST_WITH_DATA
                 connection.execute("DELETE FROM exhibits WHERE incident <= ?", (oldest,))
 
     def mark_source(self, key: str, source: str, origin: str) -> None:
         """`origin` is the same for every check of the same data against the same task."""
         statement = "UPDATE incidents SET source = ?, origin = ? WHERE id = ?"
-        self._write(statement, _storable(source), origin, key)
+        self.store.write(statement, _storable(source), origin, key)
 
     def mark_taught(self, key: str, lesson: str) -> None:
-        self._write("UPDATE incidents SET lesson = ?, acknowledged = 1 WHERE id = ?", lesson, key)
+        self.store.write("UPDATE incidents SET lesson = ?, acknowledged = 1 WHERE id = ?", lesson, key)
 
     def acknowledge(self, key: str, acknowledged: bool = True) -> None:
-        self._write("UPDATE incidents SET acknowledged = ? WHERE id = ?", acknowledged, key)
+        self.store.write("UPDATE incidents SET acknowledged = ? WHERE id = ?", acknowledged, key)
 
     def acknowledge_all(self, chosen: Filter) -> int:
         where, values = chosen.sql()
         statement = f"UPDATE incidents SET acknowledged = 1 WHERE {STATES['waiting']} AND {where}"
-        return self._write(statement, *values)
+        return self.store.write(statement, *values)
 
     def comment(self, key: str, text: str) -> None:
-        self._write("INSERT INTO comments VALUES (?, ?, ?)", key, _now(), _storable(text))
+        self.store.write("INSERT INTO comments VALUES (?, ?, ?)", key, timestamp_now(), _storable(text))
 
     def comments(self, key: str) -> list[tuple[str, str]]:
         """When each was made, and its text."""
-        return self._read("SELECT at, text FROM comments WHERE id = ? ORDER BY rowid", key)
+        return self.store.read("SELECT at, text FROM comments WHERE id = ? ORDER BY rowid", key)
 
     def entry(self, key: str) -> Entry | None:
         return next(iter(self._entries("WHERE id = ?", key)), None)
@@ -146,33 +148,31 @@ class IncidentLog:
         clause = f"WHERE number IN ({numbers}) ORDER BY {order}"
         return self._entries(clause, *values, limit, offset)
 
-    def latest(self, task: str | None, before: int | None, limit: int) -> list[Entry]:
-        return self.find(Filter(task, before=before), limit)
-
     def count(self, chosen: Filter) -> int:
         where, values = chosen.sql()
         tallied = (chosen.since, chosen.until, chosen.before) == (None, None, None)
         counting = "total(count) FROM tallies" if tallied else "count(*) FROM incidents"
-        return int(self._read(f"SELECT {counting} WHERE {where}", *values)[0][0])
+        return int(self.store.read(f"SELECT {counting} WHERE {where}", *values)[0][0])
 
-    def exhibit(self, key: str) -> Arrays | None:
+    def data(self, key: str) -> Arrays | None:
+        """The incident's rows or photo, if they are still kept."""
         query = "SELECT content FROM exhibits JOIN incidents ON incident = number WHERE id = ?"
-        return next((codec.unpack(content) for (content,) in self._read(query, key)), None)
+        return next((codec.unpack(content) for (content,) in self.store.read(query, key)), None)
 
     def counts(self) -> dict[str | None, tuple[int, int]]:
         """For each task with any incidents: how many are open, and how many there have been."""
         query = "SELECT task, sum(count * (state = 'opened')), sum(count) FROM tallies GROUP BY 1"
-        return {task or None: (going, total) for task, going, total in self._read(query) if total}
+        return {task or None: (opened, total) for task, opened, total in self.store.read(query) if total}
 
-    def going_on(self) -> list[tuple[str, int, float | None, str]]:
+    def open_incidents(self) -> list[tuple[str, int, float | None, str]]:
         """The task, severity, peak and id of each open incident."""
         query = "SELECT task, severity, peak, id FROM incidents WHERE (state != 'opened') = 0"
-        return self._read(query)
+        return self.store.read(query)
 
     def waiting(self) -> dict[str, tuple[int, int, bool]]:
         """For each task with incidents that nobody has acknowledged: how many, their highest
-        severity, and whether any came from a stream. Those of no task are under ""."""
-        rows = self._read(
+        severity, and whether any came from a stream. Incidents without a task are under ""."""
+        rows = self.store.read(
             "SELECT task, sum(count), max(severity), max(state != 'found') FROM tallies"
             f" WHERE count AND {STATES['waiting']} GROUP BY task"
         )
@@ -181,22 +181,14 @@ class IncidentLog:
     def last_seen(self) -> dict[str | None, datetime]:
         """For each task, when its latest incident was found, of those that were not withdrawn."""
         query = "SELECT task, max(seen_at) FROM incidents WHERE state != 'withdrawn' GROUP BY task"
-        return {task: datetime.fromisoformat(at) for task, at in self._read(query)}
+        return {task: datetime.fromisoformat(at) for task, at in self.store.read(query)}
 
     def _entries(self, clause: str, *parameters: object) -> list[Entry]:
-        rows = self._read(f"{SELECT} {clause}", *parameters)
+        rows = self.store.read(f"{SELECT} {clause}", *parameters)
         return [
             Entry(number, key, state, at, json.loads(record), lesson, file, bool(seen), bool(kept))
             for number, key, state, at, record, lesson, file, seen, kept in rows
         ]
-
-    def _read(self, query: str, *parameters: object) -> list[Any]:
-        with self.store.transaction() as connection:
-            return connection.execute(query, parameters).fetchall()
-
-    def _write(self, statement: str, *parameters: object) -> int:
-        with self.store.transaction(write=True) as connection:
-            return connection.execute(statement, parameters).rowcount
 
 
 def drop_history(store: Store, task: str) -> None:
@@ -237,9 +229,7 @@ def unix_seconds(moment: datetime) -> float:
 
 
 def _storable(text: str) -> str:
-    """A file's name can hold bytes that are no text."""
+    """A file's name can hold bytes that are not valid Unicode."""
     return text.encode(errors="replace").decode()
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

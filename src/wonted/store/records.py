@@ -20,7 +20,7 @@ class Settings:
     kind: Literal["series", "images"]
     method: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The method's."""
+    """The method's options."""
     reading: Mapping[str, Any] = field(default_factory=dict)
     threshold: float = 1.0
     """A multiple of the calibrated threshold. Scores are divided by it, so 1 stays the alarm."""
@@ -89,7 +89,7 @@ class Fault:
 
     @classmethod
     def of(cls, name: str, material: Material, digest: str) -> "Fault":
-        return cls(name, material.count, material.source, _now(), material.about, digest)
+        return cls(name, material.count, material.source, timestamp_now(), material.about, digest)
 
     @property
     def key(self) -> str:
@@ -124,8 +124,8 @@ class Task:
         return tuple(lesson for lesson in self.lessons if lesson.role == "correction")
 
     @property
-    def extras(self) -> tuple[LessonRecord | Fault, ...]:
-        """What is kept apart from the baseline."""
+    def corrections_and_faults(self) -> tuple[LessonRecord | Fault, ...]:
+        """The corrections and the known faults."""
         return (*self.corrections, *self.faults)
 
     def with_lesson(self, material: Material, digest: str, order: int) -> "Task":
@@ -134,7 +134,7 @@ class Task:
             number,
             material.count,
             material.source,
-            _now(),
+            timestamp_now(),
             order,
             material.about,
             digest,
@@ -169,5 +169,5 @@ class Cached:
     calibrations: Mapping[str, Arrays]
 
 
-def _now() -> str:
+def timestamp_now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")

@@ -11,7 +11,7 @@ from wonted.store.tables import Store
 
 
 def fingerprint(files: Iterable[Path], *others: object) -> str:
-    """Something that changes when any of the files does, or the `repr` of anything else given."""
+    """A digest of the files' paths, sizes and modification times, and of the others' `repr`."""
     stats = [(file.absolute(), file.stat()) for file in files]
     stamps = [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
     return digest_of(ascii((stamps, others)).encode())
@@ -19,24 +19,27 @@ def fingerprint(files: Iterable[Path], *others: object) -> str:
 
 @dataclass(frozen=True)
 class ProcessedFiles:
+    """The outcome of each input that a command has processed."""
+
     store: Store
-    purpose: str
+    command: str
 
-    def outcome(self, name: str, mark: str) -> Any:
-        """What came of the chore, if it was last done with that mark. Otherwise None."""
+    def outcome(self, name: str, fingerprint: str) -> Any:
+        """None unless the input was last processed with this fingerprint."""
         query = "SELECT outcome FROM chores WHERE purpose = ? AND name = ? AND mark = ?"
-        with self.store.transaction() as connection:
-            row = connection.execute(query, (self.purpose, ascii(name), mark)).fetchone()
-        return row and json.loads(row[0])
+        rows = self.store.read(query, self.command, ascii(name), fingerprint)
+        return json.loads(rows[0][0]) if rows else None
 
-    def put(self, name: str, mark: str, outcome: Any) -> None:
-        row = self.purpose, ascii(name), mark, json.dumps(outcome)  # a file's name may be no text
-        with self.store.transaction(write=True) as connection:
-            connection.execute("INSERT OR REPLACE INTO chores VALUES (?, ?, ?, ?)", row)
+    def put(self, name: str, fingerprint: str, outcome: Any) -> None:
+        # A file's name need not be valid Unicode.
+        row = self.command, ascii(name), fingerprint, json.dumps(outcome)
+        self.store.write("INSERT OR REPLACE INTO chores VALUES (?, ?, ?, ?)", *row)
 
 
 @dataclass(frozen=True)
 class Outbox:
+    """Events that wait for a receiver. They are committed with their incidents, so none is lost."""
+
     store: Store
     receiver: str
 
@@ -45,36 +48,31 @@ class Outbox:
         with self.store.transaction(write=True) as connection:
             connection.executemany("INSERT INTO outbox (receiver, event) VALUES (?, ?)", rows)
 
-    def oldest(self, most: int) -> dict[int, dict[str, Any]]:
-        """In order, by their numbers."""
-        query = "SELECT number, event FROM outbox WHERE receiver = ? ORDER BY number LIMIT ?"
-        with self.store.transaction() as connection:
-            rows = connection.execute(query, (self.receiver, most)).fetchall()
+    def oldest(self, limit: int, after: int = 0) -> dict[int, dict[str, Any]]:
+        """Events by their numbers, in order."""
+        query = "SELECT number, event FROM outbox WHERE receiver = ? AND number > ?"
+        rows = self.store.read(f"{query} ORDER BY number LIMIT ?", self.receiver, after, limit)
         return {number: json.loads(event) for number, event in rows}
 
     def count(self) -> int:
         query = "SELECT count(*) FROM outbox WHERE receiver = ?"
-        with self.store.transaction() as connection:
-            return connection.execute(query, (self.receiver,)).fetchone()[0]
+        return self.store.read(query, self.receiver)[0][0]
 
     def remove_through(self, number: int) -> None:
         statement = "DELETE FROM outbox WHERE receiver = ? AND number <= ?"
-        with self.store.transaction(write=True) as connection:
-            connection.execute(statement, (self.receiver, number))
+        self.store.write(statement, self.receiver, number)
 
 
 @dataclass(frozen=True)
 class SourceState:
+    """Keys and values of one source of rows, such as its client id at a broker."""
+
     store: Store
     source: str
 
     def get(self, key: str) -> str | None:
         query = "SELECT value FROM sources WHERE source = ? AND key = ?"
-        with self.store.transaction() as connection:
-            row = connection.execute(query, (self.source, key)).fetchone()
-        return row and row[0]
+        return next((value for (value,) in self.store.read(query, self.source, key)), None)
 
     def put(self, key: str, value: str) -> None:
-        with self.store.transaction(write=True) as connection:
-            row = self.source, key, value
-            connection.execute("INSERT OR REPLACE INTO sources VALUES (?, ?, ?)", row)
+        self.store.write("INSERT OR REPLACE INTO sources VALUES (?, ?, ?)", self.source, key, value)

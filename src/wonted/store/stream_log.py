@@ -1,6 +1,7 @@
 """Where each live stream stands, so that it goes on after a restart.
 
-A stream's status is small, and written with every push. The rest is written only after a look.
+A stream's status is small, and written with every push. Its snapshot is written only once rows
+have been scored.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class StreamStatus:
     feed: str
     rows: int
     score: float | None
-    """Of the newest row that was looked at. None while the feed is silent."""
+    """The score of the newest scored row. None while the feed is silent."""
     pushed_at: float
     """When the stream last took anything, in Unix seconds."""
 
@@ -44,51 +45,45 @@ class StreamLog:
         self, task: str, status: StreamStatus, pause: float, unseen: bytes, tags: str
     ) -> None:
         row = task, self.feed, status.rows, status.score, status.pushed_at, unseen
-        with self.store.transaction(write=True) as connection:
-            statement = "INSERT OR REPLACE INTO pulses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            connection.execute(statement, (*row, self.owner, pause, tags))
+        statement = "INSERT OR REPLACE INTO pulses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self.store.write(statement, *row, self.owner, pause, tags)
 
-    def put_look(self, task: str, state: str, seen: bytes, scores: Floats) -> None:
+    def put_snapshot(self, task: str, state: str, seen: bytes, scores: Floats) -> None:
         row = task, self.feed, state, seen, scores.astype("<f4").tobytes()
-        with self.store.transaction(write=True) as connection:
-            connection.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?, ?)", row)
+        self.store.write("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?, ?)", *row)
 
     def saved(self, task: str) -> SavedStream | None:
-        with self.store.transaction() as connection:
-            row = connection.execute(
-                "SELECT state, seen, unseen, tags, scores, pushed_at, pause"
-                " FROM streams JOIN pulses USING (task, feed) WHERE task = ? AND feed = ?",
-                (task, self.feed),
-            ).fetchone()
-        return row and SavedStream(row[:4], np.frombuffer(row[4], "<f4"), *row[5:])
+        query = (
+            "SELECT state, seen, unseen, tags, scores, pushed_at, pause"
+            " FROM streams JOIN pulses USING (task, feed) WHERE task = ? AND feed = ?"
+        )
+        for row in self.store.read(query, task, self.feed):
+            return SavedStream(row[:4], np.frombuffer(row[4], "<f4"), *row[5:])
+        return None
 
     def scores(self, task: str) -> Floats:
-        """The latest, up to the newest row that was looked at."""
+        """The latest scores, up to the newest row that was scored."""
         query = "SELECT scores FROM streams WHERE task = ? AND feed = ?"
-        with self.store.transaction() as connection:
-            row = connection.execute(query, (task, self.feed)).fetchone()
-        return np.frombuffer(row[0] if row else b"", "<f4")
+        rows = self.store.read(query, task, self.feed)
+        return np.frombuffer(rows[0][0] if rows else b"", "<f4")
 
     def tasks(self) -> list[str]:
-        """Those whose stream is open, and this owner's or nobody's."""
+        """The tasks with an open stream that belongs to this owner, or to none."""
         query = f"SELECT task FROM pulses WHERE feed = ? AND owner IN (?, '') AND {IS_OPEN}"
-        with self.store.transaction() as connection:
-            return [task for (task,) in connection.execute(query, (self.feed, self.owner))]
+        return [task for (task,) in self.store.read(query, self.feed, self.owner)]
 
     def end(self, task: str) -> None:
         """Only the status stays, to tell when the last row came."""
-        with self.store.transaction(write=True) as connection:
-            connection.execute("DELETE FROM streams WHERE task = ? AND feed = ?", (task, self.feed))
+        self.store.write("DELETE FROM streams WHERE task = ? AND feed = ?", task, self.feed)
 
     def drop(self, task: str) -> None:
-        with self.store.transaction(write=True) as connection:
+        with self.store.transaction(write=True):
             self.end(task)
-            connection.execute("DELETE FROM pulses WHERE task = ? AND feed = ?", (task, self.feed))
+            self.store.write("DELETE FROM pulses WHERE task = ? AND feed = ?", task, self.feed)
 
 
 def stream_statuses(store: Store, ended: bool = False) -> dict[str, StreamStatus]:
-    """For each task with an open stream, or with `ended` any, that of the feed that pushed last."""
+    """Each task's open stream, or with `ended` any. Of several feeds, the last to push counts."""
     query = f"SELECT task, feed, rows, score, pushed_at FROM pulses WHERE ? OR {IS_OPEN}"
-    with store.transaction() as connection:
-        rows = connection.execute(f"{query} ORDER BY pushed_at", (ended,))
-        return {task: StreamStatus(*rest) for task, *rest in rows}
+    rows = store.read(f"{query} ORDER BY pushed_at", ended)
+    return {task: StreamStatus(*rest) for task, *rest in rows}

@@ -1,1 +1,1 @@
-"""Tasks: where data, a method and its thresholds meet. One package for each kind of data."""
+"""Lessons, corrections and known faults: what is the same for series and for images."""

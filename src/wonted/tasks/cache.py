@@ -17,8 +17,8 @@ from wonted.tasks.learning import derive, material, no_baseline, ready
 
 
 @dataclass(eq=False)
-class Base:
-    """A task's baseline, ready to score, and what it has made of corrections and known faults."""
+class LoadedBaseline:
+    """A task's baseline, ready to score, and the arrays it derived from corrections and faults."""
 
     key: str
     """It changes with the baseline and with the settings."""
@@ -36,16 +36,16 @@ class StoreCache:
     def __init__(self, store: Store, kind: Kind) -> None:
         self._store = store
         self._kind = kind
-        self._bases: dict[str, Base] = {}
+        self._baselines: dict[str, LoadedBaseline] = {}
         self._ready: dict[str, tuple[object, ReadyTask]] = {}
         self._listed: tuple[object, Mapping[str, Settings]] = (None, {})
 
     def settings(self) -> Mapping[str, Settings]:
         with self._store.transaction():
-            if (edition := self._store.edition()) != self._listed[0]:
+            if (version := self._store.data_version()) != self._listed[0]:
                 tasks = (existing(self._store, name) for name in self._store.names())
                 settings = {t.name: t.settings for t in tasks if t.settings.kind == self._kind}
-                self._listed = edition, settings
+                self._listed = version, settings
             return self._listed[1]
 
     def family(self, name: str) -> Mapping[str, Settings]:
@@ -61,12 +61,12 @@ class StoreCache:
             if name in self._ready and self._ready[name][0] == revision:
                 return self._ready[name][1]
             task = existing(self._store, name)
-            base = self.base(task)
+            baseline = self.baseline(task)
             with self._store.transaction():
                 if self._store.revision(name) != revision:
                     continue
-                examples = self._underived(task, base, {})
-            self._ready[name] = revision, self._whole(task, base, examples)
+                examples = self._underived(task, baseline, {})
+            self._ready[name] = revision, self._assembled(task, baseline, examples)
             self.save(name)
 
     def calibration(self, name: str) -> Arrays:
@@ -77,9 +77,9 @@ class StoreCache:
             task = existing(self._store, name)
             return [material(self._store, task, lesson) for lesson in task.baseline]
 
-    def base(self, task: Task) -> Base:
+    def baseline(self, task: Task) -> LoadedBaseline:
         """The stored baseline under the task's settings."""
-        known = self._bases.get(task.name)
+        known = self._baselines.get(task.name)
         if known is not None and known.key == self._key(task):
             return known
         while True:
@@ -87,46 +87,46 @@ class StoreCache:
             arrays = self._learned(task, WHOLE_GROUP, task.name)
             if key == self._key(task):  # they were not learned again meanwhile
                 break
-        base = Base(key, ready(task, *arrays), self._store.derived(task.name, key))
-        self._bases[task.name] = base
-        return base
+        baseline = LoadedBaseline(key, ready(task, *arrays), self._store.derived(task.name, key))
+        self._baselines[task.name] = baseline
+        return baseline
 
     def planned(self, task: Task, cached: Cached | None, new: Mapping[str, bytes]) -> ReadyTask:
-        """A task as it would be after a change, with what is `cached` if that learns it again."""
+        """A task as it would be after a change. `cached` is its group's new state, if any."""
         if cached is None or task.name not in cached.calibrations:
-            base = self.base(task)
+            baseline = self.baseline(task)
             if cached is not None:  # its group's state has grown
-                base = Base("", ready(task, cached.state, self.calibration(task.name)))
+                baseline = LoadedBaseline("", ready(task, cached.state, self.calibration(task.name)))
         else:
-            base = Base("", ready(task, cached.state, cached.calibrations[task.name]))
-        return self._whole(task, base, self._underived(task, base, new))
+            baseline = LoadedBaseline("", ready(task, cached.state, cached.calibrations[task.name]))
+        return self._assembled(task, baseline, self._underived(task, baseline, new))
 
     def save(self, name: str) -> None:
         """Store what was derived for a task. Where that fails, it is derived again when needed."""
-        if (base := self._bases.get(name)) and base.unsaved:
-            unsaved, base.unsaved = base.unsaved, {}
+        if (baseline := self._baselines.get(name)) and baseline.unsaved:
+            unsaved, baseline.unsaved = baseline.unsaved, {}
             with suppress(StoreError):
-                self._store.put_derived(name, base.key, unsaved)
+                self._store.put_derived(name, baseline.key, unsaved)
 
     def release(self, name: str) -> None:
         """Free the memory of a task that is gone."""
-        self._bases.pop(name, None)
+        self._baselines.pop(name, None)
         self._ready.pop(name, None)
 
     def _underived(
-        self, task: Task, base: Base, new: Mapping[str, bytes]
+        self, task: Task, baseline: LoadedBaseline, new: Mapping[str, bytes]
     ) -> list[tuple[LessonRecord | Fault, Material]]:
-        records = [record for record in task.extras if record.key not in base.derived]
+        records = [record for record in task.corrections_and_faults if record.key not in baseline.derived]
         return [(record, material(self._store, task, record, new)) for record in records]
 
-    def _whole(
-        self, task: Task, base: Base, underived: Sequence[tuple[LessonRecord | Fault, Material]]
+    def _assembled(
+        self, task: Task, baseline: LoadedBaseline, underived: Sequence[tuple[LessonRecord | Fault, Material]]
     ) -> ReadyTask:
         for record, examples in underived:
-            base.keep(record, derive(base.task, record, examples))
-        corrections = [base.derived[lesson.key] for lesson in task.corrections]
-        return base.task.with_corrections(
-            corrections, [(x, base.derived[x.key]) for x in task.faults]
+            baseline.keep(record, derive(baseline.task, record, examples))
+        corrections = [baseline.derived[lesson.key] for lesson in task.corrections]
+        return baseline.task.with_corrections(
+            corrections, [(x, baseline.derived[x.key]) for x in task.faults]
         )
 
     def _key(self, task: Task) -> str:
@@ -134,7 +134,7 @@ class StoreCache:
         return digest_of(as_json([learned, task.settings])[0])
 
     def _learned(self, task: Task, *parts: str) -> list[Arrays]:
-        """Some parts of the group's cache, which is learned again if it must be."""
+        """These rows of the group's cache, which is learned again if stale or damaged."""
         while True:
             if not task.baseline:
                 raise no_baseline(task)

@@ -25,7 +25,7 @@ class Change:
 
 
 Guard = Callable[[Change, Mapping[str, Cached | None]], Mapping[str, list[str]]]
-"""Sees a change with what it would make of each group. It may refuse it, or add notes by task."""
+"""Gets a change and each group's new state. It raises to refuse, or returns notes by task."""
 
 
 def commit(
@@ -71,7 +71,7 @@ def _attempt(
     with store.transaction():
         if any(store.task(name) != task for name, task in change.before.items()):
             return None
-        seen = _look(store, change, groups)
+        seen = _version(store, change, groups)
         work = {group: _to_learn(store, change, group) for group in groups}
 
     notes: dict[str, list[str]] = {}
@@ -84,11 +84,11 @@ def _attempt(
         for name, remarks in (guard(change, learned) if guard else {}).items():
             notes[name] = [*notes.get(name, ()), *remarks]
     except WontedError:
-        if _look(store, change, groups) == seen:
+        if _version(store, change, groups) == seen:
             raise
 
     def write() -> dict[str, list[str]] | None:
-        if _look(store, change, groups) != seen:
+        if _version(store, change, groups) != seen:
             return None
         for name, task in change.after.items():
             store.put(name, task, change.lessons)
@@ -102,8 +102,8 @@ def _attempt(
         return write()
 
 
-def _look(store: Store, change: Change, groups: set[str]) -> object:
-    """Something that changes whenever one of the tasks or one of the groups' members does."""
+def _version(store: Store, change: Change, groups: set[str]) -> object:
+    """The stored tasks and group members. If they differ later, another process has written."""
     with store.transaction():
         return [store.task(name) for name in change.before], [store.digests(g) for g in groups]
 

@@ -28,7 +28,7 @@ class Fit:
     """What was learned from a group's lessons. The store caches it."""
 
     state: Arrays
-    """The method's own, shared by the group."""
+    """The method's state, shared by the group."""
     calibrations: dict[str, Arrays]
     """Whatever else each task needs in order to score."""
     notes: dict[str, list[str]] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Judgement:
-    """What a task makes of a new lesson."""
+    """The role that a task gives a new lesson."""
 
     role: Role
     correction: Arrays = field(default_factory=dict)
@@ -57,7 +57,7 @@ class ReadyTask(Protocol):
     def with_corrections(
         self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
     ) -> Self:
-        """The task with what those two calls returned."""
+        """The task with the arrays that `judge_lesson` and `judge_fault` returned."""
 
     def peak(self, fault: Material) -> float:
         """The score that decides whether a known fault alarms: it does from 1."""
@@ -76,7 +76,7 @@ class TaskCache(Protocol):
         """What the kind's `load` made of that task. It is kept until the task changes."""
 
     def calibration(self, name: str) -> Arrays:
-        """A task's share of its `Fit`, without the cost of loading the method's state."""
+        """A task's entry in `Fit.calibrations`, without the cost of loading the method's state."""
 
     def lessons(self, name: str) -> Sequence[Material]:
         """The baseline lessons."""
@@ -130,6 +130,7 @@ class TaskKind(Protocol):
 
 
 def task_kind(kind: Kind) -> TaskKind:
+    """Imported on first use, so that listing tasks loads neither kind."""
     with needs_extra("photos", f"Working with {kind}"):
         return cast(TaskKind, import_module(f"wonted.{kind}"))
 
@@ -145,6 +146,6 @@ def method_of(settings: Settings) -> Any:
 
 
 def version_of(settings: Settings, method: Any) -> str:
-    """What marks a learned state, so that other code or weights than made it do not use it."""
+    """The tag of a cached state. Other code or other weights give another, and learn again."""
     weights = method.embedder.checksum if settings.kind == "images" else ""
     return f"{task_kind(settings.kind).VERSION}.{method.version}{weights}"

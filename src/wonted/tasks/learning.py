@@ -31,7 +31,7 @@ def taught(store: Store, task: Task, new: Mapping[str, bytes]) -> Taught:
 
 
 def learned_from(task: Task | None) -> object:
-    """All that a task's share of its group's state depends on."""
+    """The parts of a task whose change means that it must be learned again."""
     if task is None or not task.baseline:
         return None
     return task.group, task.baseline, replace(task.settings, threshold=1, limits=())
@@ -56,15 +56,15 @@ def learn(group: Sequence[Taught], state: Arrays | None) -> tuple[Cached, dict[s
 
 def ready(task: Task, state: Arrays, calibration: Arrays) -> ReadyTask:
     """A task that can score, as yet without its corrections and known faults."""
-    method: Any = method_of(task.settings)
+    method = method_of(task.settings)
     return task_kind(task.settings.kind).load(task.name, task.settings, method, state, calibration)
 
 
-def derive(base: ReadyTask, record: LessonRecord | Fault, examples: Material) -> Arrays:
+def derive(baseline: ReadyTask, record: LessonRecord | Fault, examples: Material) -> Arrays:
     """What is kept of one correction or one known fault. It depends on no other."""
     if isinstance(record, Fault):
-        return base.judge_fault(examples)
-    return base.judge_lesson(examples, "correction").correction
+        return baseline.judge_fault(examples)
+    return baseline.judge_lesson(examples, "correction").correction
 
 
 def no_baseline(task: Task) -> WontedError:

@@ -1,4 +1,4 @@
-"""What one `learn` call makes of a task."""
+"""Adding a lesson to a task, and taking one back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -27,7 +27,7 @@ class Request:
     kind: Kind
     method: str | None
     options: Mapping[str, Any]
-    afresh: bool
+    replace: bool
     role: Role | None
 
     def __post_init__(self) -> None:
@@ -47,12 +47,11 @@ class Teaching:
 def teach(
     name: str, task: Task | None, source: Any, request: Request, order: int, cache: StoreCache
 ) -> Teaching:
-    going_on = None if request.afresh else task
-    asked, selection = _asked(going_on, request)
+    current = None if request.replace else task
+    asked, selection = _asked(current, request)
     settings, material, notes = task_kind(request.kind).read_lesson(source, asked, selection)
-    based = going_on is not None and bool(going_on.baseline)
-    if going_on and based:
-        _keep_settings(going_on, settings)
+    if current and current.baseline:
+        _refuse_other_settings(current, settings)
     elif request.role == "correction":
         raise WontedError(f'Task "{name}" has no normal data to correct. Teach that first.')
 
@@ -62,20 +61,20 @@ def teach(
         contents["baseline"] if len(own) == len(material.arrays) else pack(material.arrays)
     )
     digests = {role: digest_of(content) for role, content in contents.items()}
-    if task and _knows(task, settings, digests, request):
+    if task and _has_lesson(task, settings, digests, request):
         return Teaching(task, {}, [f'Task "{name}" already has this lesson. Nothing changed.'])
 
     judgement = Judgement("baseline")
-    if going_on and based:
-        judgement = cache.base(going_on).task.judge_lesson(material, request.role)
+    if current and current.baseline:
+        judgement = cache.baseline(current).task.judge_lesson(material, request.role)
         notes += [ROLE_NOTES[judgement.role], *judgement.notes]
-    if going_on is None:
+    if current is None:
         faults = task.faults if task and task.settings.kind == settings.kind else ()
-        going_on = Task(name, settings, _group(name, settings), replaced=task, faults=faults)
+        current = Task(name, settings, _group(name, settings), replaced=task, faults=faults)
     digest, material = digests[judgement.role], replace(material, role=judgement.role)
-    after = replace(going_on, settings=settings).with_lesson(material, digest, order)
+    after = replace(current, settings=settings).with_lesson(material, digest, order)
     if judgement.role == "correction":
-        cache.base(going_on).keep(after.lessons[-1], judgement.correction)
+        cache.baseline(current).keep(after.lessons[-1], judgement.correction)
     return Teaching(after, {digest: contents[judgement.role]}, notes)
 
 
@@ -101,18 +100,17 @@ def _asked(task: Task | None, request: Request) -> tuple[Settings, dict[str, Any
     base = task.settings if task else Settings(request.kind, DEFAULT_METHOD)
     asked = replace(base, kind=request.kind, method=request.method or base.method)
     if task:
-        _keep_settings(task, asked)
+        _refuse_other_settings(task, asked)
     asked = replace(asked, options={**base.options, **options}, reading={**base.reading, **reading})
     method = method_of(asked)
     settled = {field.name: as_tuples(getattr(method, field.name)) for field in fields(method)}
     return kind.with_options(replace(asked, options=settled), model), selection
 
 
-def _knows(task: Task, settings: Settings, digests: Mapping[str, str], request: Request) -> bool:
-    if request.afresh:
-        return [x.digest for x in task.lessons] == [
-            digests["baseline"]
-        ] and settings == task.settings
+def _has_lesson(task: Task, settings: Settings, digests: Mapping[str, str], request: Request) -> bool:
+    if request.replace:
+        only_lesson = [x.digest for x in task.lessons] == [digests["baseline"]]
+        return only_lesson and settings == task.settings
     known = {x.digest for x in task.lessons if request.role in (None, x.role)}
     return not known.isdisjoint(digests.values())
 
@@ -123,7 +121,7 @@ def _group(name: str, settings: Settings) -> str:
     return f"alone/{name}"
 
 
-def _keep_settings(task: Task, asked: Settings) -> None:
+def _refuse_other_settings(task: Task, asked: Settings) -> None:
     """A later lesson cannot change how the earlier ones were read or learned."""
     had, wants = _flat(task.settings), _flat(asked)
     # Leaving out one more column is harmless, unless it is a channel: then `channels` differs.
@@ -135,9 +133,8 @@ def _keep_settings(task: Task, asked: Settings) -> None:
             )
         was = had.get(key)
         remedy = "Start the task afresh with --replace, or give this lesson another task name."
-        remedy = (
-            f"Change it for the whole task with set --{key}." if key in MODEL_OPTIONS else remedy
-        )
+        if key in MODEL_OPTIONS:
+            remedy = f"Change it for the whole task with set --{key}."
         unshown = isinstance(was, bytes | None)
         taught = f"another {key}" if unshown else f"{key} {as_typed(key, was)}"
         raise WontedError(

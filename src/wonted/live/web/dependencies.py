@@ -16,6 +16,6 @@ Offset = Annotated[int, Query(ge=0, le=2**53)]
 
 
 def known(monitor: Monitor, task: str) -> str:
-    if not monitor.detector.store.revision(task):
+    if not monitor.detector.store.has(task):
         raise HTTPException(404, f'There is no task "{task}". GET /tasks lists those there are.')
     return task

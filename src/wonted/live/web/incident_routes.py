@@ -49,7 +49,7 @@ def _entry(incident: str, monitor: Running) -> Entry:
 
 
 def _exhibit(incident: str, monitor: Running) -> Arrays:
-    if (arrays := monitor.incidents.exhibit(incident)) is None:
+    if (arrays := monitor.incidents.data(incident)) is None:
         raise HTTPException(404, f'No rows and no photo are kept for an incident "{incident}".')
     return arrays
 

@@ -40,7 +40,7 @@ def plant(
     with store.transaction():
         streams, waiting = stream_statuses(store), log.waiting()
         going: dict[str, list[tuple[bool, int, float, str]]] = {}
-        for name, severity, peak, key in log.going_on():
+        for name, severity, peak, key in log.open_incidents():
             going.setdefault(name, []).append((peak is not None, severity, peak or 0, key))
 
         def standing(name: str) -> tuple[State, tuple[Any, ...]]:

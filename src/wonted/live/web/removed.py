@@ -33,19 +33,19 @@ class Removed:
         try:
             yield
         finally:
-            for name in [task] if self._live.store.revision(task) else self.names()[MOST_REMOVED:]:
+            for name in [task] if self._live.store.has(task) else self.names()[MOST_REMOVED:]:
                 self.discard(name)
 
     def restore(self, task: str) -> None:
         if task not in self.names():
             raise WontedError(f'No task "{task}" was kept. GET /removed lists those that were.')
-        if self._live.store.revision(task):
+        if self._live.store.has(task):
             raise WontedError(f'There is a new task "{task}". Remove it to restore the old one.')
         self._copy(self._kept, self._live, task)
         self.discard(task)
 
     def discard(self, task: str) -> None:
-        if self._kept.store.revision(task):
+        if self._kept.store.has(task):
             self._kept.forget(task)
 
     def _copy(self, source: Detector, target: Detector, task: str) -> None:

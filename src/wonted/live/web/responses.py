@@ -86,7 +86,7 @@ def incidents(store: Store, entries: Iterable[Entry]) -> list[Json]:
             "source": entry.source,
             "acknowledged": entry.acknowledged,
             "has_examples": has_examples(entry),
-            "has_exhibit": entry.has_exhibit,
+            "has_exhibit": entry.has_data,
             "teachable": teachable(entry),
             "lesson": entry.lesson and _number(task_named(entry.incident["task"]), entry.lesson),
         }
