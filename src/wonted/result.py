@@ -105,7 +105,7 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """One task's rows and scores in time order, with what reports and the page need to draw them."""
+    """One task's rows and scores in time order, with what is needed to draw them."""
 
     task: str | None
     method: str

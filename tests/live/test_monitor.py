@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.live import monitor as monitors
-from wonted.store.incident_log import Filter
 from wonted.live.checks import checked_in, keep
 from wonted.live.incident_data import MARGIN_ROWS, Excerpt
 from wonted.live.journal import teach_as_normal
 from wonted.live.monitor import Monitor
+from wonted.store.incident_log import Filter
 from wonted.store.stream_log import StreamLog
 
 

@@ -16,10 +16,10 @@ from benchmarks.live.plant import machine, served
 from tests.live.conftest import PATIENCE_SECONDS, program
 from tests.report.conftest import serious_findings
 from wonted.demo.parts import photographs
-from wonted.store.incident_log import Filter
 from wonted.live.web.app import create_app
 from wonted.reading.images import encode
 from wonted.reading.options import NOTATION, READING_OPTIONS
+from wonted.store.incident_log import Filter
 
 TOKEN = "a token of the tests"
 MARKUP = '=1+1 <img src=x> "fan" #2'

@@ -6,8 +6,8 @@ import pytest
 from benchmarks.live.plant import machine
 from wonted import Detector
 from wonted.live import monitor as monitors
-from wonted.store.incident_log import Filter
 from wonted.live.monitor import Monitor
+from wonted.store.incident_log import Filter
 from wonted.store.stream_log import stream_statuses
 
 

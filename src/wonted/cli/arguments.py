@@ -1,28 +1,20 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 import inspect
 from collections.abc import Callable, Collection
-from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from wonted.errors import WontedError
-from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS, Options
+from wonted.keywords import KEYWORDS, parsed
 
 STORE_VARIABLE = "WONTED_STORE"
 DEFAULT_STORE = Path("wonted.db")
 
-Command = TypeVar("Command", bound=Callable[..., None])
-# What a command takes that checks its input, and one that also settles how it is read.
-FOR_CHECKING = SELECTION_OPTIONS
-FOR_LEARNING = SELECTION_OPTIONS | READING_OPTIONS | {"context", "cycle", "kind", "limit"}
-
-
-def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
-
+Command = Callable[..., None]
 
 Store = Annotated[
     Path, typer.Option(envvar=STORE_VARIABLE, metavar="FILE", help="The file that holds the tasks.")
@@ -32,28 +24,26 @@ Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Tables, photos, or folders of them.")
 ]
 Method = Annotated[
-    str | None, _option("--method", "NAME", "nearest (default), dcdetector or arcade.")
-]
-
-Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "Stop watching a channel.")]
-Context = Annotated[
-    list[str] | None,
-    _option("--context", "COLUMN", "Weather, load or a set-point: it explains, and never alarms."),
-]
-Cycle = Annotated[
-    str | None,
-    _option("--cycle", "ROWS|COLUMN", "Rows in a cycle, or the column that numbers them."),
-]
-ChannelKind = Annotated[
-    list[str] | None,
-    _option("--kind", "COLUMN=KIND", "measurement, total, switch, constant, angle or auto."),
-]
-Limit = Annotated[
-    list[str] | None, _option("--limit", "TEST", 'Always an incident: "Bearing > 90"; or none.')
+    str | None, typer.Option(metavar="NAME", help="nearest (default), dcdetector or arcade.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Go on even if a known fault would pass.")]
-Mask = Annotated[Path | None, _option("--mask", "FILE", "A picture that is white where to ignore.")]
-Tiles = Annotated[str | None, _option("--tiles", "3x2", "Judge large photos in tiles.")]
+
+
+def taking(*groups: Collection[str]) -> Callable[[Command], Command]:
+    """Give a command these of the `KEYWORDS`. It receives those that were given as `**options`."""
+    names = [name for name in KEYWORDS if any(name in group for group in groups)]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            options = parsed({name: values.pop(name) for name in names})
+            command(**values, **options)
+
+        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
+        run.__signature__ = inspect.Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
 
 
 def check_folder(output: Path) -> None:
@@ -62,52 +52,9 @@ def check_folder(output: Path) -> None:
         raise WontedError(f"There is no folder {output.parent} to write {output.name} in.")
 
 
-def taking(names: Collection[str], but: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command these options on how to read, which it receives as `**reading`."""
-
-    def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-            for name, option in _reading_options().items()
-            if name in names and name not in but
-        ]
-        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        return command
-
-    return decorate
-
-
-def _reading_options() -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "rows": Annotated[
-            str | None,
-            _option("--rows", "A:B", "Use rows A up to, not including, B.", callback=_row_range),
-        ],
-        "start": Annotated[str | None, _option("--from", "TIME", "Use rows from this time on.")],
-        "end": Annotated[str | None, _option("--to", "TIME", "Use rows before this time.")],
-        "context": Context,
-        "cycle": Cycle,
-        "kind": ChannelKind,
-        "limit": Limit,
-    }
-    for field in (field for field in fields(Options) if field.metadata):
-        metavar, text, flag = field.metadata.values()
-        option = _option(flag or f"--{field.name.replace('_', '-')}", metavar, text)
-        kind = list[str] | None if field.default == () else field.type
-        options[field.name] = Annotated[kind, option]
-    return options
-
-
-def _row_range(text: str | None) -> slice | None:
-    """A:B as a slice. Either end may be left out."""
-    if text is None:
-        return None
-    try:
-        start, stop = (int(end) if end.strip() else None for end in text.split(":"))
-    except ValueError:
-        raise WontedError(
-            f'--rows "{text}" is not a range. Give the first row and the one after the last,'
-            " counted from 0: 0:400, or 400: for the rest."
-        ) from None
-    return slice(start, stop)
+def _parameter(name: str) -> inspect.Parameter:
+    keyword = KEYWORDS[name]
+    flag = keyword.flag or f"--{name.replace('_', '-')}"
+    option = typer.Option(flag, metavar=keyword.metavar, help=keyword.help, show_default=False)
+    typed = Annotated[keyword.type | None, option]  # type: ignore[name-defined]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=typed)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wonted import keywords
 from wonted.cli import arguments
 from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
@@ -37,7 +38,7 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
-@arguments.taking(arguments.FOR_LEARNING, but=("rows", "start", "end", "by"))
+@arguments.taking(keywords.FOR_LEARNING - {*keywords.ROWS, "by"})
 def evaluate(
     inputs: Annotated[
         list[Path],
@@ -65,11 +66,11 @@ def evaluate(
         str | None, _option("NAME", "Weigh this task's known faults against healthy INPUT instead.")
     ] = None,
     store: arguments.Store = arguments.DEFAULT_STORE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Measure methods on labelled data beside random scores, or one task's thresholds."""
     if task is not None:
-        _say_thresholds(store, task, inputs, reading)
+        _say_thresholds(store, task, inputs, options)
         return
     from wonted import evaluation
     from wonted.methods import DEFAULT_METHOD
@@ -90,7 +91,7 @@ def evaluate(
         labels=labels,
         rank_taught=rank_taught,
         shots=shots,
-        **reading,
+        **options,
     )
     for folder in filter(Path.is_dir, inputs):
         for note in skipped_notes(folder, readable_files(folder)):
@@ -105,13 +106,13 @@ def evaluate(
         raise WontedError(f"{counted(failed, 'input')} could not be measured by every method.")
 
 
-def _say_thresholds(store: Path, task: str, healthy: list[Path], reading: dict[str, Any]) -> None:
+def _say_thresholds(store: Path, task: str, healthy: list[Path], options: dict[str, Any]) -> None:
     from wonted.detector import Detector
     from wonted.evaluation import trade_off
 
     detector = Detector(store)
     table, own = (
-        trade_off(detector, task, healthy, **reading),
+        trade_off(detector, task, healthy, **options),
         detector.task(task).settings.threshold,
     )
     faults = len(detector.faults(task))

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wonted import keywords
 from wonted.cli import arguments
-from wonted.cli.check import ALARM, FailOnAlarm
+from wonted.cli.check import ALARM, MOST_LISTED, FailOnAlarm
 from wonted.cli.output import say, say_table, warn
 from wonted.errors import WontedError
 from wonted.phrases import counted
@@ -19,8 +20,6 @@ from wonted.progress import track
 if TYPE_CHECKING:
     from wonted.fleet.jobs import Verb
     from wonted.fleet.running import Outcome
-
-MOST_LISTED = 20
 
 app = typer.Typer(no_args_is_help=True, help="Learn or check a folder of machines in parallel.")
 
@@ -38,7 +37,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print every machine's outcom
 
 
 @app.command()
-@arguments.taking(arguments.FOR_LEARNING, but=["by"])
+@arguments.taking(keywords.FOR_LEARNING - {"by"})
 def learn(
     folder: Folder,
     task_from: TaskFrom = None,
@@ -48,10 +47,10 @@ def learn(
     scheduler: Scheduler = None,
     as_json: Json = False,
     store: arguments.Store = arguments.DEFAULT_STORE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Teach each machine's task one lesson of its files."""
-    settings = {"method": method, "replace": replace, **reading}
+    settings = {"method": method, "replace": replace, **options}
     outcomes = _run("learn", settings, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)
@@ -64,7 +63,7 @@ def learn(
 
 
 @app.command()
-@arguments.taking(arguments.FOR_CHECKING)
+@arguments.taking(keywords.FOR_CHECKING)
 def check(
     folder: Folder,
     task_from: TaskFrom = None,
@@ -73,10 +72,10 @@ def check(
     as_json: Json = False,
     fail_on_alarm: FailOnAlarm = False,
     store: arguments.Store = arguments.DEFAULT_STORE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Check each machine's files against its task, and rank the machines."""
-    outcomes = _run("check", reading, store, folder, task_from, workers, scheduler)
+    outcomes = _run("check", options, store, folder, task_from, workers, scheduler)
     if as_json:
         _print_json(outcomes)
     else:
@@ -104,12 +103,12 @@ def _run(
     files = files_by_task(folder, task_from)
     for note in skipped_notes(folder.absolute(), [file for own in files.values() for file in own]):
         warn(f"note: {note}")
-    spread = (
+    executor = (
         partial(on_cluster, address=scheduler, warn=warn)
         if scheduler
         else partial(on_processes, workers=workers or usable_cores())
     )
-    outcomes = Fleet(Detector(store), verb, settings).run(files, spread)
+    outcomes = Fleet(Detector(store), verb, settings).run(files, executor)
     shown = zip(track(files, f"{verb.title()}ing"), outcomes, strict=True)
     return sorted((outcome for _, outcome in shown), key=Outcome.rank)
 

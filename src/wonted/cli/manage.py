@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wonted import keywords
 from wonted.cli import arguments
 from wonted.cli.output import EXAMPLE_NOUNS, say, say_table
 from wonted.errors import WontedError
@@ -65,33 +66,32 @@ def forget(task: arguments.TaskName, store: arguments.Store = arguments.DEFAULT_
     say(f'Forgot "{task}".')
 
 
+@arguments.taking(keywords.CHANNELS)
 def set_task(
     task: arguments.TaskName,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="X", help="Alarm at X times the calibrated threshold."),
     ] = None,
-    ignore: arguments.Ignore = None,
-    context: arguments.Context = None,
-    cycle: arguments.Cycle = None,
-    kind: arguments.ChannelKind = None,
-    limit: arguments.Limit = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Stop watching a channel.")
+    ] = None,
     force: arguments.Force = False,
     store: arguments.Store = arguments.DEFAULT_STORE,
+    **options: Any,
 ) -> None:
     """Change a task's threshold or its limits, drop a channel, or say what a channel is."""
-    changes: dict[str, Any] = {"context": context, "cycle": cycle, "kind": kind, "limit": limit}
-    if threshold is None and not (ignore or any(changes.values())):
+    if threshold is None and not (ignore or any(options.values())):
         raise WontedError(
             "There is nothing to set. Give --threshold, --limit, --ignore, --kind, --context"
             " or --cycle."
         )
     detector = _open(store)
-    detector.set(task, threshold=threshold, ignore=ignore or (), force=force, **changes)
+    detector.set(task, threshold=threshold, ignore=ignore or (), force=force, **options)
     _describe(detector, task)
 
 
-@arguments.taking(arguments.FOR_CHECKING)
+@arguments.taking(keywords.FOR_CHECKING)
 def fault(
     task: arguments.TaskName,
     inputs: Annotated[
@@ -104,7 +104,7 @@ def fault(
         str | None, typer.Option(metavar="NAME", help="Remove the known faults of this name.")
     ] = None,
     store: arguments.Store = arguments.DEFAULT_STORE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Keep rows or photos that must alarm. Every later change is checked against them."""
     detector = _open(store)
@@ -112,7 +112,7 @@ def fault(
         detector.remove_fault(task, remove)
         say(f'Removed "{remove}" from the known faults of "{task}".')
     if inputs:
-        kept = detector.add_fault(task, inputs, name, **reading)
+        kept = detector.add_fault(task, inputs, name, **options)
         say(f'Kept "{kept.name}" as a known fault of "{task}".')
     elif name is not None:
         raise WontedError(
@@ -156,13 +156,10 @@ def _describe(detector: "Detector", name: str) -> None:
     task = detector.task(name)
     settings = task.settings
     shown = {"method": settings.method, **settings.options, **settings.reading, **settings.model}
+    shown |= {"limits": settings.limits, "threshold": settings.threshold}
     rows = [
         (key.replace("_", " "), _shown(key, value))
-        for key, value in {
-            **shown,
-            "limits": settings.limits,
-            "threshold": settings.threshold,
-        }.items()
+        for key, value in shown.items()
         if value not in (None, ()) and key not in UNLISTED
     ]
     say_table(("task", task.name), rows)

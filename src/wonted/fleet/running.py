@@ -41,7 +41,9 @@ class Outcome:
 
     def rank(self) -> tuple[Any, ...]:
         """Sorts the machines with the worst first."""
-        severity, peak = seriousness(self.worst) if self.worst else (-1, self.summary.get("peak") or 0)
+        severity, peak = (
+            seriousness(self.worst) if self.worst else (-1, self.summary.get("peak") or 0)
+        )
         return -severity, -peak, self.task
 
 
@@ -64,8 +66,12 @@ class Fleet:
                 job = Job(self._verb, name, files[name], self._options)
                 try:
                     task = self._task_of(job)
-                    self._input_fingerprints[name] = fingerprint(job.files, sorted(self._options.items()))
-                    if (summary := self._processed.outcome(name, self._fingerprint(name))) is not None:
+                    self._input_fingerprints[name] = fingerprint(
+                        job.files, sorted(self._options.items())
+                    )
+                    if (
+                        summary := self._processed.outcome(name, self._fingerprint(name))
+                    ) is not None:
                         not_run.append(Outcome(name, "skipped", summary))
                     elif self._shares_state(job, task):
                         serial.append(job)

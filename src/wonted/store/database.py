@@ -184,7 +184,9 @@ class Database:
                 return write()
 
     def _connect(self, write: bool) -> sqlite3.Connection:
-        if self._substitute_for is not None and (write or self._substitute_for != self._file_state()):
+        if self._substitute_for is not None and (
+            write or self._substitute_for != self._file_state()
+        ):
             self.close()
         if self._connection is not None:
             return self._connection

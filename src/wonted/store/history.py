@@ -26,7 +26,7 @@ class Trace:
     """Whether times are in UTC, and not as the data's clock showed them."""
     times: Floats
     ends: Floats
-    """In Unix seconds: each point's first row, and the latest that the next may come with no gap."""
+    """Unix seconds. A point starts at its time, and one that comes after its end follows a gap."""
     scores: Floats
     lows: Floats
     highs: Floats

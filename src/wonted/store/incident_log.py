@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from wonted.arrays import Arrays
 from wonted.incident import SEVERITIES, Severity
@@ -116,7 +116,9 @@ class IncidentLog:
         self.store.write(statement, _storable(source), origin, key)
 
     def mark_taught(self, key: str, lesson: str) -> None:
-        self.store.write("UPDATE incidents SET lesson = ?, acknowledged = 1 WHERE id = ?", lesson, key)
+        self.store.write(
+            "UPDATE incidents SET lesson = ?, acknowledged = 1 WHERE id = ?", lesson, key
+        )
 
     def acknowledge(self, key: str, acknowledged: bool = True) -> None:
         self.store.write("UPDATE incidents SET acknowledged = ? WHERE id = ?", acknowledged, key)
@@ -127,7 +129,9 @@ class IncidentLog:
         return self.store.write(statement, *values)
 
     def comment(self, key: str, text: str) -> None:
-        self.store.write("INSERT INTO comments VALUES (?, ?, ?)", key, timestamp_now(), _storable(text))
+        self.store.write(
+            "INSERT INTO comments VALUES (?, ?, ?)", key, timestamp_now(), _storable(text)
+        )
 
     def comments(self, key: str) -> list[tuple[str, str]]:
         """When each was made, and its text."""
@@ -162,7 +166,9 @@ class IncidentLog:
     def counts(self) -> dict[str | None, tuple[int, int]]:
         """For each task with any incidents: how many are open, and how many there have been."""
         query = "SELECT task, sum(count * (state = 'opened')), sum(count) FROM tallies GROUP BY 1"
-        return {task or None: (opened, total) for task, opened, total in self.store.read(query) if total}
+        return {
+            task or None: (opened, total) for task, opened, total in self.store.read(query) if total
+        }
 
     def open_incidents(self) -> list[tuple[str, int, float | None, str]]:
         """The task, severity, peak and id of each open incident."""
@@ -231,5 +237,3 @@ def unix_seconds(moment: datetime) -> float:
 def _storable(text: str) -> str:
     """A file's name can hold bytes that are not valid Unicode."""
     return text.encode(errors="replace").decode()
-
-

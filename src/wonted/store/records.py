@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from wonted.arrays import Arrays
 from wonted.errors import WontedError
+from wonted.keywords import CHANNELS
 
 Role = Literal["baseline", "correction"]
 """More normal data widens the baseline. A correction excuses one pattern, and nothing else."""
-MODEL_OPTIONS = frozenset({"kind", "context", "cycle", "limit"})
+MODEL_OPTIONS = frozenset(CHANNELS)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,9 @@ class StoreCache:
         if cached is None or task.name not in cached.calibrations:
             baseline = self.baseline(task)
             if cached is not None:  # its group's state has grown
-                baseline = LoadedBaseline("", ready(task, cached.state, self.calibration(task.name)))
+                baseline = LoadedBaseline(
+                    "", ready(task, cached.state, self.calibration(task.name))
+                )
         else:
             baseline = LoadedBaseline("", ready(task, cached.state, cached.calibrations[task.name]))
         return self._assembled(task, baseline, self._underived(task, baseline, new))
@@ -116,11 +118,16 @@ class StoreCache:
     def _underived(
         self, task: Task, baseline: LoadedBaseline, new: Mapping[str, bytes]
     ) -> list[tuple[LessonRecord | Fault, Material]]:
-        records = [record for record in task.corrections_and_faults if record.key not in baseline.derived]
+        records = [
+            record for record in task.corrections_and_faults if record.key not in baseline.derived
+        ]
         return [(record, material(self._store, task, record, new)) for record in records]
 
     def _assembled(
-        self, task: Task, baseline: LoadedBaseline, underived: Sequence[tuple[LessonRecord | Fault, Material]]
+        self,
+        task: Task,
+        baseline: LoadedBaseline,
+        underived: Sequence[tuple[LessonRecord | Fault, Material]],
     ) -> ReadyTask:
         for record, examples in underived:
             baseline.keep(record, derive(baseline.task, record, examples))

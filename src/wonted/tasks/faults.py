@@ -67,7 +67,9 @@ def guard(
         if before is None or not (before.faults and before.baseline):
             continue
         after = change.after.get(name, before)
-        if lost := _newly_passing(store, caches[before.settings.kind], before, after, change, learned):
+        if lost := _newly_passing(
+            store, caches[before.settings.kind], before, after, change, learned
+        ):
             said = f'{counted(len(set(lost)), "known fault")} of task "{name}"'
             names = listed(f'"{fault}"' for fault in dict.fromkeys(lost))
             if not force:

@@ -107,7 +107,9 @@ def _asked(task: Task | None, request: Request) -> tuple[Settings, dict[str, Any
     return kind.with_options(replace(asked, options=settled), model), selection
 
 
-def _has_lesson(task: Task, settings: Settings, digests: Mapping[str, str], request: Request) -> bool:
+def _has_lesson(
+    task: Task, settings: Settings, digests: Mapping[str, str], request: Request
+) -> bool:
     if request.replace:
         only_lesson = [x.digest for x in task.lessons] == [digests["baseline"]]
         return only_lesson and settings == task.settings

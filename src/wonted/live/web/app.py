@@ -19,10 +19,10 @@ from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.web import file_routes, incident_routes, plant, responses, task_routes
 from wonted.live.web.bodies import CLUTTER
-from wonted.live.web.dependencies import Running
 from wonted.live.web.guard import Guard
+from wonted.live.web.parameters import Running
 from wonted.live.web.prometheus import StoreCollector
-from wonted.live.web.removed import Removed
+from wonted.live.web.removed import RemovedTasks
 from wonted.reading import files, image_sources
 from wonted.tasks.faults import FaultsWouldPassError
 
@@ -48,7 +48,7 @@ def create_app(monitor: Monitor, token: str | None, most_bytes: int, prefix: str
         redirect_slashes=False,  # a redirect would name the address behind the proxy
         lifespan=_running,
     )
-    app.state.monitor, app.state.removed = monitor, Removed(monitor.detector)
+    app.state.monitor, app.state.removed = monitor, RemovedTasks(monitor.detector)
     app.state.most_bytes = most_bytes
     for routes in (task_routes, file_routes, incident_routes, plant):
         app.include_router(routes.router, responses={"4XX": REFUSED})

@@ -1,31 +1,37 @@
-"""Previewing, teaching and checking what is sent. Options that name a file are left to the
-command line."""
+"""The routes that take tables or photos: learn, check, known faults and previews."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from wonted.errors import WontedError
 from wonted.live.checks import checked_in, keep
 from wonted.live.incident_data import photo_exhibit
 from wonted.live.web import responses
 from wonted.live.web.bodies import FORMS, TABLE_FORMS, Sent, describing
-from wonted.live.web.dependencies import Running, known
+from wonted.live.web.parameters import (
+    CheckOptions,
+    FaultOptions,
+    InputOptions,
+    LearnOptions,
+    PreviewOptions,
+    Running,
+    known,
+)
 from wonted.live.web.responses import Answer, Json
 from wonted.methods import DEFAULT_METHOD
 from wonted.phrases import listed
-from wonted.reading.options import NOTATION, READING_OPTIONS, SELECTION_OPTIONS, Options, Reading
+from wonted.reading.options import READING_OPTIONS, SELECTION_OPTIONS, Reading
 from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
 from wonted.reading.table import matching
 from wonted.series.lessons import reading_for
 from wonted.series.notes import reading_notes
 from wonted.series.settings import with_options
-from wonted.store.records import MODEL_OPTIONS, Role, Settings
+from wonted.store.records import MODEL_OPTIONS, Settings
 from wonted.store.tables import Store
 
 PREVIEW_ROWS = 5
@@ -33,75 +39,10 @@ PREVIEW_ROWS = 5
 router = APIRouter()
 
 
-def _reading_model(names: frozenset[str]) -> Any:
-    """Those of the reading options, from their one definition."""
-    described: dict[str, Any] = {
-        field.name: (
-            list[str] | None if field.default == () else field.type,
-            Field(None, description=field.metadata["help"]),
-        )
-        for field in fields(Options)
-        if field.name in names
-    }
-    return create_model("Reading", **described)
-
-
-class Choosing(_reading_model(NOTATION)):  # type: ignore[misc]
-    """How an input is written, and which of its rows to use."""
-
-    rows: str | None = Field(None, pattern=r"^(-?\d{1,12})?:(-?\d{1,12})?$")
-    start: str | None = None
-    end: str | None = None
-
-    def given(self, names: frozenset[str] | None = None) -> dict[str, Any]:
-        """As keywords of a detector's."""
-        given = self.model_dump(exclude_defaults=True, include=names)
-        if "rows" in given:
-            given["rows"] = slice(*(int(end) if end else None for end in given["rows"].split(":")))
-        return given
-
-
-class Checking(Choosing):
-    task: str | None = None
-    keep: bool = True
-    pictures: Literal["small", "large"] | None = None
-
-
-class Naming(Choosing):
-    name: str | None = None
-
-
-class Channels(BaseModel):
-    """What the user says of a task's channels, in a lesson or afterwards."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    context: list[str] | None = None
-    cycle: str | None = None
-    kind: list[str] | None = None
-    limit: list[str] | None = None
-    force: bool = False
-
-
-class Teaching(Choosing, Channels, _reading_model(READING_OPTIONS)):  # type: ignore[misc]
-    """As the options of `wonted learn`."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    method: str | None = None
-    replace: bool = False
-    role: Role | None = None
-    window: int | None = None
-    tiles: str | None = None
-    resolution: int | None = None
-
-
-class Previewing(Teaching):
-    task: str | None = None
-
-
 @router.post("/tasks/{task:path}/learn", openapi_extra=describing(FORMS))
-def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor: Running) -> Answer:
+def learn(
+    task: str, options: Annotated[LearnOptions, Query()], body: Sent, monitor: Running
+) -> Answer:
     """Teach one lesson of normal rows or photos. The first lesson makes the task.
 
     One that would let known faults pass is refused with their names in `faults`, unless by `force`.
@@ -114,7 +55,7 @@ def learn(task: str, options: Annotated[Teaching, Query()], body: Sent, monitor:
 
 
 @router.post("/check", openapi_extra=describing(FORMS))
-def check(options: Annotated[Checking, Query()], body: Sent, monitor: Running) -> Answer:
+def check(options: Annotated[CheckOptions, Query()], body: Sent, monitor: Running) -> Answer:
     """Judge rows or photos against a task, or the one that fits. `keep` stores the incidents.
 
     `photos` has each photo's verdict and, on request, its `pictures`.
@@ -146,7 +87,7 @@ def check(options: Annotated[Checking, Query()], body: Sent, monitor: Running) -
 
 @router.post("/faults/{task:path}", openapi_extra=describing(FORMS))
 def add_fault(
-    task: str, options: Annotated[Naming, Query()], body: Sent, monitor: Running
+    task: str, options: Annotated[FaultOptions, Query()], body: Sent, monitor: Running
 ) -> Answer:
     """Keep rows or photos that must alarm, under a `name`. They train nothing."""
     detector, selection = monitor.detector, options.given(SELECTION_OPTIONS)
@@ -156,7 +97,7 @@ def add_fault(
 
 
 @router.post("/preview", openapi_extra=describing(TABLE_FORMS))
-def preview(options: Annotated[Previewing, Query()], body: Sent, monitor: Running) -> Answer:
+def preview(options: Annotated[PreviewOptions, Query()], body: Sent, monitor: Running) -> Answer:
     """How tables would be read, for a `task` if one is named. Nothing is stored.
 
     `fits` names the tasks that have these channels. What stops the reading is in `problem`.
@@ -176,7 +117,7 @@ def preview(options: Annotated[Previewing, Query()], body: Sent, monitor: Runnin
         return Answer(answer | {"problem": responses.cause(error, store)})
 
 
-def _understood(tables: list[Table], settings: Settings | None, options: Teaching) -> Json:
+def _understood(tables: list[Table], settings: Settings | None, options: LearnOptions) -> Json:
     settings = settings or Settings("series", DEFAULT_METHOD)
     settings = replace(settings, reading={**settings.reading, **options.given(READING_OPTIONS)})
     reading = reading_for(with_options(settings, options.given(MODEL_OPTIONS)))
@@ -198,12 +139,12 @@ def _understood(tables: list[Table], settings: Settings | None, options: Teachin
 
 
 def _settings(store: Store, name: str | None) -> Settings | None:
-    """Of a task or, where the name is a family's, of its first machine."""
+    """A task's settings. For a family's name, those of its first machine."""
     names = [name, *store.names_under(name)[:1]] if name else []
     return next((task.settings for name in names if (task := store.task(name))), None)
 
 
-def _encoding(options: Choosing, settings: Settings | None) -> str | None:
+def _encoding(options: InputOptions, settings: Settings | None) -> str | None:
     stored: Mapping[str, Any] = settings.reading if settings else {}
     return options.encoding or stored.get("encoding")
 

@@ -15,7 +15,7 @@ from wonted.incident import Severity
 from wonted.live.incident_data import Excerpt
 from wonted.live.journal import keep_as_fault, teach_as_normal
 from wonted.live.web import responses
-from wonted.live.web.dependencies import Offset, Running
+from wonted.live.web.parameters import Offset, Running
 from wonted.live.web.responses import Answer
 from wonted.report.table_files import FORMULA_STARTS
 from wonted.store.incident_log import Entry, Filter, IncidentLog, State

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from fastapi import APIRouter, Query
 
-from wonted.live.web.dependencies import Offset, Running
+from wonted.live.web.parameters import Offset, Running
 from wonted.live.web.responses import Answer, Json
 from wonted.store.incident_log import Filter, IncidentLog
 from wonted.store.stream_log import StreamLog, StreamStatus, stream_statuses

@@ -34,11 +34,11 @@ class StoreCollector(Collector):
             found.add_metric(labels, ever)
             if task in last_seen:
                 latest.add_metric(labels, last_seen[task].timestamp())
-        for task, pulse in fed.items():
-            rows.add_metric([task], pulse.rows)
-            pushed.add_metric([task], pulse.pushed_at)
-        for task, pulse in streams.items():
-            score.add_metric([task], math.nan if pulse.score is None else pulse.score)
+        for task, status in fed.items():
+            rows.add_metric([task], status.rows)
+            pushed.add_metric([task], status.pushed_at)
+        for task, status in streams.items():
+            score.add_metric([task], math.nan if status.score is None else status.score)
         yield from (going, found, latest, rows, score, pushed)
 
 

@@ -1,4 +1,4 @@
-"""Tasks that went with their only lesson, kept in a store beside the server's to be restored."""
+"""Tasks whose only lesson was undone, kept in a second store so that they can be restored."""
 
 import threading
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from wonted.store.incident_log import copy_history
 MOST_REMOVED = 10
 
 
-class Removed:
+class RemovedTasks:
     def __init__(self, detector: Detector) -> None:
         path = detector.store.path
         self._live, self._kept = detector, Detector(path and f"{path}.removed")

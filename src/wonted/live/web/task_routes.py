@@ -11,9 +11,8 @@ from wonted.live.json_rows import ROWS_BY_TASK, as_source, parse
 from wonted.live.monitor import Pushed
 from wonted.live.web import responses
 from wonted.live.web.bodies import JSON, TABLE_FORMS, Sent, describing
-from wonted.live.web.dependencies import Running, known
-from wonted.live.web.file_routes import Channels
-from wonted.live.web.removed import Removed
+from wonted.live.web.parameters import Running, SetOptions, known
+from wonted.live.web.removed import RemovedTasks
 from wonted.live.web.responses import Answer
 from wonted.store.history import History
 from wonted.store.stream_log import StreamLog, stream_statuses
@@ -24,18 +23,11 @@ HISTORY_POINTS = 600
 router = APIRouter()
 
 
-async def _removed(request: Request) -> Removed:
+async def _removed(request: Request) -> RemovedTasks:
     return request.app.state.removed
 
 
-Kept = Annotated[Removed, Depends(_removed)]
-
-
-class Setting(Channels):
-    """As the options of `wonted set`."""
-
-    threshold: float | None = None
-    ignore: list[str] | None = None
+Kept = Annotated[RemovedTasks, Depends(_removed)]
 
 
 @router.get("/tasks")
@@ -49,8 +41,8 @@ def show_task(task: str, monitor: Running) -> Answer:
     """One task, with the latest `scores` of its stream. The last of them are not final yet."""
     store = monitor.detector.store
     monitor.look(known(monitor, task))
-    pulse = stream_statuses(store).get(task)
-    scores = StreamLog(store, pulse.feed).scores(task).tolist() if pulse else []
+    status = stream_statuses(store).get(task)
+    scores = StreamLog(store, status.feed).scores(task).tolist() if status else []
     return Answer({**next(iter(responses.tasks(store, [task])), {}), "scores": scores})
 
 
@@ -78,9 +70,9 @@ def history(
 
 
 @router.post("/tasks/{task:path}/set")
-def change(task: str, options: Annotated[Setting, Query()], monitor: Running) -> Answer:
+def change(task: str, options: Annotated[SetOptions, Query()], monitor: Running) -> Answer:
     """Move the threshold, or change the channels. `limit=none` and `context=none` take all away."""
-    monitor.detector.set(known(monitor, task), **options.model_dump(exclude_defaults=True))
+    monitor.detector.set(known(monitor, task), **options.given())
     return Answer(responses.tasks(monitor.detector.store, [task])[0])
 
 
