@@ -3,12 +3,10 @@
 import io
 import shlex
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Annotated
 
@@ -16,13 +14,13 @@ import pandas as pd
 import typer
 from fastapi.testclient import TestClient
 
+from benchmarks.live import broker
 from benchmarks.live.page import add_incident, add_tasks
 from benchmarks.live.plant import TAUGHT_ROWS, machine
 from wonted import Detector, cli
 from wonted.incident import Incident
-from wonted.live.delivery import Receiver, Webhook, couriers
-from wonted.live.journal import Found
-from wonted.live.monitor import Monitor
+from wonted.live.delivery import Receiver, Webhook, senders
+from wonted.live.monitor import Found, Monitor
 from wonted.live.notifications import Notifier
 from wonted.live.sources.drop_folder import DropFolder
 from wonted.live.web.app import create_app
@@ -149,29 +147,15 @@ def outbox(size: int) -> Steps:
 
     def tell(receiver: Receiver) -> None:
         incident = Incident(task="pump", kind="unusual", peak=3, reason="higher than taught")
-        with couriers([receiver], detector.store, "benchmark", print) as started:
+        with senders([receiver], detector.store, "benchmark", print) as started:
             monitor = Monitor(detector, "benchmark", (), started)
             for n in range(size):
                 monitor.report([Found(Event("found", f"{receiver.name} {n}", incident))])
                 time.sleep(0.001)
 
-    with receiving() as address:
-        yield "`--webhook`", partial(tell, Webhook(f"http://{address}/"))
-        yield "`--notify`", partial(tell, Notifier(f"json://{address}/"))
-
-
-@contextmanager
-def receiving() -> Iterator[str]:
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response_only(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with broker.Receiver() as server:
+        yield "`--webhook`", partial(tell, Webhook(server.url))
+        yield "`--notify`", partial(tell, Notifier(server.url.replace("http", "json")))
 
 
 SIZES = {checks: 100, lessons: 10, lists: 1000, streams: 20, folder: 1000, outbox: 100}

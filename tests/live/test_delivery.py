@@ -11,9 +11,8 @@ from benchmarks.live.broker import Receiver
 from wonted import WontedError
 from wonted.incident import Incident, SeriesIncident
 from wonted.live import delivery, notifications
-from wonted.live.delivery import Webhook, couriers
-from wonted.live.journal import Found
-from wonted.live.monitor import Monitor
+from wonted.live.delivery import Webhook, senders
+from wonted.live.monitor import Found, Monitor
 from wonted.live.notifications import Notifier, message
 from wonted.series.streaming.events import Event
 
@@ -23,7 +22,7 @@ def _no_waiting(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(delivery, "PAUSES", (0.01,))
     monkeypatch.setattr(delivery, "ATTEMPT_SECONDS", 120)
-    monkeypatch.setattr(delivery, "LAST_CHANCE_SECONDS", 120)
+    monkeypatch.setattr(delivery, "CLOSING_SECONDS", 120)
 
 
 @pytest.fixture
@@ -35,8 +34,8 @@ def said():
 def sending(monitor, said):
     @contextmanager
     def run(receiver):
-        with couriers([receiver], monitor.detector.store, "test", said.append) as started:
-            yield Monitor(monitor.detector, "test", couriers=started)
+        with senders([receiver], monitor.detector.store, "test", said.append) as started:
+            yield Monitor(monitor.detector, "test", senders=started)
 
     return run
 

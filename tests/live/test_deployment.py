@@ -21,7 +21,7 @@ from tests.live.conftest import listening, program
 from tests.live.test_page import TOKEN, serving
 from tests.report.conftest import page  # noqa: F401
 from wonted import WontedError
-from wonted.live.journal import unreadable
+from wonted.live.checks import unreadable
 from wonted.live.web import guard
 from wonted.live.web.app import create_app
 from wonted.live.web.guard import own_token

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from benchmarks.live.plant import machine
 from wonted import Detector, WontedError
 from wonted.live import monitor as monitors
-from wonted.live.checks import checked_in, keep
+from wonted.live.checks import checks_of, keep
+from wonted.live.feedback import teach_as_normal
 from wonted.live.incident_data import MARGIN_ROWS, Excerpt
-from wonted.live.journal import teach_as_normal
 from wonted.live.monitor import Monitor
 from wonted.store.incident_log import Filter
 from wonted.store.stream_log import StreamLog
@@ -97,7 +97,7 @@ def test_an_incident_is_teachable_however_its_task_is_read(monitor, faulty, read
     }
     detector = monitor.detector
     detector.learn("fan", export(machine(1000, 2, 0)), **options[reading])
-    keep(monitor, list(checked_in(detector.check(export(faulty), "fan"), monitor.incidents)))
+    keep(monitor, list(checks_of(detector.check(export(faulty), "fan"), monitor.incidents)))
     teach_as_normal(detector, *monitor.incidents.find(Filter("fan"), 10))
     assert detector.check(export(faulty), "fan").incidents == []
 

@@ -12,7 +12,7 @@ from tests.live.conftest import in_a_thread, outline, program
 from wonted import Detector, WontedError
 from wonted.live.monitor import Monitor
 from wonted.live.sources import mqtt
-from wonted.live.sources.access import Certificates
+from wonted.live.sources.connection import Certificates
 from wonted.live.sources.mqtt import watch_topic
 from wonted.store.database import StoreError
 from wonted.store.stream_log import StreamLog, stream_statuses

@@ -14,7 +14,7 @@ from benchmarks.live.plant import machine
 from tests.live.conftest import in_a_thread, program
 from wonted import Detector, WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.sources.access import Certificates
+from wonted.live.sources.connection import Certificates
 from wonted.live.sources.opcua import watch_server
 from wonted.store.stream_log import stream_statuses
 

@@ -226,3 +226,19 @@ def test_requests_made_from_the_schema_get_no_server_error(monitor):
             assert response.status_code not in (401, 403)
 
         call()
+
+
+def test_silent_feeds_are_still_timed_after_an_unforeseen_failure(
+    app, monitor, until, monkeypatch, capsys
+):
+    failures = [None, RuntimeError("unforeseen")]
+
+    def catch_up():
+        if failures and (error := failures.pop()):
+            raise error
+
+    monkeypatch.setattr(monitor, "catch_up", catch_up)
+    monkeypatch.setattr("wonted.live.web.app.CATCH_UP_SECONDS", 0.01)
+    with TestClient(app):
+        until(lambda: not failures)
+    assert "unforeseen" in capsys.readouterr().err

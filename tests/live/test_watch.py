@@ -124,4 +124,19 @@ def test_a_watched_folder_names_what_it_skips(monitor, faulty, events, tmp_path,
     faulty.to_csv(drop / "monday.csv", index=False)
     with in_a_thread(watch_folder, drop, monitor, "pump", settle=0) as said:
         until(lambda: events)
-    assert "manual.pdf" in said[1]
+        (drop / "tuesday.json").write_text("{}")
+        until(lambda: "tuesday.json" in said[-1])
+    skipped = [line.rpartition(": ")[2] for line in said if "Skipped" in line]
+    assert skipped == ["manual.pdf.", "tuesday.json."]
+
+
+def test_a_file_that_changes_is_checked_again_and_one_that_goes_is_not(monitor, faulty, tmp_path):
+    (drop := tmp_path / "drop/hall").mkdir(parents=True)
+    folder = DropFolder(drop.parent, monitor, "pump", 0, (said := []).append)
+    for rows in (300, 600):
+        faulty[:rows].to_csv(drop / "monday.csv", index=False)
+        faulty.to_csv(drop / "gone.csv", index=False)
+        folder.finished_files()
+        (drop / "gone.csv").unlink()
+        sweep(folder)
+    assert [line.rpartition("monday.csv: ")[2] for line in said] == ["0 incidents.", "1 incident."]

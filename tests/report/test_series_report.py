@@ -131,6 +131,7 @@ def test_thousands_of_incidents_are_counted_and_the_worst_is_first(written):
     scores = scores_with(dict.fromkeys(range(0, 10_000, 2), 1.5) | {9998: 900}, rows=10_000)
     page = written(judged(scores))
     assert "worst 1,000 of 5,000 incidents" in page
+    assert "only 500 of them open to charts" in page
     assert re.search(r'id="incident-(\d+)"', page)[1] == "5000"
 
 
@@ -142,6 +143,7 @@ def test_each_incident_opens_with_all_its_channels_and_drop_outs_come_last(writt
     page = written(replace(part, findings=findings))
     assert [*map(int, re.findall(r'id="incident-(\d+)"', page))] == [*range(11, 0, -1), 12]
     assert page.count("<b>tag 37</b>") == 12
+    assert "To keep this file small" not in page
     assert "rows 300:301" in page
     assert f"<td>{part.series.values[300, 0]:.7g}" in page
 
@@ -149,7 +151,9 @@ def test_each_incident_opens_with_all_its_channels_and_drop_outs_come_last(writt
 def test_every_machine_is_listed_by_its_own_name_with_the_worst_first(written):
     peaks = [0.95, *range(2, 150)]
     parts = [judged(scores_with({70: n}, 200), task=f"hall/A%2F{n}") for n in peaks]
-    names = re.findall(r"<b>(hall.*?)</b>", written(*parts).partition("Incidents, worst")[0])
+    page = written(*parts)
+    names = re.findall(r"<b>(hall.*?)</b>", page.partition("Incidents, worst")[0])
+    assert "only the first 100 open to a chart" in page
     assert names == [f"hall/A/{n}" for n in peaks[::-1]]
 
 

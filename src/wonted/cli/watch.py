@@ -85,7 +85,7 @@ def watch(
 ) -> None:
     """Check data as it arrives, and print each incident's events as JSON Lines."""
     from wonted.detector import Detector
-    from wonted.live.sources.access import Certificates
+    from wonted.live.sources.connection import Certificates
 
     detector, stop = Detector(store), threading.Event()
     if not (detector.task(task) if task else detector.tasks()):
@@ -142,8 +142,8 @@ def monitoring(
     detector: Detector, feed: str, owner: str, told: Sequence[Receiver], silence: float | None
 ) -> Iterator[Monitor]:
     """A monitor that prints each event, and has it delivered to the receivers."""
-    from wonted.live.delivery import couriers, print_event
+    from wonted.live.delivery import print_event, senders
     from wonted.live.monitor import Monitor
 
-    with couriers(told, detector.store, owner, warn) as started:
+    with senders(told, detector.store, owner, warn) as started:
         yield Monitor(detector, feed, [print_event], started, owner, silence)

@@ -1,13 +1,14 @@
 """Keeping what a check found. Checking the same data again brings its incidents up to date."""
 
+import json
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wonted.incident import SeriesIncident
-from wonted.live.incident_data import MARGIN_ROWS, Excerpt, photo_exhibit
-from wonted.live.journal import Found
-from wonted.live.monitor import Monitor
+from wonted.incident import Incident, SeriesIncident
+from wonted.live.incident_data import MARGIN_ROWS, Excerpt, photo_data
+from wonted.live.monitor import Found, Monitor
 from wonted.live.traces import trace_of_file
 from wonted.result import Result
 from wonted.series.result import SeriesResult
@@ -29,10 +30,17 @@ class Checked:
     trace: Trace | None = None
 
 
-def checked_in(
+def unreadable(task: str | None, error: Exception, origin: str) -> Found:
+    """A file that cannot be checked is no all-clear."""
+    incident = Incident(task=task, kind="unreadable", peak=math.nan, reason=str(error))
+    key = digest_of(json.dumps([incident.to_dict(), origin]).encode())[:32]
+    return Found(Event("found", key, incident))
+
+
+def checks_of(
     result: Result, log: IncidentLog, shown: Callable[[str], str] = str
 ) -> Iterator[Checked]:
-    """`shown` gives the name by which people know a photo's path."""
+    """A result by task and photo. `shown` turns a photo's path into the name that people know."""
     for part in result.parts if isinstance(result, SeriesResult) else ():
         series, found = part.series, []
         times = b"" if series.times is None else series.times.tobytes()
@@ -42,7 +50,7 @@ def checked_in(
             incident, rows = finding.incident, finding.rows
             if same := next((entry for entry in earlier if _overlap(entry, incident)), None):
                 earlier.remove(same)
-            # By no row after the incident, so that it is known again in a file that has grown.
+            # The id depends on no later row, so it stays the same in a file that has grown.
             own = digest_of(series.values[max(rows.start - MARGIN_ROWS, 0) : rows.stop].tobytes())
             key = _digest(part.task, incident.start_row, incident.start, incident.channels, own)
             excerpt = Excerpt.of(part, 0, rows.start, rows.stop).to_arrays()
@@ -53,12 +61,12 @@ def checked_in(
         origin = _digest(verdict.task, name, digest_of(Path(verdict.image).read_bytes()))
         if verdict.incident:
             named = replace(verdict.incident, path=name, reason=shown(verdict.incident.reason))
-            found = [Found(Event("found", origin, named), photo_exhibit(verdict))]
+            found = [Found(Event("found", origin, named), photo_data(verdict))]
         yield Checked(verdict.task, name, origin, found)
 
 
 def keep(monitor: Monitor, checks: list[Checked], also: Callable[[], None] | None = None) -> None:
-    """Write the checks down, and tell of the new incidents. Those not found again are withdrawn."""
+    """Store the checks, and emit the new incidents. Those not found again are withdrawn."""
     log = monitor.incidents
 
     def write() -> None:
@@ -69,7 +77,7 @@ def keep(monitor: Monitor, checks: list[Checked], also: Callable[[], None] | Non
             for each in check.found:
                 key = each.event.id
                 if earlier.pop(key, None):
-                    log.put(key, "found", each.event.incident.to_dict(), each.exhibit)
+                    log.put(key, "found", each.event.incident.to_dict(), each.data)
                 log.mark_source(key, check.source, check.origin)
             for entry in earlier.values():
                 log.put(entry.id, "withdrawn", entry.incident, None)

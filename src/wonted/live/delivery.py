@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 import sys
 import threading
 from collections import Counter
@@ -11,7 +12,7 @@ from http.client import HTTPException
 from typing import Any, Protocol
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from wonted.errors import WontedError
 from wonted.series.streaming.events import Event
@@ -22,10 +23,10 @@ from wonted.store.tables import Store
 
 Json = dict[str, Any]
 
-# The seconds to wait after each failure on end. The last is repeated for as long as it takes.
+# The seconds to wait after each failure in a row. The last is repeated for as long as it takes.
 PAUSES = (1, 2, 4, 8, 15)
 ATTEMPT_SECONDS = 10
-LAST_CHANCE_SECONDS = 10
+CLOSING_SECONDS = 10
 # These refuse the event itself. Sending it for ever would hold back every later one.
 REFUSALS = (400, 413, 422)
 HEADER = re.compile(r"([\w-]+): *([ -~]+)", re.ASCII)
@@ -41,30 +42,30 @@ class RefusedError(DeliveryError):
 
 class Receiver(Protocol):
     name: str
-    most: int
+    batch_size: int
     """How many events it takes at once."""
 
     def wants(self, event: Event, state: str | None) -> bool:
-        """`state` is that of the event's incident until now."""
+        """`state` is the state of the event's incident before this event."""
 
-    def patience(self, events: Sequence[Json]) -> float:
+    def delay(self, events: Sequence[Json]) -> float:
         """The seconds to wait for more events, before these are sent."""
 
     def send(self, events: Sequence[Json]) -> None:
         """Raises `DeliveryError` unless they arrived."""
 
 
-class Courier:
+class Sender:
     """Empties one receiver's outbox from a thread, so that a slow one holds up nothing else."""
 
     def __init__(self, receiver: Receiver, outbox: Outbox, warn: Callable[[str], None]) -> None:
         self._receiver, self._outbox, self._warn = receiver, outbox, warn
-        self._news, self._closing = threading.Event(), threading.Event()
+        self._enqueued, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def post(self, events: Sequence[Event]) -> None:
-        """Call it in the transaction that writes their incidents, before it does."""
+    def enqueue(self, events: Sequence[Event]) -> None:
+        """Call it in the transaction that writes their incidents, before they are written."""
         log, states, wanted = IncidentLog(self._outbox.store), dict[str, str | None](), []
         for event in events:
             if event.id not in states:
@@ -74,13 +75,13 @@ class Courier:
             states[event.id] = event.kind
         if wanted:
             self._outbox.put(wanted)
-            self._news.set()  # the thread can read the store only once this is committed
+            self._enqueued.set()  # the thread can read the store only once this is committed
 
     def close(self) -> None:
         """Deliver what waits, for a limited time."""
         self._closing.set()
-        self._news.set()
-        self._thread.join(LAST_CHANCE_SECONDS)
+        self._enqueued.set()
+        self._thread.join(CLOSING_SECONDS)
         if waiting := self._outbox.count():
             self._warn(
                 f"warning: {self._receiver.name} has not had {waiting:,} of the events."
@@ -90,7 +91,7 @@ class Courier:
     def _run(self) -> None:
         failures, name = 0, self._receiver.name
         while True:
-            self._news.clear()
+            self._enqueued.clear()
             closing = self._closing.is_set()
             try:
                 delivered = self._deliver()
@@ -108,44 +109,46 @@ class Courier:
             if not delivered:
                 if closing:
                     return
-                self._news.wait()
+                self._enqueued.wait()
 
     def _deliver(self) -> bool:
         """Send the oldest events. False if there are none."""
-        while waiting := self._outbox.oldest(self._receiver.most):
-            events = list(waiting.values())
-            if not self._closing.is_set() and (seconds := self._receiver.patience(events)) > 0:
-                self._news.wait(seconds)
-                self._news.clear()
-                continue
-            try:
-                self._receiver.send(events)
-            except RefusedError as error:
-                what = f"{events[0]['event']} {events[0]['id']}"
-                self._warn(f"warning: {self._receiver.name} refused {what} ({error}).")
-            self._outbox.remove_through(max(waiting))
-            return True
-        return False
+        receiver = self._receiver
+        if not (waiting := self._outbox.oldest(receiver.batch_size)):
+            return False
+        while not self._closing.is_set() and (seconds := receiver.delay([*waiting.values()])) > 0:
+            self._enqueued.wait(seconds)
+            self._enqueued.clear()
+            room, last = receiver.batch_size - len(waiting), next(reversed(waiting))
+            waiting |= self._outbox.oldest(room, after=last)
+        events = list(waiting.values())
+        try:
+            receiver.send(events)
+        except RefusedError as error:
+            what = f"{events[0]['event']} {events[0]['id']}"
+            self._warn(f"warning: {receiver.name} refused {what} ({error}).")
+        self._outbox.remove_through(max(waiting))
+        return True
 
 
 @contextmanager
-def couriers(
-    receivers: Sequence[Receiver], store: Store, sender: str, warn: Callable[[str], None]
-) -> Iterator[list[Courier]]:
-    """One for each receiver, which first sends what an earlier run of this `sender` left.
+def senders(
+    receivers: Sequence[Receiver], store: Store, owner: str, warn: Callable[[str], None]
+) -> Iterator[list[Sender]]:
+    """One for each receiver, which first sends what an earlier run of this `owner` left.
 
-    An outbox goes by no address, so events that wait for a mistyped one reach the corrected one.
+    An outbox is not keyed by address, so events for a mistyped one reach the corrected one.
     """
     started, seen = [], Counter[str]()
     for receiver in receivers:
         seen[receiver.name] += 1
-        outbox = Outbox(store, f"{sender}: {receiver.name} {seen[receiver.name]}")
-        started.append(Courier(receiver, outbox, warn))
+        outbox = Outbox(store, f"{owner}: {receiver.name} {seen[receiver.name]}")
+        started.append(Sender(receiver, outbox, warn))
     try:
         yield started
     finally:
-        for courier in started:
-            courier.close()
+        for sender in started:
+            sender.close()
 
 
 def print_event(event: Event) -> None:
@@ -156,7 +159,7 @@ def print_event(event: Event) -> None:
 class Webhook:
     """Posts each event as JSON."""
 
-    name, most = "the webhook", 1
+    name, batch_size = "the webhook", 1
 
     def __init__(self, url: str, header: str | None = None) -> None:
         if not _is_web_address(url):
@@ -165,6 +168,10 @@ class Webhook:
                 " A login goes in --webhook-header."
             )
         self._url, self._headers = url, {"Content-Type": "application/json"}
+        # Loading the trusted authorities costs more than a post, so it is done once.
+        self._opener = build_opener(
+            _NoRedirects, HTTPSHandler(context=ssl.create_default_context())
+        )
         if header is not None:
             if not (found := HEADER.fullmatch(header.strip())):
                 raise WontedError('--webhook-header takes one such as "Authorization: Bearer 123".')
@@ -173,13 +180,13 @@ class Webhook:
     def wants(self, event: Event, state: str | None) -> bool:
         return True
 
-    def patience(self, events: Sequence[Json]) -> float:
+    def delay(self, events: Sequence[Json]) -> float:
         return 0
 
     def send(self, events: Sequence[Json]) -> None:
         request = Request(self._url, json.dumps(events[0]).encode(), self._headers)
         try:
-            build_opener(_NoRedirects).open(request, timeout=ATTEMPT_SECONDS).close()
+            self._opener.open(request, timeout=ATTEMPT_SECONDS).close()
         except HTTPError as error:
             raise (RefusedError if error.code in REFUSALS else DeliveryError)(error) from error
         except (OSError, ValueError, HTTPException) as error:

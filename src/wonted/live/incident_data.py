@@ -1,4 +1,4 @@
-"""What an incident looked like, kept so that people can see it and teach it as normal."""
+"""An incident's rows or photo, kept so that people can see it and teach it as normal."""
 
 import json
 from collections.abc import Sequence
@@ -106,7 +106,7 @@ class Excerpt:
         return from_frame(frame, source), selection
 
 
-def photo_exhibit(verdict: "Verdict") -> Arrays | None:
+def photo_data(verdict: "Verdict") -> Arrays | None:
     """The photo's file, a JPEG of it under its heat map, and the most alike good photo."""
     from wonted.images.exemplars import most_alike
     from wonted.reading.images import shrunk

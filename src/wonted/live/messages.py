@@ -42,7 +42,7 @@ class Record:
 
     values: dict[Path, Any] = field(default_factory=dict)
     time: Any = NO_TIME
-    """As it was written."""
+    """Not yet parsed."""
     row: Any = None
     """The message itself, if it is plain rows such as `Stream.push` takes."""
 
@@ -69,7 +69,7 @@ def records(payload: bytes | str, name_key: str | None = None) -> list[Record]:
 
 
 def records_in(message: Any, name_key: str | None) -> list[Record]:
-    """Those of a message that has been parsed."""
+    """The records of a message that has been parsed."""
     if isinstance(message, dict):
         check_shape("The message", 1, len(message))
     if isinstance(message, list) and not any(isinstance(item, dict) for item in message):
@@ -183,7 +183,7 @@ def _first(keys: Mapping[str, str], wanted: Path) -> str | None:
 
 
 def _tag_name(node: Mapping[str, Any], keys: Mapping[str, str], names: Path) -> str | None:
-    """That of an object such as {"name": "flow", "value": 1.5}."""
+    """The name in an object such as {"name": "flow", "value": 1.5}."""
     name_key, value_key = _first(keys, names), _first(keys, VALUE_KEYS + ERROR_KEYS)
     if name_key is None or value_key is None or isinstance(node[value_key], dict | list):
         return None

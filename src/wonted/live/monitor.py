@@ -1,4 +1,4 @@
-"""The runner behind `watch` and `serve`: it scores what arrives, writes it down, then tells."""
+"""The core of `watch` and `serve`: it scores what arrives, stores it, and then emits events."""
 
 import threading
 import time
@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from wonted.arrays import Arrays
 from wonted.detector import Detector
 from wonted.errors import WontedError
-from wonted.live.delivery import Courier
-from wonted.live.journal import Found, teach_again
+from wonted.live.delivery import Sender
+from wonted.live.feedback import reteach
 from wonted.live.streams import LiveStream
 from wonted.reading.options import Reading
 from wonted.series.stream import LOOK_SECONDS, Update
@@ -22,12 +23,20 @@ from wonted.store.stream_log import StreamLog
 
 Listener = Callable[[Event], None]
 
-# More pushes on end than this that are timed another way mean that the sender has changed, or that
-# the stream began with a stray row. Refusing them all would leave the machine unwatched.
+# If more pushes in a row than this are timed unlike the stream, the sender has changed or the
+# stream began with a stray row. Refusing them all would leave the machine unwatched.
 MOST_MISTIMED = 8
 CATCH_UP_SECONDS = 0.5
 # A process that was busy for this long may have rows waiting to be read. Silence then counts anew.
 BUSY_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Found:
+    """An incident in a whole file or a photo, ready to be written."""
+
+    event: Event
+    data: Arrays | None = None
 
 
 @dataclass(frozen=True)
@@ -40,21 +49,21 @@ class Pushed:
 
 
 class Monitor:
-    """Whatever a call returns, or tells a listener, is in the store by then."""
+    """Nothing is returned or given to a listener until it is committed."""
 
     def __init__(
         self,
         detector: Detector,
         feed: str,
         listeners: Sequence[Listener] = (),
-        couriers: Sequence[Courier] = (),
+        senders: Sequence[Sender] = (),
         owner: str = "",
         silence: float | None = None,
     ) -> None:
-        """`silence` is the seconds without a row that make an incident, if not as was taught."""
+        """`silence` overrides how many seconds without a row make an incident."""
         self.detector, self.incidents = detector, IncidentLog(detector.store)
-        self._saved = StreamLog(detector.store, feed, owner)
-        self._listeners, self._couriers, self._silence = listeners, couriers, silence
+        self._stream_log = StreamLog(detector.store, feed, owner)
+        self._listeners, self._senders, self._silence = listeners, senders, silence
         self._streams: dict[str, LiveStream] = {}
         self._lock = threading.RLock()
         self._listening_since, self._caught_up_at = time.time(), time.monotonic() - CATCH_UP_SECONDS
@@ -92,9 +101,9 @@ class Monitor:
     def look(self, task: str) -> None:
         """Score the rows that wait in a task's stream, if it has one."""
         with self._changing() as touched:
-            if task in self._streams or self._saved.saved(task):
+            if task in self._streams or self._stream_log.saved(task):
                 live = self._live(task)
-                if live.follow_marks() or live.stream.waiting:
+                if live.apply_feedback() or live.stream.waiting:
                     touched[task] = live
                     live.look()
 
@@ -105,21 +114,21 @@ class Monitor:
         now, self._caught_up_at = time.time(), time.monotonic()
         if away > BUSY_SECONDS:
             self._listening_since = now
-        for task in self._saved.tasks():
+        for task in self._stream_log.tasks():
             with self._changing() as touched:
                 if (live := self._still_streamed(task)) is None:
                     continue
                 stream, silence = live.stream, live.silence
-                if live.follow_marks():
+                if live.apply_feedback():
                     touched[task] = live
                 if stream.waiting and now - silence.heard_at >= LOOK_SECONDS:
                     touched[task] = live
-                    live.note(stream.flush())
+                    live.record(stream.flush())
                 if events := silence.check(
                     stream.reading, self._listening_since, now, self._silence
                 ):
                     touched[task] = live
-                    live.note_silences(events)
+                    live.record_silences(events)
             for key in [key for key, level in stream.levels.items() if level.complete]:
                 self._learn_level(task, key)
 
@@ -131,7 +140,7 @@ class Monitor:
         return Pushed(live.stream.rows, update)
 
     def close_all(self) -> None:
-        for task in self._saved.tasks():
+        for task in self._stream_log.tasks():
             with self._lock:
                 if self._still_streamed(task):
                     self.close(task)
@@ -140,25 +149,23 @@ class Monitor:
         """Keep incidents that a check found. What `also` writes is in the same transaction."""
         with self.detector.store.transaction(write=True):
             news = [each for each in found if self.incidents.entry(each.event.id) is None]
-            self._post([each.event for each in news])
+            self._enqueue([each.event for each in news])
             for each in news:
-                self.incidents.put(
-                    each.event.id, "found", each.event.incident.to_dict(), each.exhibit
-                )
+                self.incidents.put(each.event.id, "found", each.event.incident.to_dict(), each.data)
             if also is not None:
                 also()
-        self._tell(each.event for each in news)
+        self._emit(each.event for each in news)
 
     def drop(self, task: str) -> None:
         """Let go of a task's stream, as it stands."""
         with self._lock:
             self._streams.pop(task, None)
-            self._saved.drop(task)
+            self._stream_log.drop(task)
 
     def _push(self, task: str, rows: Any, more: bool, touched: dict[str, LiveStream]) -> Pushed:
         if (live := touched.get(task)) is None:
             live = touched[task] = self._live(task)
-            live.follow_marks()
+            live.apply_feedback()
         try:
             update = live.push(rows, more)
         except TimingError:
@@ -175,14 +182,14 @@ class Monitor:
         return Pushed(live.stream.rows, update)
 
     def _learn_level(self, task: str, key: str) -> None:
-        """Put a lesson of all the level's rows in the place of that of its first few."""
+        """Replace the lesson of a new level's first few rows with one of all that came since."""
         with self._changing() as touched:
             try:
                 if entry := self.incidents.entry(key):
-                    teach_again(self.detector, entry)
+                    reteach(self.detector, entry)
             except StoreError:
                 raise
-            except WontedError:  # such as for a known fault: the level alarms again, and so tells
+            except WontedError:  # a known fault may forbid it, and the level then alarms again
                 pass
             live = touched[task] = self._live(task)
             if level := live.stream.levels.get(key):
@@ -190,7 +197,7 @@ class Monitor:
                 live.look()
 
     def _still_streamed(self, task: str) -> LiveStream | None:
-        """Drops the stream of a task that another process has removed, or made unfit for one."""
+        """None, with the stream dropped, if another process removed the task or its baseline."""
         try:
             return self._live(task)
         except StoreError:
@@ -203,7 +210,7 @@ class Monitor:
         live = self._streams.get(task)
         if live is None or live.revision != self.detector.store.revision(task):
             self._streams.pop(task, None)
-            live = self._streams[task] = LiveStream(task, self.detector, self._saved)
+            live = self._streams[task] = LiveStream(task, self.detector, self._stream_log)
         return live
 
     @contextmanager
@@ -218,14 +225,14 @@ class Monitor:
                 for task in touched:  # they are ahead of the store, so they start again from it
                     self._streams.pop(task, None)
                 raise
-            self._tell(events)
+            self._emit(events)
 
     def _write(
         self, touched: dict[str, LiveStream], also: Callable[[], None] | None
     ) -> list[Event]:
         events = [event for live in touched.values() for event in live.events]
         with self.detector.store.transaction(write=True):
-            self._post(events)
+            self._enqueue(events)
             for task, live in touched.items():
                 live.write()
                 if live.stream.closed:
@@ -234,11 +241,11 @@ class Monitor:
                 also()
         return events
 
-    def _post(self, events: Sequence[Event]) -> None:
-        for courier in self._couriers:
-            courier.post(events)
+    def _enqueue(self, events: Sequence[Event]) -> None:
+        for sender in self._senders:
+            sender.enqueue(events)
 
-    def _tell(self, events: Iterable[Event]) -> None:
+    def _emit(self, events: Iterable[Event]) -> None:
         for event in events:
             for listener in self._listeners:
                 listener(event)

@@ -5,12 +5,11 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import get_args
 
 import apprise
 
 from wonted.errors import WontedError
-from wonted.incident import Severity
+from wonted.incident import seriousness
 from wonted.live.delivery import DeliveryError, Json
 from wonted.phrases import counted
 from wonted.series.streaming.events import Event
@@ -26,7 +25,7 @@ TROUBLES = {"stuck": "is stuck", "no_data": "has no data", "unreadable": "could 
 
 
 class Notifier:
-    most = 10_000
+    batch_size = 10_000
 
     def __init__(self, url: str) -> None:
         self._service = apprise.Apprise()
@@ -36,15 +35,15 @@ class Notifier:
                 " mailtos://USER:PASSWORD@example.com. Its manual lists them."
             )
         self.name = f"the notification by {url.partition(':')[0]}"
-        self._rested_at = -math.inf
-        """When a whole burst is allowed again."""
+        self._refilled_at = -math.inf
+        """A token bucket: when it is full again, and allows a whole burst."""
         self._gathered, self._first_at, self._last_at = 0, 0.0, 0.0
 
     def wants(self, event: Event, state: str | None) -> bool:
         """People are told once that an incident is over."""
         return event.kind in ALARMS or state != "recovered"
 
-    def patience(self, events: Sequence[Json]) -> float:
+    def delay(self, events: Sequence[Json]) -> float:
         now = time.monotonic()
         if len(events) != self._gathered:
             self._first_at = self._first_at if self._gathered else now
@@ -52,37 +51,37 @@ class Notifier:
         gathered_at = min(self._last_at + QUIET_SECONDS, self._first_at + GATHER_SECONDS)
         # Good news leaves half of the burst to alarms.
         burst = BURST if any(event["event"] in ALARMS for event in events) else BURST // 2
-        return max(gathered_at, self._rested_at - (burst - 1) * STORM_SECONDS) - now
+        return max(gathered_at, self._refilled_at - (burst - 1) * STORM_SECONDS) - now
 
     def send(self, events: Sequence[Json]) -> None:
         title, body, kind = message(events)
-        complaints = _Complaints()
-        (logger := logging.getLogger("apprise")).addHandler(complaints)
+        warning = _FirstWarning()
+        (logger := logging.getLogger("apprise")).addHandler(warning)
         try:
             sent = self._service.notify(body, title, kind, apprise.NotifyFormat.TEXT)
         finally:
-            logger.removeHandler(complaints)
+            logger.removeHandler(warning)
         if not sent:
-            raise DeliveryError(complaints.first or "the service gave no cause")
-        self._rested_at = max(self._rested_at, time.monotonic()) + STORM_SECONDS
+            raise DeliveryError(warning.text or "the service gave no cause")
+        self._refilled_at = max(self._refilled_at, time.monotonic()) + STORM_SECONDS
         self._gathered = 0
 
 
-class _Complaints(logging.Handler):
+class _FirstWarning(logging.Handler):
     """Apprise tells the cause of a failure only to its log."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.first = ""
+        self.text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.first = self.first or record.getMessage().rstrip(".")
+        self.text = self.text or record.getMessage().rstrip(".")
 
 
 def message(events: Sequence[Json]) -> tuple[str, str, apprise.NotifyType]:
     """A title, a body and a colour for how the events' incidents stand now, the worst first."""
     alarmed = {event["id"] for event in events if event["event"] in ALARMS}
-    latest = sorted({event["id"]: event for event in events}.values(), key=_gravity, reverse=True)
+    latest = sorted({event["id"]: event for event in events}.values(), key=_urgency, reverse=True)
     going = [event for event in latest if event["event"] in ALARMS]
     kind = apprise.NotifyType.WARNING if alarmed else apprise.NotifyType.SUCCESS
     if any(event["severity"] == "high" for event in going):
@@ -100,8 +99,8 @@ def message(events: Sequence[Json]) -> tuple[str, str, apprise.NotifyType]:
     return f"{counted(len(latest), 'incident')} in {tasks} ({tally})", "\n".join(body), kind
 
 
-def _gravity(event: Json) -> tuple[bool, int, float]:
-    return event["event"] in ALARMS, get_args(Severity).index(event["severity"]), event["peak"] or 0
+def _urgency(event: Json) -> tuple[bool, int, float]:
+    return event["event"] in ALARMS, *seriousness(event)
 
 
 def _headline(event: Json, news: bool) -> str:

@@ -44,15 +44,15 @@ class Silence:
             self.incident = replace(self._described(reading, 0), reason=entry.incident["reason"])
 
     def usual_pause(self, reading: Reading) -> float:
-        """The longest of late that lost no rows: a feed that sends in blocks is not silent."""
-        return max((*self._pauses, self._covered(reading)))
+        """The longest recent pause that lost no rows: a feed that sends in blocks is not silent."""
+        return max((*self._pauses, self._lossless_pause(reading)))
 
     def heard(self, rows: int, reading: Reading) -> list[Event]:
         """The stream took something, and has that many rows now."""
         events, now = self.end(), time.time()
         if now - self._arrived_at >= ARRIVAL_SECONDS:
             if self._arrived_at:
-                self._pauses.append(self._covered(reading))
+                self._pauses.append(self._lossless_pause(reading))
             self._arrived_at, self._pause = now, now - self.heard_at
             self._rows_before = self._rows
         self.heard_at, self._rows, self._trouble = now, rows, None
@@ -76,7 +76,7 @@ class Silence:
         incident, self.incident = self.incident, None
         return [Event("closed", self.id, replace(incident, end=_now()))] if incident else []
 
-    def _covered(self, reading: Reading) -> float:
+    def _lossless_pause(self, reading: Reading) -> float:
         """The pause before the latest arrival, or 0 if its rows were too few to fill it."""
         filled = (
             math.inf if reading.step is None else (self._rows - self._rows_before) * reading.step

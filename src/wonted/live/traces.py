@@ -1,4 +1,4 @@
-"""Judged rows on their way into a task's history."""
+"""Scored rows as points for a task's history."""
 
 import time
 

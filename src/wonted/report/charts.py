@@ -43,7 +43,7 @@ def score_chart(part: Judged, columns: int) -> Chart:
     scale, everything = ScoreScale.around(part.scores), slice(0, len(part.scores))
     marks = {
         "unjudged": np.isnan(part.scores),
-        "seam": _seams(part, everything),
+        "seam": _after_gaps(part, everything),
         "incident": _marked(everything, (finding.rows for finding in part.findings)),
     }
     return Chart(
@@ -77,7 +77,7 @@ def channel_charts(
         () if columns == SMALL else row_ticks(part.series, rows),
         {
             "expected": area(scale.heights(low), scale.heights(high), columns),
-            "seam": shading(_seams(part, rows), columns),
+            "seam": shading(_after_gaps(part, rows), columns),
             "incident": shading(_marked(rows, [finding.rows]), columns),
         },
     )
@@ -108,7 +108,7 @@ def _typical(edge: Floats) -> Floats:
     return np.quantile(known, [0.25, 0.75]) if len(known) else known
 
 
-def _seams(part: Judged, rows: slice) -> Bools:
+def _after_gaps(part: Judged, rows: slice) -> Bools:
     """The rows that follow a gap in time, which takes up no width."""
     return np.isin(np.arange(rows.start, rows.stop), part.series.starts[1:])
 

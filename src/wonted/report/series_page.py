@@ -38,7 +38,7 @@ BADGE_ROOM = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListedIncident:
     """An incident with its number, which counts through the tasks and then through time."""
 
     number: int
@@ -66,7 +66,7 @@ class Machine:
     """One task's line in the list of all."""
 
     part: Judged
-    entries: Sequence[Entry]
+    entries: Sequence[ListedIncident]
     """Worst first."""
     chart: Chart | None
     badges: Sequence[Tick]
@@ -88,7 +88,7 @@ class Gap:
 def series_page(result: Result, shares: Sequence[Judged]) -> str:
     parts = [part for part in shares if len(part.scores)]
     pairs = ((part, finding) for part in parts for finding in part.findings)
-    entries = [Entry(number, *pair) for number, pair in enumerate(pairs, start=1)]
+    entries = [ListedIncident(number, *pair) for number, pair in enumerate(pairs, start=1)]
     entries.sort(key=lambda entry: entry.rank)
     chosen = _kinds_in_turn(entries)
     _draw(sorted(chosen[:MOST_OPENING], key=lambda entry: entry.rank))
@@ -111,15 +111,15 @@ def series_page(result: Result, shares: Sequence[Judged]) -> str:
     )
 
 
-def _kinds_in_turn(entries: Sequence[Entry]) -> list[Entry]:
+def _kinds_in_turn(entries: Sequence[ListedIncident]) -> list[ListedIncident]:
     """So that a thousand of one kind cannot push another off the page."""
-    kinds: dict[str, list[Entry]] = {}
+    kinds: dict[str, list[ListedIncident]] = {}
     for entry in entries:
         kinds.setdefault(entry.finding.incident.kind, []).append(entry)
     return [entry for turn in zip_longest(*kinds.values()) for entry in turn if entry]
 
 
-def _draw(entries: Sequence[Entry]) -> None:
+def _draw(entries: Sequence[ListedIncident]) -> None:
     """Draw each incident's first channel, then each one's second, and so on while there is room."""
     room = INCIDENTS_BYTES - TEXT_BYTES * len(entries)
     for turn, channels in enumerate(zip_longest(*(e.finding.incident.channels for e in entries))):
@@ -133,9 +133,9 @@ def _draw(entries: Sequence[Entry]) -> None:
             room -= len(channel) + sum(chart.size for chart in charts if chart)
 
 
-def _machines(parts: Sequence[Judged], entries: Sequence[Entry]) -> Iterator[Machine]:
+def _machines(parts: Sequence[Judged], entries: Sequence[ListedIncident]) -> Iterator[Machine]:
     """In the order of their worst incidents, and then of their highest scores."""
-    own: dict[Judged, list[Entry]] = {}
+    own: dict[Judged, list[ListedIncident]] = {}
     for entry in entries:
         own.setdefault(entry.part, []).append(entry)
     calm = sorted((part for part in parts if part not in own), key=_peak, reverse=True)
@@ -145,7 +145,7 @@ def _machines(parts: Sequence[Judged], entries: Sequence[Entry]) -> Iterator[Mac
         yield Machine(part, own.get(part, ()), chart, _badges(part, own.get(part, ())))
 
 
-def _badges(part: Judged, entries: Sequence[Entry]) -> list[Tick]:
+def _badges(part: Judged, entries: Sequence[ListedIncident]) -> list[Tick]:
     drawn = [(entry.finding.rows, entry.number) for entry in entries if entry.charts]
     ticks = (Tick((rows.start + rows.stop) / 2 / len(part.scores), str(n)) for rows, n in drawn)
     return spaced(ticks, BADGE_ROOM)

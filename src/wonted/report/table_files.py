@@ -49,20 +49,24 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.rename(columns=_inert)
+    frame = frame.rename(columns=escape_formula)
     for place, dtype in enumerate(frame.dtypes):
         if dtype == np.float64:  # Arrow spells them out five times as fast
             spelled = pa.array(frame.iloc[:, place]).cast(pa.string())
             frame.isetitem(place, pd.arrays.ArrowExtensionArray(spelled))
         elif dtype.kind == "O":
             column = frame.iloc[:, place]
-            changed = {cell: _inert(cell) for cell in column.unique() if _inert(cell) is not cell}
+            changed = {
+                cell: escape_formula(cell)
+                for cell in column.unique()
+                if escape_formula(cell) is not cell
+            }
             if changed:
                 frame.isetitem(place, column.astype(object).replace(changed).array)
     return frame
 
 
-def _inert(cell: Any) -> Any:
+def escape_formula(cell: Any) -> Any:
     """An apostrophe in front keeps a formula as text."""
     runs = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
     return f"'{cell}" if runs else cell

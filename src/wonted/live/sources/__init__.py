@@ -1,1 +1,1 @@
-"""What `watch` reads from: lines of text, a folder, or an MQTT topic."""
+"""What `watch` reads from: lines of text, a folder, an MQTT topic or an OPC UA server."""

@@ -1,5 +1,6 @@
 """Tables and photos that are dropped into a folder. Each is checked once, as a whole."""
 
+import os
 import signal
 import sys
 import threading
@@ -11,16 +12,17 @@ from itertools import takewhile
 from pathlib import Path
 
 from wonted.errors import WontedError
-from wonted.live.checks import Checked, checked_in, keep
-from wonted.live.journal import unreadable
+from wonted.live.checks import Checked, checks_of, keep, unreadable
 from wonted.live.monitor import Monitor
-from wonted.phrases import counted
-from wonted.reading.files import readable_files, skipped_notes
+from wonted.phrases import counted, listed
+from wonted.reading.files import readable_files
 from wonted.store.database import StoreError
 from wonted.store.run_state import ProcessedFiles, fingerprint
 
 # Polling also works on network shares, where nothing announces a new file.
 POLL_SECONDS = 0.5
+# A file of this suffix is still being written, and will be renamed.
+UNFINISHED_SUFFIX = ".part"
 
 
 def watch_folder(
@@ -33,8 +35,6 @@ def watch_folder(
 ) -> None:
     dropped = DropFolder(folder, monitor, task, settle, warn)
     warn(f"Watching {folder.resolve()}.")
-    for note in skipped_notes(folder, readable_files(folder)):
-        warn(f"note: {note}")
     while not stop.wait(POLL_SECONDS):
         for file in takewhile(lambda _: not stop.is_set(), dropped.finished_files()):
             dropped.check(file)
@@ -52,41 +52,68 @@ class DropFolder:
         self._folder, self._monitor, self._task = folder.resolve(), monitor, task
         self._settle, self._warn = settle, warn
         self._processed = ProcessedFiles(monitor.detector.store, f"watch {task or ''}")
-        self._stamps: dict[Path, tuple[str, float | None]] = {}
-        """Each file's mark, and since when it has had it; None once it has been checked."""
+        self._listing: dict[str, tuple[int, int]] = {}
+        self._settling: dict[Path, tuple[str, float]] = {}
+        """Each new or changed file's fingerprint, and when that was taken."""
+        self._unchecked: dict[Path, str] = {}
+        self._skipped: set[Path] = set()
 
     def finished_files(self) -> list[Path]:
-        """Those that are not checked yet, and that nothing has written to for a while."""
-        now, stamps = time.monotonic(), {}
-        for file in readable_files(self._folder):
-            with suppress(OSError):  # it has just been moved away
-                mark, known = fingerprint([file]), self._stamps.get(file)
-                if known is None or known[0] != mark:
-                    known = mark, None if self._processed.outcome(str(file), mark) else now
-                stamps[file] = known
-        self._stamps = stamps
-        settled = (f for f, (_, since) in stamps.items() if since and now - since > self._settle)
-        return [file for file in settled if not _unfinished(file)]
+        """The files that are not checked yet, and that nothing has written to for a while."""
+        now, before, self._listing = time.monotonic(), self._listing, _listing(self._folder)
+        for name in {name for name, _ in before.items() ^ self._listing.items()}:
+            self._settling.pop(file := Path(name), None)
+            self._unchecked.pop(file, None)
+            with suppress(OSError):  # it is gone
+                self._settling[file] = fingerprint([file]), now
+        if settled := [f for f, (_, since) in self._settling.items() if now - since > self._settle]:
+            self._admit({file: self._settling.pop(file)[0] for file in settled})
+        return [file for file in self._unchecked if not _unfinished(file)]
 
     def check(self, file: Path) -> None:
-        mark = self._stamps[file][0]
+        stamp = self._unchecked[file]
         notes: tuple[str, ...] = ()
         try:
             result = self._monitor.detector.check(file, self._task)
-            checks, notes = list(checked_in(result, self._monitor.incidents)), result.notes
+            checks, notes = list(checks_of(result, self._monitor.incidents)), result.notes
         except StoreError:  # the file is not to blame, and must be checked after all
             raise
         except (WontedError, OSError) as error:
-            checks = [Checked(self._task, file.name, mark, [unreadable(self._task, error, mark)])]
+            checks = [Checked(self._task, file.name, stamp, [unreadable(self._task, error, stamp)])]
         with suppress(FileNotFoundError):
-            if fingerprint([file]) != mark:  # it was not finished after all
+            if fingerprint([file]) != stamp:  # it was not finished after all
                 return
         found = [each for check in checks for each in check.found]
-        keep(self._monitor, checks, partial(self._processed.put, str(file), mark, True))
-        self._stamps[file] = mark, None
+        keep(self._monitor, checks, partial(self._processed.put, str(file), stamp, True))
+        del self._unchecked[file]
         self._warn(f"Checked {file.relative_to(self._folder)}: {counted(len(found), 'incident')}.")
         for note in notes:
             self._warn(f"note: {note}")
+
+    def _admit(self, settled: dict[Path, str]) -> None:
+        """Queue the tables and photos that no run has checked, and name the other files once."""
+        for file in readable_files(self._folder):
+            stamp = settled.pop(file, None)
+            if stamp and not self._processed.outcome(str(file), stamp):
+                self._unchecked[file] = stamp
+        skipped = {file for file in settled if file.suffix != UNFINISHED_SUFFIX} - self._skipped
+        if skipped:
+            names = sorted(str(file.relative_to(self._folder)) for file in skipped)
+            self._warn(f"note: Skipped what is hidden, or no table or photo: {listed(names)}.")
+            self._skipped |= skipped
+
+
+def _listing(folder: Path) -> dict[str, tuple[int, int]]:
+    """Each file's size and modification time. It runs at every poll, so it makes no `Path`."""
+    listing: dict[str, tuple[int, int]] = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):  # it has just been moved away
+                if entry.is_dir(follow_symlinks=False):
+                    listing |= _listing(Path(entry))
+                elif entry.is_file():
+                    listing[entry.path] = entry.stat().st_size, entry.stat().st_mtime_ns
+    return listing
 
 
 def _unfinished(file: Path) -> bool:

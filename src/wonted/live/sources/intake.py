@@ -37,11 +37,11 @@ class Message:
     origin: str
     """What to call it in a warning."""
     content: bytes | str | Record | WontedError | tuple[str, Any]
-    """As it came, or as far as it has been read: at most, to a task and its rows."""
+    """Raw text, a parsed record, the error from parsing one, or a task with its rows."""
     topic: str | None = None
     """A plain row that comes without one must have all of its task's channels."""
     old: bool = False
-    """It tells how tags stand, and is no row. A broker sends such ones with each connection."""
+    """A retained message: it gives tags their last values, and makes no row."""
 
 
 class Intake:
@@ -62,7 +62,7 @@ class Intake:
     def take(self, messages: Sequence[Message], also: Callable[[], None] | None = None) -> None:
         """Push them in one transaction, with whatever `also` writes.
 
-        A message that trips a bug is refused. A broker would else send it again after each crash.
+        A message that trips a bug is refused. Otherwise a broker would resend it after each crash.
         """
         try:
             self._take(messages, also)

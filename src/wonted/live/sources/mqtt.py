@@ -18,7 +18,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from wonted.errors import WontedError
 from wonted.live.monitor import Monitor
-from wonted.live.sources.access import Certificates, login, pause_after
+from wonted.live.sources.connection import Certificates, login, pause_after
 from wonted.live.sources.intake import Intake, Message
 from wonted.store.run_state import SourceState
 
@@ -49,8 +49,8 @@ def watch_topic(
     client_id: str | None = None,
 ) -> None:
     """Until `stop` is set, through any restarts of the broker."""
-    memory = SourceState(monitor.detector.store, watcher_name(url, task, client_id))
-    subscriber = _Subscriber(url, certificates, client_id or _kept_id(memory), memory, warn)
+    state = SourceState(monitor.detector.store, watcher_name(url, task, client_id))
+    subscriber = _Subscriber(url, certificates, client_id or _kept_id(state), state, warn)
     intake = Intake(monitor, task, warn, shared=bool(set(subscriber.topic) & set("+#")))
     try:
         while not stop.is_set():
@@ -71,14 +71,14 @@ class _Subscriber:
         url: str,
         certificates: Certificates,
         client_id: str,
-        memory: SourceState,
+        state: SourceState,
         warn: Callable[[str], None],
     ) -> None:
         address, self.topic = _address(url)
         self._host, self._port = address.hostname or "", address.port or PORTS[address.scheme]
         self._broker, self._secure = f"{self._host}:{self._port}", address.scheme == "mqtts"
-        self._memory, self._warn, self._id = memory, warn, client_id
-        self._receipts: dict[int, int] = dict(json.loads(memory.get("receipts") or "[]"))
+        self._state, self._warn, self._id = state, warn, client_id
+        self._receipts: dict[int, int] = dict(json.loads(state.get("receipts") or "[]"))
         """The checksum of each recent message, by its packet's number."""
         self._batch: list[MQTTMessage] = []
         self._connected = self._accepted = self._ever_accepted = False
@@ -124,7 +124,7 @@ class _Subscriber:
     def keep_receipts(self) -> None:
         latest = list(islice(reversed(self._receipts.items()), KEPT_RECEIPTS))[::-1]
         self._receipts = dict(latest)
-        self._memory.put("receipts", json.dumps(latest))
+        self._state.put("receipts", json.dumps(latest))
 
     def acknowledge(self, batch: list[MQTTMessage]) -> None:
         for message in batch:
@@ -217,11 +217,11 @@ def _address(url: str) -> tuple[SplitResult, str]:
     raise WontedError("Give a broker and a topic, such as mqtt://localhost:1883/plant/+")
 
 
-def _kept_id(memory: SourceState) -> str:
+def _kept_id(state: SourceState) -> str:
     """The broker keeps messages under this name. Any broker takes 23 letters and digits."""
-    with memory.store.transaction(write=True):
-        if (name := memory.get("client id")) is None:
-            memory.put("client id", name := f"wonted{secrets.token_hex(8)}")
+    with state.store.transaction(write=True):
+        if (name := state.get("client id")) is None:
+            state.put("client id", name := f"wonted{secrets.token_hex(8)}")
     return name
 
 

@@ -20,7 +20,7 @@ from cryptography import x509
 from wonted.errors import WontedError
 from wonted.live.messages import Names, Path
 from wonted.live.monitor import Monitor
-from wonted.live.sources.access import Certificates, login, pause_after
+from wonted.live.sources.connection import Certificates, login, pause_after
 from wonted.live.sources.intake import Intake, Message
 from wonted.live.streams import Tags
 from wonted.phrases import counted, listed

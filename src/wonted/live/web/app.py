@@ -3,6 +3,7 @@
 import asyncio
 import mimetypes
 import sys
+import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import distribution, version
@@ -123,6 +124,8 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
                 await asyncio.to_thread(app.state.monitor.catch_up)
             except WontedError as error:  # such as a full disk, which may be put right
                 print(f"warning: {error}", file=sys.stderr)
+            except Exception:  # if this loop ended, no silent feed would be noticed again
+                traceback.print_exc()
 
     background = asyncio.create_task(keep_up())
     yield

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from wonted.errors import WontedError
-from wonted.live.checks import checked_in, keep
-from wonted.live.incident_data import photo_exhibit
+from wonted.live.checks import checks_of, keep
+from wonted.live.incident_data import photo_data
 from wonted.live.web import responses
 from wonted.live.web.bodies import FORMS, TABLE_FORMS, Sent, describing
 from wonted.live.web.parameters import (
@@ -65,13 +65,13 @@ def check(options: Annotated[CheckOptions, Query()], body: Sent, monitor: Runnin
     with body.opened(_encoding(options, settings)) as upload:
         _refuse_another_task(store, task, settings, upload.source)
         result = monitor.detector.check(upload.source, task, **options.given(SELECTION_OPTIONS))
-        checks, verdicts = list(checked_in(result, monitor.incidents, upload.shown)), []
+        checks, verdicts = list(checks_of(result, monitor.incidents, upload.shown)), []
         for verdict, checked in zip(getattr(result, "verdicts", ()), checks, strict=False):
             told = {"path": checked.source, "task": verdict.task, "score": verdict.score}
             if options.pictures == "small":
                 told["thumbnail"] = responses.thumbnail(verdict)
-            elif options.pictures and (exhibit := photo_exhibit(verdict)):
-                told["pictures"] = responses.pictures(store, verdict.task, exhibit)
+            elif options.pictures and (data := photo_data(verdict)):
+                told["pictures"] = responses.pictures(store, verdict.task, data)
             verdicts.append(told | {"incident": checked.origin if checked.found else None})
     if options.keep:
         keep(monitor, checks)

@@ -12,12 +12,12 @@ from pydantic import AwareDatetime, NaiveDatetime
 
 from wonted.arrays import Arrays
 from wonted.incident import Severity
+from wonted.live.feedback import keep_as_fault, teach_as_normal
 from wonted.live.incident_data import Excerpt
-from wonted.live.journal import keep_as_fault, teach_as_normal
 from wonted.live.web import responses
 from wonted.live.web.parameters import Offset, Running
 from wonted.live.web.responses import Answer
-from wonted.report.table_files import FORMULA_STARTS
+from wonted.report.table_files import escape_formula
 from wonted.store.incident_log import Entry, Filter, IncidentLog, State
 
 MOST_LISTED = 1000
@@ -48,7 +48,7 @@ def _entry(incident: str, monitor: Running) -> Entry:
     return entry
 
 
-def _exhibit(incident: str, monitor: Running) -> Arrays:
+def _data(incident: str, monitor: Running) -> Arrays:
     if (arrays := monitor.incidents.data(incident)) is None:
         raise HTTPException(404, f'No rows and no photo are kept for an incident "{incident}".')
     return arrays
@@ -56,7 +56,7 @@ def _exhibit(incident: str, monitor: Running) -> Arrays:
 
 Chosen = Annotated[Filter, Depends(_filter)]
 Incident = Annotated[Entry, Depends(_entry)]
-Exhibit = Annotated[Arrays, Depends(_exhibit)]
+IncidentData = Annotated[Arrays, Depends(_data)]
 
 
 @router.get("/incidents")
@@ -99,7 +99,7 @@ def show_incident(entry: Incident, monitor: Running) -> Answer:
 
 
 @router.get("/incidents/{incident}/exhibit", responses={200: {"content": {"image/jpeg": {}}}})
-def exhibit(arrays: Exhibit) -> Response:
+def exhibit(arrays: IncidentData) -> Response:
     """The rows in and around an incident as JSON, or its photo under the heat map as a JPEG."""
     if "picture" in arrays:
         return Response(arrays["picture"].tobytes(), media_type="image/jpeg")
@@ -107,7 +107,7 @@ def exhibit(arrays: Exhibit) -> Response:
 
 
 @router.get("/incidents/{incident}/pictures")
-def pictures(entry: Incident, arrays: Exhibit, monitor: Running) -> Answer:
+def pictures(entry: Incident, arrays: IncidentData, monitor: Running) -> Answer:
     """An incident's photo, `plain` and under its `heat`, and a `good` one, as data URIs."""
     if "picture" not in arrays:
         raise HTTPException(404, "This incident is about rows, and has no photo.")
@@ -152,11 +152,6 @@ def _csv(log: IncidentLog, chosen: Filter) -> Iterator[str]:
             for shown in responses.incidents(log.store, entries):
                 shown["channels"] = ", ".join(shown.get("channels", ()))
                 shown["comments"] = "\n".join(comment for _, comment in log.comments(shown["id"]))
-                csv.writer(text).writerow(_inert(shown.get(column)) for column in COLUMNS)
+                csv.writer(text).writerow(escape_formula(shown.get(column)) for column in COLUMNS)
         yield text.getvalue()
         chosen = replace(chosen, before=entries[-1].number)
-
-
-def _inert(cell: object) -> object:
-    formula = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
-    return f"'{cell}" if formula else cell

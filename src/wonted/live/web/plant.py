@@ -39,15 +39,15 @@ def plant(
     store, log, now = monitor.detector.store, monitor.incidents, time.time()
     with store.transaction():
         streams, waiting = stream_statuses(store), log.waiting()
-        going: dict[str, list[tuple[bool, int, float, str]]] = {}
+        opened: dict[str, list[tuple[bool, int, float, str]]] = {}
         for name, severity, peak, key in log.open_incidents():
-            going.setdefault(name, []).append((peak is not None, severity, peak or 0, key))
+            opened.setdefault(name, []).append((peak is not None, severity, peak or 0, key))
 
-        def standing(name: str) -> tuple[State, tuple[Any, ...]]:
-            """A task's state, and what is highest for the worst in that state."""
+        def state_of(name: str) -> tuple[State, tuple[Any, ...]]:
+            """A task's state, and a key that is highest for the worst task in that state."""
             stream = streams.get(name)
-            if name in going:
-                scored, severity, peak, _ = max(going[name])
+            if name in opened:
+                scored, severity, peak, _ = max(opened[name])
                 return "alarming" if scored else "silent", (severity, peak)
             if stream and _unwatched(store, name, now - stream.pushed_at):
                 return "silent", (0, 0)
@@ -57,13 +57,15 @@ def plant(
             return ("healthy", ()) if stream and stream.score is not None else ("idle", ())
 
         names = [name for name in store.names() if search.casefold() in name.casefold()]
-        states = {name: standing(name) for name in names if task in (None, name)}
+        states = {name: state_of(name) for name in names if task in (None, name)}
         chosen = [name for name in states if state in (None, states[name][0])]
         chosen.sort(key=lambda x: (-STATES.index(states[x][0]), states[x][1]), reverse=True)
         tasks = [
-            {"name": name, "state": states[name][0], "open": len(going.get(name, ()))}
+            {"name": name, "state": states[name][0], "open": len(opened.get(name, ()))}
             | {"waiting": waiting.get(name, [0])[0]}
-            | _incident(log, name, max(going[name])[-1] if name in going else None, name in waiting)
+            | _incident(
+                log, name, max(opened[name])[-1] if name in opened else None, name in waiting
+            )
             | _stream(store, name, streams.get(name), now)
             for name in chosen[offset : offset + limit]
         ]

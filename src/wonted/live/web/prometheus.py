@@ -21,7 +21,7 @@ class StoreCollector(Collector):
         with self.store.transaction():
             tasks, counts, last_seen = self.store.names(), log.counts(), log.last_seen()
             streams, fed = stream_statuses(self.store), stream_statuses(self.store, ended=True)
-        going = _gauge("open_incidents", "Incidents that have not recovered or ended.")
+        opened = _gauge("open_incidents", "Incidents that have not recovered or ended.")
         found = _counter("incidents", "Incidents, in streams and in checks.")
         latest = _gauge("last_incident_timestamp_seconds", "When the latest incident was found.")
         rows = _counter("rows", "Rows that the stream has taken.")
@@ -30,7 +30,7 @@ class StoreCollector(Collector):
         # A file that fits no task is an incident of none, with an empty label.
         for task in [*tasks, None]:
             labels, (now, ever) = [task or ""], counts.get(task, (0, 0))
-            going.add_metric(labels, now)
+            opened.add_metric(labels, now)
             found.add_metric(labels, ever)
             if task in last_seen:
                 latest.add_metric(labels, last_seen[task].timestamp())
@@ -39,7 +39,7 @@ class StoreCollector(Collector):
             pushed.add_metric([task], status.pushed_at)
         for task, status in streams.items():
             score.add_metric([task], math.nan if status.score is None else status.score)
-        yield from (going, found, latest, rows, score, pushed)
+        yield from (opened, found, latest, rows, score, pushed)
 
 
 def _gauge(name: str, meaning: str) -> GaugeMetricFamily:

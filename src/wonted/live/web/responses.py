@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from wonted.arrays import Arrays
 from wonted.detector import Receipt
+from wonted.live.feedback import has_examples, teachable
 from wonted.live.incident_data import PICTURE_PIXELS, Excerpt, jpeg
-from wonted.live.journal import has_examples, teachable
 from wonted.live.monitor import Pushed
 from wonted.live.web.bodies import UPLOADS
 from wonted.report.page import data_uri
@@ -174,9 +174,9 @@ def thumbnail(verdict: "Verdict") -> str | None:
     return data_uri(jpeg(verdict.overlay(picture)), "jpeg")
 
 
-def pictures(store: Store, task: str | None, exhibit: Arrays) -> Json:
-    """From what `photo_exhibit` gave. One of format 1 has no good photo."""
-    files = {name: array.tobytes() for name, array in exhibit.items()}
+def pictures(store: Store, task: str | None, data: Arrays) -> Json:
+    """From what `photo_data` gave. What format 1 stored has no good photo."""
+    files = {name: array.tobytes() for name, array in data.items()}
     shown = {"plain": _large(files["photo"]), "heat": data_uri(files["picture"], "jpeg")}
     if "good" not in files:
         return shown

@@ -14,7 +14,7 @@ const FIRST_CHANNELS = 6;
 // Its own charts, and its task's history, open at least this far either side of an incident.
 const AROUND_ROWS = 100, AROUND_SECONDS = 600;
 
-const exhibitOf = remembering(({ id, channels }) => get(`incidents/${id}/${channels ? "exhibit" : "pictures"}`));
+const dataOf = remembering(({ id, channels }) => get(`incidents/${id}/${channels ? "exhibit" : "pictures"}`));
 
 export const incident = {
   name: "incidents",
@@ -22,11 +22,11 @@ export const incident = {
 
   async load(at) {
     const shown = await get(of("incidents", at.incident));
-    return { ...shown, exhibit: shown.has_exhibit && await exhibitOf([shown.id, shown.stop_row, shown.state, shown.peak], shown) };
+    return { ...shown, data: shown.has_exhibit && await dataOf([shown.id, shown.stop_row, shown.state, shown.peak], shown) };
   },
 
   draw(shown, at) {
-    const { id, task, number, reason, exhibit, comments } = shown;
+    const { id, task, number, reason, data, comments } = shown;
     const comment = async (fields, form) => {
       await post(`incidents/${id}/comments`, {}, json({ text: fields.get("text") }));
       form.reset();
@@ -35,7 +35,7 @@ export const incident = {
       title(`Incident ${number}`, task && [" of ", h("a", { href: link({ task, ...around(shown) }) }, taskText(task))]),
       h("div.card.incident", {}, h("p", {}, marks(shown), quiet(facts(shown))), h("p.lead", {}, reason),
         h("div.bar", {}, acknowledgeButton(shown), normalButton(shown), shown.has_examples && faultButton(shown))),
-      exhibit ? h("div.card", {}, exhibit.heat ? comparison(exhibit) : charts(shown, at)) : h("p.quiet", {}, "No rows and no photo are kept for it."),
+      data ? h("div.card", {}, data.heat ? comparison(data) : charts(shown, at)) : h("p.quiet", {}, "No rows and no photo are kept for it."),
       h("h2", {}, "Comments"),
       comments.length > 0 && h("ul.card.rows", {}, comments.map(({ at, text }) => h("li", {}, quiet(when(at)), h("p.comment", {}, text)))),
       h("form.bar", { onsubmit: submitting(comment) },
@@ -51,18 +51,18 @@ function around({ start, end }) {
   return { start: first - margin, end: last + margin };
 }
 
-function charts({ exhibit, channels: blamed, start_row, start: began }, { all }) {
-  const { start, stop, channels, expected, totals, zoned } = exhibit, timed = exhibit.times.length > 0;
+function charts({ data, channels: blamed, start_row, start: began }, { all }) {
+  const { start, stop, channels, expected, totals, zoned } = data, timed = data.times.length > 0;
   const names = [...new Set([...blamed, ...Object.keys(channels)])].filter((name) => Object.hasOwn(channels, name));
-  const times = timed ? exhibit.times : channels[names[0]].map((_, n) => start_row - start + n);
+  const times = timed ? data.times : channels[names[0]].map((_, n) => start_row - start + n);
   const widened = (rows) => [times[Math.max(start - rows, 0)], times[Math.min(stop + rows, times.length) - 1]];
   const axis = { times, timed, zoned, spans: [widened(0)], range: widened(Math.max(stop - start, AROUND_ROWS)) };
   const drawn = all ? names : names.slice(0, Math.min(blamed.length || 1, FIRST_CHANNELS));
   const rate = (values) => values.map((value, n) => value === null || (values[n - 1] ?? null) === null ? null : value - values[n - 1]);
   return [
     h("p.quiet", {}, `Green is what was expected. ${timed ? `Times are ${zoneName(times[0], isZoned(began))}` : "The axis counts rows"}. Drag to zoom in, and double-click to zoom out.`),
-    drawn.map((name) => totals.includes(name) ? chart(`${name}, its rise in each row`, exhibit, axis, [rate(channels[name])], expected[name])
-      : chart(name, exhibit, axis, [channels[name]], expected[name])),
+    drawn.map((name) => totals.includes(name) ? chart(`${name}, its rise in each row`, data, axis, [rate(channels[name])], expected[name])
+      : chart(name, data, axis, [channels[name]], expected[name])),
     drawn.length < names.length && h("button", { onclick: () => go({ all: 1 }) }, `Show ${counted(names.length - drawn.length, "more channel")}`),
   ];
 }

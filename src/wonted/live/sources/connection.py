@@ -1,4 +1,4 @@
-"""Getting in to a broker or a server, and in again."""
+"""Credentials and reconnection, for MQTT and OPC UA alike."""
 
 import os
 from dataclasses import dataclass
@@ -25,5 +25,5 @@ def login(address: SplitResult, variable: str) -> tuple[str, str] | None:
 
 
 def pause_after(failures: int) -> float:
-    """The seconds to wait after that many failures on end."""
+    """The seconds to wait after that many failures in a row."""
     return PAUSES[min(failures, len(PAUSES)) - 1]
