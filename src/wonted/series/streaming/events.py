@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 from uuid import uuid4
 
 import numpy as np
 
-from wonted.incident import Incident, SeriesIncident, Severity
+from wonted.incident import SEVERITIES, Incident, SeriesIncident
 from wonted.series.incidents import QUIET_ROWS
 from wonted.series.model import Scored
 from wonted.series.rules import EVENT_ROWS
@@ -153,8 +153,9 @@ def announce(
             story = Story.of(found)
         else:
             continue
-        story, news = story.continued(story.whole(found), rows, displaced(found))
-        if found in expected:
+        goes_on = found in expected  # `displaced` reads every row, so it is asked of no other
+        story, news = story.continued(story.whole(found), rows, goes_on and displaced(found))
+        if goes_on:
             stories[key] = story
         else:  # what is closed needs no word of its recovery
             news = [*(kind for kind in news if kind != "recovered"), "closed"]
@@ -187,7 +188,7 @@ def is_displaced(scored: Scored, incident: SeriesIncident) -> bool:
 
 
 def _rank(incident: Incident) -> int:
-    return get_args(Severity).index(incident.severity)
+    return SEVERITIES.index(incident.severity)
 
 
 def _same(incident: SeriesIncident, known: dict[str, Story]) -> str | None:
