@@ -1,9 +1,13 @@
-"""How long a large CSV takes to become a series: python -m benchmarks.reading [MEGABYTES]."""
+"""How long a CSV takes to become a series: python -m benchmarks.reading [MEGABYTES].
+
+First one large table in many forms, beside pandas. Then how the cost grows with each dimension.
+"""
 
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +18,7 @@ import pyarrow.csv
 
 from benchmarks.tables import print_table
 from wonted.reading.options import Reading
-from wonted.reading.read import load_tables, to_series
+from wonted.reading.read import load_tables, split_by, to_series
 
 CHANNELS, BYTES_PER_ROW, REPEATS = 20, 197, 3
 
@@ -52,27 +56,68 @@ def forms(rows: int) -> Iterator[tuple[str, bytes]]:
     yield "a unit in every column", csv(times, list(map(with_unit, cells)))
 
 
-def seconds(read: Callable[[Path], object], path: Path) -> float:
-    """The best of a few runs."""
+def wide(rows: int, columns: int) -> pd.DataFrame:
+    values = np.random.default_rng(0).normal(500, 50, (rows, columns)).round(2)
+    times = pd.date_range("2024-03-13", periods=rows, freq="s", name="time")
+    return pd.DataFrame(values, times).add_prefix("sensor ")
+
+
+def long(rows: int, names: int) -> pd.DataFrame:
+    return wide(rows, names).stack().rename_axis(["time", "name"]).to_frame("value")
+
+
+# Each with its table, the rows and columns at the smaller size, and the options.
+GROWING = {
+    "wide": (wide, 500, 500, {}),
+    "--pivot": (long, 1000, 50, {"pivot": "name", "every": "5s"}),
+    "--by": (long, 1000, 20, {"by": "name"}),
+}
+
+
+def read(path: Path, by: str | None = None, **options: str) -> None:
+    tables = load_tables(path)
+    for machine in split_by(tables, by).values() if by else [tables]:
+        to_series(machine, Reading(**options))
+
+
+def seconds(reader: Callable[[Path], object], path: Path) -> np.ndarray:
+    """The least wall-clock time and the least CPU time of a few runs."""
     taken = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
-        read(path)
-        taken.append(time.perf_counter() - start)
-    return min(taken)
+        start = time.perf_counter(), time.process_time()
+        reader(path)
+        taken.append(np.subtract((time.perf_counter(), time.process_time()), start))
+    return np.min(taken, axis=0)
+
+
+def compare_forms(path: Path, rows: int) -> None:
+    results, peer = [], None
+    for form, content in forms(rows):
+        size = path.write_bytes(content) // 10**6
+        peer = seconds(pd.read_csv, path) if peer is None else peer
+        own = seconds(read, path)
+        ratios = dict(zip(("times pandas", "in CPU time"), own / peer, strict=True))
+        results.append({"form": form, "MB": size, "seconds": own[0], **ratios})
+    title = f"Reading {rows:,} rows; pandas.read_csv takes {peer[0]:.2f} s on the clean file"
+    print_table(title, results)
+
+
+def compare_sizes(path: Path) -> None:
+    results = []
+    for case, (table, rows, columns, options) in GROWING.items():
+        taken = []
+        for size in ((rows, columns), (10 * rows, columns), (rows, 10 * columns)):
+            table(*size).to_csv(path)
+            taken.append(seconds(partial(read, **options), path)[1])
+        ratios = {"10 × rows": taken[1] / taken[0], "10 × sensors": taken[2] / taken[0]}
+        results.append({"case": case, "rows": rows, "sensors": columns, "s": taken[0], **ratios})
+    print_table("CPU time, and its multiple at ten times the size", results)
 
 
 def main(megabytes: int = 200) -> None:
-    rows, results, peer = megabytes * 10**6 // BYTES_PER_ROW, [], None
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        for form, content in forms(rows):
-            size = path.write_bytes(content) // 10**6
-            peer = peer or seconds(pd.read_csv, path)
-            own = seconds(lambda file: to_series(load_tables(file), Reading()), path)
-            results.append({"form": form, "MB": size, "seconds": own, "times pandas": own / peer})
-    title = f"Reading {rows:,} rows; pandas.read_csv takes {peer:.2f} s on the clean file"
-    print_table(title, results)
+        compare_forms(Path(folder, "table.csv"), megabytes * 10**6 // BYTES_PER_ROW)
+        compare_sizes(Path(folder, "table.csv"))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
+import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -12,10 +13,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from wonted.arrays import Floats, Ints
+from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
-from wonted.reading.table import Table
+from wonted.reading.table import Table, matching
 
 Column: TypeAlias = "pd.Series[Any]"
 
@@ -39,10 +41,10 @@ GROUPED = {
     ".": r"^[+-]?[1-9][0-9]{0,2}([, '][0-9]{2,3})*[, '][0-9]{3}(\.[0-9]*)?$",
     ",": r"^[+-]?[1-9][0-9]{0,2}([. '][0-9]{3})+(,[0-9]*)?$",
 }
-EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 MILLIONS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}\1\d{3}")
-UNTELLING = rf"^\D*({EITHER.pattern}|\d\d?)?\D*$"
-DECORATED = re.compile(
+SHOWS_NO_MARK = rf"^\D*({AMBIGUOUS.pattern}|\d\d?)?\D*$"
+NUMBER = re.compile(
     r"(?P<lead>[+(-]?)[$€£]? ?(?P<digits>[\d.,][\d.,' ]*?(?:[eE][+-]?\d+)?)(?P<trail>[)-]?)"
     r" ?(?P<unit>(?:[%°$€£]|[^\W\d_])(?:[%°/]|[^\W\d_]|[23](?=/|$)){0,7})?"
 )
@@ -56,21 +58,32 @@ def to_numbers(column: Column, decimal: str = ".") -> Floats:
     return in_unit(column, decimal, None, None)[0]
 
 
-def numbers_of(table: Table, name: str, channel: str, units: dict[str, str]) -> Floats:
-    """A channel's numbers from that column, in its unit. A channel without one is given one."""
-    where = f'"{channel}" in {table.source}'
-    numbers, unit = in_unit(table.frame[name], table.decimal, units.get(channel), where)
+def numbers_of(
+    table: Table, name: str, channel: str, units: dict[str, str], identifiers: Collection[str] = ()
+) -> Floats:
+    """A channel's numbers from that column, in its unit. `units` gains that if it lacks it."""
+    column, where = table.frame[name], f'"{channel}" in {table.source}'
+    if column.dtype.kind not in "biuf" and matching(channel, identifiers):
+        return map_text(column, identifier_number, float)
+    numbers, unit = in_unit(column, table.decimal, units.get(channel), where)
     if unit is not None:
         units[channel] = unit
     return numbers
 
 
+def identifier_number(cell: str) -> float:
+    """A number to stand for an ID such as "B-017": the same in every file and every process."""
+    if is_missing(cell):
+        return math.nan
+    return float(cell if re.match(PLAIN, cell) else zlib.crc32(cell.encode(errors="replace")))
+
+
 def in_unit(
     column: Column, decimal: str, unit: str | None, where: str | None
 ) -> tuple[Floats, str | None]:
-    """The column's numbers in that unit, or else in their usual one; and which it was.
+    """The column's numbers in `unit`, by default their commonest one; and the unit to keep.
 
-    A unit that cannot be converted is an error about `where`. Without that, it is no number.
+    A unit that cannot be converted is an error about `where` or, if that is None, gives NaN.
     """
     if column.dtype.kind in "biuf":
         if isinstance(column.dtype, np.dtype):
@@ -79,7 +92,8 @@ def in_unit(
     numbers, codes, units = _quantities(to_text(column), decimal)
     if len(units) == 1:
         return numbers, unit
-    counts = np.bincount(codes[~np.isnan(numbers)], minlength=len(units))
+    counts = np.bincount(codes, minlength=len(units))
+    counts -= np.bincount(codes[np.isnan(numbers)], minlength=len(units))
     # Among counts such as 3.36 K, a bare number is in ones. Elsewhere it only omits the unit.
     ones = counts[0] > 0 and COUNTS.keys() >= set(units)
     kept = unit
@@ -93,22 +107,23 @@ def in_unit(
             f" {unit or 'none'}, and only prefixes such as k and m are converted. Export it in"
             " one unit, or leave it out with --ignore."
         )
-    with np.errstate(over="ignore"):
-        return numbers * np.array(factors, float)[codes], kept
+    if set(factors) != {1}:
+        with np.errstate(over="ignore"):
+            numbers *= np.array(factors, float)[codes]
+    return numbers, kept
 
 
 def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
-    """Each cell's number, and the place of its unit in a list that starts with none."""
+    """Each cell's number, the index of its unit, and the units. The first of them is empty."""
     cells = sample(text)
-    decimal = decimal_mark(cells) or decimal_mark(telling_sample(text)) or decimal
-    codes, units, bare = np.zeros(len(text), np.int32), {"": 0}, text
+    decimal = decimal_mark(cells) or decimal_mark(decimal_sample(text)) or decimal
+    codes, units, bare = np.zeros(len(text), np.intp), {"": 0}, text
     # Arrow takes the usual unit off and reads the plain numbers. Python reads what is left.
     usual = next(filter(None, (parse_cell(cell, decimal)[1] for cell in cells[:FEW])), None)
     if usual:
-        ending = next(c[-len(usual) :] for c in cells if parse_cell(c, decimal)[1] == usual)
-        ends = pc.ends_with(text, ending).fill_null(False)
-        cut = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(ending)))
-        codes[np.asarray(ends)], units[usual], bare = 1, 1, pc.if_else(ends, cut, text)
+        cell = next(cell for cell in cells if parse_cell(cell, decimal)[1] == usual)
+        bare, ends = _without_suffix(text, cell.removeprefix(cell[: -len(usual)].rstrip()))
+        codes, units[usual] = ends.astype(np.intp), 1
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return np.array(bare.cast(pa.float64())), codes, list(units)
@@ -129,11 +144,21 @@ def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
     return numbers, codes, list(units)
 
 
+def _without_suffix(text: Any, suffix: str) -> tuple[Any, Bools]:
+    """Arrow strings with the suffix cut off, and which of them had it."""
+    ends = pc.ends_with(text, suffix)
+    cut = pc.binary_slice(text.view(pa.large_binary()), 0, -len(suffix.encode())).view(text.type)
+    bare = cut if pc.all(ends).as_py() else pc.if_else(ends, cut, text)
+    return bare, np.asarray(ends.fill_null(False))
+
+
 def holds_numbers(column: Column, decimal: str = ".") -> bool:
     """Whether it is a column of numbers, perhaps with holes and remarks, and not one of text."""
     if column.dtype.kind in "biufcmM":
         return column.dtype.kind in "biuf"
-    cells = [cell for cell in sample(to_text(column)) if not is_missing(cell)]
+    filled = column.dropna()
+    thinned = filled.iloc[:: len(filled) // (FEW * SAMPLE) + 1]
+    cells = [cell for cell in sample(to_text(thinned)) if not is_missing(cell)]
     numeric = np.isfinite(to_numbers(pd.Series(cells, dtype=object), decimal))
     remarks = {cell for cell, number in zip(cells, numeric, strict=True) if not number}
     return 2 * numeric.sum() >= len(cells) or len(set(cells)) > 4 * len(remarks)
@@ -149,17 +174,24 @@ def to_text(column: Column) -> Any:
     return pc.utf8_trim_whitespace(whole)
 
 
+def map_text(column: Column, function: Callable[[str], Any], dtype: type) -> NDArray[Any]:
+    """The function of each cell's trimmed text. It is called once for each distinct one."""
+    cells = to_text(column).fill_null("").dictionary_encode()
+    results = [function(cell) for cell in cells.dictionary.to_pylist()]
+    return np.array(results, dtype)[np.asarray(cells.indices)]
+
+
 def sample(text: Any) -> list[str]:
     """Cells from all over an Arrow array of strings, none of them empty."""
     filled = np.flatnonzero(pc.not_equal(text, "").fill_null(False))
     return text.take(filled[:: len(filled) // SAMPLE + 1]).to_pylist()
 
 
-def telling_sample(text: Any) -> list[str]:
+def decimal_sample(text: Any) -> list[str]:
     """A sample that also has the rare cells which show the decimal mark, as 812 among 10.840."""
     if len(text) < SAMPLE:
         return sample(text)
-    others = text.filter(pc.invert(pc.match_substring_regex(text, UNTELLING)))
+    others = text.filter(pc.invert(pc.match_substring_regex(text, SHOWS_NO_MARK)))
     return sample(text) + sample(others) + sample(text.filter(pc.ends_with(text, "0")))
 
 
@@ -174,13 +206,13 @@ def is_number(cell: str) -> bool:
     )
 
 
-def either_way(cell: str) -> bool:
+def is_ambiguous(cell: str) -> bool:
     """Whether the cell's one mark could be a decimal one as well as group thousands."""
-    return (found := _decorated(cell)) is not None and bool(EITHER.fullmatch(found["digits"]))
+    return (found := _match_number(cell)) is not None and bool(AMBIGUOUS.fullmatch(found["digits"]))
 
 
 def with_point(cell: str, decimal: str) -> str:
-    """A number under that decimal mark, written so that it needs none to be read."""
+    """A number rewritten with a decimal point and no thousands marks. Other cells are unchanged."""
     if "," not in cell and (decimal == "." or "." not in cell):
         return cell
     value, unit = parse_cell(cell.strip(), decimal_mark([cell]) or decimal)
@@ -189,18 +221,18 @@ def with_point(cell: str, decimal: str) -> str:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that these cells put before their decimals, or None if they don't tell."""
-    numbers = [found["digits"] for cell in cells if (found := _decorated(cell))]
+    numbers = [found["digits"] for cell in cells if (found := _match_number(cell))]
     votes: Counter[str] = Counter()
     for number in numbers:
         marks = re.sub(r"[^.,]", "", number)
-        if marks and marks.count(marks[-1]) == 1 and not EITHER.fullmatch(number):
+        if marks and marks.count(marks[-1]) == 1 and not AMBIGUOUS.fullmatch(number):
             votes[marks[-1]] += 1
         elif MILLIONS.fullmatch(number):
             votes["." if "," in number else ","] += 1
     if votes:
         return max(votes, key=votes.__getitem__)
     # Whoever wrote 10.840 for 10.84 would have written 812.000, so beside 812 it is thousands.
-    padded = next((n for n in numbers if EITHER.fullmatch(n) and n.endswith("0")), None)
+    padded = next((n for n in numbers if AMBIGUOUS.fullmatch(n) and n.endswith("0")), None)
     if padded and any(len(number) == 3 and number.isdigit() for number in numbers):
         return "." if "," in padded else ","
     return None
@@ -208,7 +240,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_cell(cell: str, decimal: str) -> tuple[float, str]:
     """The value of one cell, and the unit written after it."""
-    found = _decorated(cell)
+    found = _match_number(cell)
     if found is None:
         return SWITCHES.get(cell.lower(), math.nan), ""
     digits = found["digits"]
@@ -221,35 +253,35 @@ def parse_cell(cell: str, decimal: str) -> tuple[float, str]:
     return -float(digits) if negative else float(digits), found["unit"] or ""
 
 
-def _decorated(cell: str) -> re.Match[str] | None:
+def _match_number(cell: str) -> re.Match[str] | None:
     if len(cell) > LONGEST_NUMBER:
         return None
     typed = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
-    return DECORATED.fullmatch(typed)
+    return NUMBER.fullmatch(typed)
 
 
 def usual_mark(separator: str, row: list[str]) -> str:
-    """Semicolons and dates such as 31.01.2024 come from the countries of the decimal comma."""
+    """The likely decimal mark: a comma goes with semicolons, and with dates such as 31.01.2024."""
     regional = separator == ";" or (separator != "," and any(map(DOTTED_DATE.match, row)))
     return "," if regional else "."
 
 
 def shown_mark(columns: Iterable[list[str]], usual: str) -> str | None:
-    """The mark of most columns that show one."""
+    """The decimal mark of most columns that show one."""
     votes = Counter(filter(None, map(decimal_mark, columns)))
     return max(votes, key=lambda mark: (votes[mark], mark == usual), default=None)
 
 
-def unclear_number(cells: list[str], separator: str, usual: str) -> str | None:
+def ambiguous_number(cells: list[str], separator: str, usual: str) -> str | None:
     """A cell whose unusual mark may be a decimal one, or may group thousands.
 
     Between commas there is none: a quoted "1,234" is how spreadsheets write thousands there.
     """
-    unclear = (cell for cell in cells if OTHER_MARK[usual] in cell and either_way(cell))
-    return None if separator == "," else next(unclear, None)
+    ambiguous = (cell for cell in cells if OTHER_MARK[usual] in cell and is_ambiguous(cell))
+    return None if separator == "," else next(ambiguous, None)
 
 
-def unclear_error(where: str, cell: str, remedy: str) -> WontedError:
+def ambiguity_error(where: str, cell: str, remedy: str) -> WontedError:
     mark = "point" if "." in cell else "comma"
     return WontedError(
         f"{where} has numbers such as {cell}, and nothing shows whether the {mark} marks decimals"

@@ -1,4 +1,4 @@
-"""Settling a task's columns at its first lesson, and finding them again in later input."""
+"""Inferring each column's role from a first lesson, and finding the columns in later input."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -12,8 +12,17 @@ from wonted.reading.cells import holds_numbers, to_numbers
 from wonted.reading.options import Reading
 from wonted.reading.quality import find_quality
 from wonted.reading.series import Times
-from wonted.reading.table import Table, groups, is_time_name, key, matching, suggestion, tidy, words
-from wonted.reading.time_axis import pace, span_name
+from wonted.reading.table import (
+    Table,
+    groups,
+    is_time_name,
+    matching,
+    name_key,
+    suggestion,
+    tidy,
+    words,
+)
+from wonted.reading.time_axis import span_name, step_and_gap
 from wonted.reading.times import REGULAR, clock_beside, find_time, holds_times, subsecond_beside
 
 # The first is the best column of labels, where a table has several.
@@ -61,7 +70,7 @@ def find_name(wanted: str, names: Collection[str], what: str = "channel") -> str
     return found
 
 
-def settle_time(table: Table, reading: Reading) -> Reading:
+def infer_time(table: Table, reading: Reading) -> Reading:
     """Find the columns that tell the time in a first lesson."""
     time = _first_time(table, reading)
     subsecond = time and subsecond_beside(table, time)
@@ -96,11 +105,11 @@ def later_time(table: Table, reading: Reading, channels: Collection[str] = ()) -
     return find_time(table, taken, reading.time_format)
 
 
-def settle(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
+def infer_columns(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
     """Decide every column's role. Also gives the reason for each that is left out."""
     ignore = tuple(table.name_of(name, "to ignore") for name in reading.ignore)
     keep = {table.name_of(name, "to keep as a channel") for name in reading.keep}
-    reading = settle_time(table, replace(reading, ignore=ignore))
+    reading = infer_time(table, replace(reading, ignore=ignore))
     timing = time_columns(table, reading.time, reading)
     reasons = {
         name: None if name in keep else reason_to_leave_out(table, name)
@@ -111,15 +120,16 @@ def settle(table: Table, reading: Reading) -> tuple[Reading, dict[str, str]]:
         numeric = [name for name, reason in reasons.items() if not reason and name not in ignore]
         reading = replace(reading, quality=find_quality(table, numeric, {*ignore, *keep}))
         reasons |= {name: f"the quality of {of}" for name, (of, _) in reading.quality.items()}
+        worded = [n for n in table.present(reading.identifiers) if table.frame[n].dtype.kind == "O"]
+        reading = replace(reading, identifiers=tuple(worded))
     if reading.subsecond in timing:  # named, as it could be taken for a sensor
         reasons[str(reading.subsecond)] = "part of the time"
     reasons |= dict.fromkeys(ignore, "ignored")
     left_out = {name: reason for name, reason in reasons.items() if reason}
     channels = tuple(name for name in reasons if name not in left_out)
-    settled = replace(reading, channels=channels, unused=tuple(left_out))
     if not channels:
         raise no_channels(table.source, left_out)
-    return settled, left_out
+    return replace(reading, channels=channels, unused=tuple(left_out)), left_out
 
 
 def no_channels(source: str, left_out: dict[str, str]) -> WontedError:
@@ -132,22 +142,23 @@ def no_channels(source: str, left_out: dict[str, str]) -> WontedError:
 
 
 def wanted_channels(reading: Reading) -> tuple[str, ...]:
+    """The task's channels, less any that have been ignored since."""
     channels = reading.channels or ()
     dropped = {matching(name, channels) for name in reading.ignore}
     return tuple(name for name in channels if name not in dropped)
 
 
 def locate(table: Table, reading: Reading) -> Columns:
-    """Find a settled task's columns by name, or by position where there are no names."""
+    """Find a taught task's columns by name, or by position where there are no names."""
     wanted, names = wanted_channels(reading), table.names
     exact = set(names).intersection(wanted)
-    by_key = {key(name): name for name in names if name not in exact}
-    found = [name if name in exact else by_key.pop(key(name), None) for name in wanted]
+    by_key = {name_key(name): name for name in names if name not in exact}
+    found = [name if name in exact else by_key.pop(name_key(name), None) for name in wanted]
     time = later_time(table, reading, [name for name in found if name and table.named])
     timing = time_columns(table, time, reading)
     rest = [name for name in names if name not in timing]
-    known = table.present((*reading.ignore, *reading.unused))
-    extra = [name for name in rest if name not in found and name not in known]
+    expected = {*found, *table.present((*reading.ignore, *reading.unused))}
+    extra = [name for name in rest if name not in expected]
 
     if not table.named and (None in found or extra or timing.intersection(found)):
         return Columns(time, _by_position(table, rest, wanted, reading), {})
@@ -165,7 +176,8 @@ def locate(table: Table, reading: Reading) -> Columns:
         )
     if time is None and reading.step is not None:
         notes.append(f"With no time column in {table.source}, its rows count as evenly spaced.")
-    left_out = {n: "not taught" if n in extra else "ignored" for n in rest if n not in found}
+    used = set(found)
+    left_out = {n: "ignored" if n in expected else "not taught" for n in rest if n not in used}
     return Columns(time, [name for name in found if name], left_out, tuple(notes))
 
 
@@ -212,12 +224,12 @@ def reason_to_leave_out(table: Table, name: str) -> str | None:
         return "part of the date"
     parts = words(name)
     axis = is_time_name(name) or parts[:2] in (["x", "value"], ["x", "axis"])
-    if axis and _runs_on(to_numbers(column, table.decimal), strictly=name.lower() == "t"):
+    if axis and _is_monotonic(to_numbers(column, table.decimal), strictly=name.lower() == "t"):
         return "elapsed time"
     first = to_numbers(column.iloc[:FEWEST_TO_COUNT], table.decimal)
     if not (first.round() == first).any():
         return None
-    return _reason_by_count(to_numbers(column, table.decimal), parts, table.named or name == "0")
+    return _counter_or_id(to_numbers(column, table.decimal), parts, table.named or name == "0")
 
 
 def is_label(table: Table, name: str) -> bool:
@@ -239,7 +251,8 @@ def best_label(names: Collection[str]) -> str:
     return next(name for word in order for name in names if word in words(name))
 
 
-def _reason_by_count(numbers: Floats, parts: list[str], may_count: bool) -> str | None:
+def _counter_or_id(numbers: Floats, parts: list[str], may_count: bool) -> str | None:
+    """The reason to leave out whole numbers that count rows or name things, if they do."""
     known = numbers[np.isfinite(numbers)]
     if (known != known.round()).any() or TOTAL_WORDS & set(parts):
         return None
@@ -260,7 +273,7 @@ def _reason_by_count(numbers: Floats, parts: list[str], may_count: bool) -> str 
     return "a row counter" if by_ones or (named_so and (steps.all() or again)) else None
 
 
-def _runs_on(numbers: Floats, strictly: bool) -> bool:
+def _is_monotonic(numbers: Floats, strictly: bool) -> bool:
     """Whether it only rises or only falls. T may be a temperature, so that must do so evenly."""
     steps = np.diff(numbers[np.isfinite(numbers)])
     if not steps.any():
@@ -270,7 +283,9 @@ def _runs_on(numbers: Floats, strictly: bool) -> bool:
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= REGULAR)
 
 
-def refuse_long(table: Table, times: Times, columns: Columns, ignore: Collection[str]) -> None:
+def refuse_long_table(
+    table: Table, times: Times, columns: Columns, ignore: Collection[str]
+) -> None:
     """Refuse to take several tags or machines for one series."""
     channels, others = columns.channels, [name for name in columns.left_out if name not in ignore]
     others += [name for name in channels if MACHINE_WORDS & set(words(name))]
@@ -303,6 +318,6 @@ def refuse_long(table: Table, times: Times, columns: Columns, ignore: Collection
 
 def every_option(times: Times, tags: Ints) -> str:
     """An --every that suits a long table: about the step of its busiest tag."""
-    step, _ = pace(np.sort(times[tags == np.bincount(tags[tags >= 0]).argmax()]))
+    step, _ = step_and_gap(np.sort(times[tags == np.bincount(tags[tags >= 0]).argmax()]))
     span = min(ROUND_SECONDS, key=lambda seconds: abs(np.log(seconds / (step or 60))))
     return f" --every {span_name(span).replace(' ', '')}"

@@ -18,8 +18,9 @@ import pyarrow as pa
 
 from wonted.errors import WontedError
 from wonted.phrases import listed
-from wonted.reading.cells import EITHER
+from wonted.reading.cells import AMBIGUOUS
 from wonted.reading.image_sources import list_images
+from wonted.reading.layout import kind_of
 from wonted.reading.table import (
     Table,
     check_shape,
@@ -29,7 +30,7 @@ from wonted.reading.table import (
     name_of_all,
     tidy,
 )
-from wonted.reading.text import Text, kind_of, read_text, sniff
+from wonted.reading.text import Text, read_text, sniff
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".lvm")
 PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -40,7 +41,7 @@ ACCEPTED = "CSV or TSV (also as .gz), Excel, Parquet or .npy"
 CHUNK_BYTES = 2**24
 # Unpacked text is held up to this size before it is known to be within the limits.
 HELD_BYTES = 2**30
-# A sheet is held as a rectangle. Beyond this many cells, it must be about as full as it is large.
+# A sheet is loaded as a dense rectangle, so one of more cells than this must not be nearly empty.
 SHEET_CELLS = 2**18
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 
@@ -175,14 +176,14 @@ def _suffix(path: Path) -> str:
 
 
 def _content(path: Path, source: str) -> Path | bytes:
-    """The file itself, or what comes out of a packed one or a pipe."""
-    packing, is_file = PACKINGS.get(path.suffix.lower()), path.is_file()
-    if is_file and not packing:
+    """The file itself, or the bytes of a compressed one or a pipe."""
+    compression, is_file = PACKINGS.get(path.suffix.lower()), path.is_file()
+    if is_file and not compression:
         return path
     if not (is_file or path.is_fifo()):
         raise WontedError(f"{source} is a device, not a file. Give a file or a pipe.")
     held, size, lines = io.BytesIO(), 0, 0
-    with pa.input_stream(path.open("rb"), compression=packing) as stream:
+    with pa.input_stream(path.open("rb"), compression=compression) as stream:
         while chunk := stream.read(CHUNK_BYTES):
             size += len(chunk)
             lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
@@ -192,7 +193,7 @@ def _content(path: Path, source: str) -> Path | bytes:
                 held.write(chunk)
     if held.tell() == size:
         return held.getvalue()
-    with pa.input_stream(path.open("rb"), compression=packing) as stream:
+    with pa.input_stream(path.open("rb"), compression=compression) as stream:
         return stream.read(size)
 
 
@@ -263,7 +264,7 @@ def _cell_text(cell: Any) -> str:
         return str(cell)
     text = str(cell).removesuffix(".0")
     # Beside cells of text with decimal commas, 10.844 would pass for thousands.
-    return f"{text}0" if EITHER.fullmatch(text.lstrip("-")) else text
+    return f"{text}0" if AMBIGUOUS.fullmatch(text.lstrip("-")) else text
 
 
 READERS: dict[str, Callable[[Path, str], Table]] = {

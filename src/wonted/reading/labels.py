@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wonted.arrays import Bools
 from wonted.errors import WontedError
 from wonted.phrases import listed
-from wonted.reading.cells import is_missing, to_numbers, to_text
+from wonted.reading.cells import is_missing, map_text, to_numbers
 from wonted.reading.columns import best_label, is_label, later_time
 from wonted.reading.files import load_tables
 from wonted.reading.resampling import bin_numbers, bin_times
@@ -134,10 +134,10 @@ def _faulty(table: Table, name: str) -> Bools:
             " some to healthy rows. Write 0 for healthy and 1 for a fault."
         )
     faulty, worded = numbers > 0, np.isnan(numbers)
-    states = to_text(table.frame[name][worded]).fill_null("").dictionary_encode()
-    bad = [
-        s.lower() == "bad" or not (is_missing(s) or s.lower() in HEALTHY)
-        for s in states.dictionary.to_pylist()
-    ]
-    faulty[worded] = np.array(bad, bool)[np.asarray(states.indices)]
+    faulty[worded] = map_text(table.frame[name][worded], _names_fault, bool)
     return faulty
+
+
+def _names_fault(label: str) -> bool:
+    # Among readings, "Bad" is a missing value. Among labels it is a fault.
+    return label.lower() == "bad" or not (is_missing(label) or label.lower() in HEALTHY)

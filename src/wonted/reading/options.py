@@ -17,8 +17,10 @@ def _option(metavar: str, text: str, flag: str | None = None, default: Any = Non
 
 @dataclass(frozen=True)
 class Notation:
-    """How an input is written. The first lesson's stays with the task, and later input may name
-    its own: the next export may come from another country's computer."""
+    """How an input writes dates, numbers and text.
+
+    A task keeps that of its first lesson, but each later input may give its own.
+    """
 
     day_first: bool | None = _option("", "How to read 01/02/2024.", "--day-first/--month-first")
     decimal: str | None = _option(".|,", "How to read 10.844, if nothing tells.")
@@ -41,6 +43,8 @@ class Options(Notation):
     """Columns that become channels, whatever their names or values suggest."""
     angles: tuple[str, ...] = ()
     """Channels that the user called angles. `every` takes their circular mean."""
+    identifiers: tuple[str, ...] = ()
+    """Channels of text, such as "B-017", that tell one cycle from the next."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,6 @@ class Reading(Schema, Options):
     def stored(self) -> dict[str, Any]:
         """The fields that are set, as the store keeps them."""
         return {name: value for name, value in vars(self).items() if value not in (None, (), {})}
-
-    @property
-    def plain(self) -> bool:
-        """Whether a bare number and an ISO time in a row mean just what they say."""
-        return not (self.quality or self.subsecond or self.time_format or self.timezone)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from wonted.phrases import counted, listed
 from wonted.reading.cells import numbers_of, to_numbers
 from wonted.reading.columns import (
     every_option,
+    infer_time,
     later_time,
     reason_to_leave_out,
-    settle_time,
     time_columns,
 )
 from wonted.reading.options import Reading
@@ -21,7 +21,7 @@ from wonted.reading.quality import bad_rows, find_quality
 from wonted.reading.resampling import (
     bin_numbers,
     bin_times,
-    settle_spans,
+    infer_aggregation,
     span_values,
     within_hours,
 )
@@ -32,16 +32,17 @@ from wonted.reading.table import (
     check_shape,
     groups,
     is_value,
-    key,
     matching,
+    name_key,
     name_of_all,
     rows_by_group,
 )
-from wonted.reading.time_axis import SteadyClock, as_logged
+from wonted.reading.time_axis import SteadyClock, logging_order
 from wonted.reading.times import read_times
 
-# A tag with so few values, where another has this many times more, is a channel only if it is a
-# setting: written early in the first lesson, and either never changed or written more than twice.
+# A tag is rare if it has at most this many values, and another has this many times more. It is a
+# channel only if it is a setting: written early in the first lesson, and either never changed
+# or written more than twice.
 RARE_ROWS, RARE_FACTOR = 32, 10
 
 
@@ -102,7 +103,7 @@ def read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
         own = np.array([places.setdefault(label, len(places)) for label in labels], int)
         numbers = _tag_numbers(table, value, codes, labels, reading, units)
         numbers = np.where(bad_rows(table, reading).get(value, False), np.nan, numbers)
-        rows = np.flatnonzero(usable)[as_logged(instants.times[usable])]
+        rows = np.flatnonzero(usable)[logging_order(instants.times[usable])]
         parts.append((instants.times[rows], own[codes[rows]], numbers[rows]))
     if not places:
         raise WontedError(
@@ -126,29 +127,29 @@ def _tag_numbers(
     if table.frame[value].dtype.kind in "biuf":
         return to_numbers(table.frame[value])
     numbers, values = np.full(len(codes), np.nan), replace(table, frame=table.frame[[value]])
-    unwanted = {key(name) for name in (*reading.ignore, *reading.unused)} - {_switch(reading)}
+    unwanted = {name_key(name) for name in (*reading.ignore, *reading.unused)} - {_off_key(reading)}
     for label, rows in zip(labels, rows_by_group(codes, len(labels)), strict=True):
-        if key(label) not in unwanted:
+        if name_key(label) not in unwanted:
             own = label if label in units or not units else matching(label, units) or label
-            numbers[rows] = numbers_of(values.take(rows), value, own, units)
+            numbers[rows] = numbers_of(values.take(rows), value, own, units, reading.identifiers)
     return numbers
 
 
 def _without_rare_tags(log: Log, reading: Reading) -> tuple[Log, dict[str, str]]:
-    """Such rows as a logger's marks of its start and stop would add times of their own."""
+    """Drop tags such as a logger's start and stop marks, whose times would add rows to the grid."""
     known = np.isfinite(log.values)
     counts = np.bincount(log.tags[known], minlength=len(log.labels))
     rare = (counts <= RARE_ROWS) & (RARE_FACTOR * counts < counts.max())
-    asked = {key(name) for name in (*(reading.channels or ()), *reading.keep, *reading.ignore)}
+    asked = {name_key(name) for name in (*(reading.channels or ()), *reading.keep, *reading.ignore)}
     if not rare.any():
         return log, {}
     by_tag = rows_by_group(np.where(known, log.tags, -1), len(log.labels))
     middle = np.sort(log.times)[len(log.times) // 2]
     for tag in np.flatnonzero(rare):
-        own, label = by_tag[tag], key(log.labels[tag])
+        own, label = by_tag[tag], name_key(log.labels[tag])
         early = reading.channels is None and (log.times[own] <= middle).any()
         setting = early and (len(own) > 2 or np.ptp(log.values[own]) == 0)
-        rare[tag] = not (setting or label in asked or label == _switch(reading))
+        rare[tag] = not (setting or label in asked or label == _off_key(reading))
     rows, labels = ~rare[log.tags], np.array(log.labels, object)
     reasons = {labels[n]: counted(counts[n], "value") for n in np.flatnonzero(rare)}
     tags, seams = np.cumsum(~rare)[log.tags[rows]] - 1, np.r_[0, np.cumsum(rows)][log.seams]
@@ -158,38 +159,38 @@ def _without_rare_tags(log: Log, reading: Reading) -> tuple[Log, dict[str, str]]
     return kept, reasons
 
 
-def _switch(reading: Reading) -> str | None:
+def _off_key(reading: Reading) -> str | None:
     """The key of the tag that tells when the machine is off."""
-    return reading.off and key(parse_condition(reading.off).column)
+    return reading.off and name_key(parse_condition(reading.off).column)
 
 
 def _columns(log: Log, grid: Times, reading: Reading) -> tuple[dict[str, Floats], Reading]:
     """Each tag's mean in each row of the grid where it was written, else its last value."""
-    wide, flat = {}, {key(name): level for name, level in reading.flat.items()}
+    wide, flat = {}, {name_key(name): level for name, level in reading.flat.items()}
     counts = np.bincount(log.tags, minlength=len(log.labels))
     by_tag = np.split(np.lexsort((log.times, log.tags)), counts.cumsum())
     for label, rows in zip(log.labels, by_tag, strict=False):
         times, values = log.times[rows], log.values[rows]
         cells = np.searchsorted(grid, times, side="right") - 1
         last = np.searchsorted(cells, np.arange(len(grid)), side="right")
-        wide[label] = np.concatenate([[flat.get(key(label), np.nan)], values])[last]
+        wide[label] = np.concatenate([[flat.get(name_key(label), np.nan)], values])[last]
         # A mean over the span in which the machine stops would look neither running nor stopped.
-        if not len(rows) or key(label) == _switch(reading):
+        if not len(rows) or name_key(label) == _off_key(reading):
             continue
         written, firsts = np.unique(cells, return_index=True)
         if reading.channels is None and reading.every:
-            reading = settle_spans(reading, label, values, firsts)
+            reading = infer_aggregation(reading, label, values, firsts)
         wide[label][written] = span_values(label, values, times, firsts, reading)
     return wide, reading
 
 
 def _long_columns(table: Table, reading: Reading) -> tuple[str, str, str, Reading]:
-    """The columns of time, tag and value. A first lesson also settles those beside them."""
+    """The columns of time, tag and value. A first lesson also infers their qualifiers."""
     tag = table.name_of(reading.pivot or "", "to take the tags from")
     if first_lesson := reading.channels is None:
-        settled = settle_time(table, reading)
-        reading = replace(reading, subsecond=settled.subsecond)
-    time = settled.time if first_lesson else later_time(table, reading)
+        inferred = infer_time(table, reading)
+        reading = replace(reading, subsecond=inferred.subsecond)
+    time = inferred.time if first_lesson else later_time(table, reading)
     if time is None:
         raise WontedError(
             f"--pivot needs times, and {table.source} has none. Name them with --time."

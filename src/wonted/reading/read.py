@@ -1,10 +1,10 @@
-"""From tables to a `Series`: settle the columns, gather them in time order, select rows."""
+"""From tables to a `Series`: find the columns, put the rows in time order, select rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,13 @@ import pandas as pd
 from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
 from wonted.phrases import counted
-from wonted.reading.cells import numbers_of, unclear_error
+from wonted.reading.cells import ambiguity_error, numbers_of
 from wonted.reading.columns import (
+    infer_columns,
     locate,
     no_channels,
     reason_to_leave_out,
-    refuse_long,
-    settle,
+    refuse_long_table,
     wanted_channels,
 )
 from wonted.reading.files import load_tables
@@ -29,13 +29,13 @@ from wonted.reading.quality import bad_rows
 from wonted.reading.resampling import resample
 from wonted.reading.series import Series
 from wonted.reading.stops import stopped_rows, with_restart
-from wonted.reading.table import Table, groups, key, matching, name_of_all, no_rows, split_by
+from wonted.reading.table import Table, groups, matching, name_key, name_of_all, no_rows, split_by
 from wonted.reading.time_axis import (
     RATE_FACTOR,
     breaks,
     check_rate,
-    pace,
     span_name,
+    step_and_gap,
     steps_back,
     time_order,
 )
@@ -51,11 +51,15 @@ __all__ = [
     "to_series",
 ]
 
+T = TypeVar("T")
+
 EVERYTHING = Selection()
 # Nearly every column shows within these rows that it is not empty.
 FIRST_ROWS = 1000
 # Columns are turned into rows in blocks of this many cells, which stay in the processor's cache.
 BLOCK_CELLS = 2**19
+# From this length, columns of text take longer to convert than threads take to start.
+THREADED_ROWS = 10_000
 
 
 def read_series(
@@ -73,8 +77,8 @@ def to_series(
 ) -> tuple[Series, Reading]:
     """The series in the tables, and the reading that gives later input the same treatment.
 
-    A reading without channels is settled from these tables. After that, their own statistics
-    decide nothing, so a row is read alike whatever else comes with it.
+    A reading without channels is inferred from these tables. After that, nothing depends on an
+    input's statistics, so a row is read the same whatever else comes with it.
     """
     filled = [table for table in tables if len(table.frame)]
     if not filled:
@@ -90,19 +94,19 @@ def to_series(
         wide, reading, left_out = pivot(filled, reading)
         filled = [wide]
     if first_lesson:
-        settled, reasons = settle(filled[0], replace(reading, ignore=ignore))
-        reading = settled if reading.pivot is None else replace(settled, ignore=reading.ignore)
+        inferred, reasons = infer_columns(filled[0], replace(reading, ignore=ignore))
+        reading = inferred if reading.pivot is None else replace(inferred, ignore=reading.ignore)
         left_out |= reasons
 
-    series = _assembled(filled, reading)
+    series = _concatenated(filled, reading)
     series = replace(series, left_out={**series.left_out, **left_out})
     if reading.every is not None and reading.pivot is None:
         series = resample(_with_source_step(series), reading.every, first_lesson)
     if first_lesson:
-        series = _settled_on(series, select(series, selection))
+        series = _with_schema(series, select(series, selection))
     if series.stopped is not None:  # before the selection, as a restart may reach into it
         series = replace(series, off=with_restart(series.stopped, series.reading.step))
-    series = _checked(select(series, selection))
+    series = _split_at_gaps(select(series, selection))
     if selection.exclude is not None:
         excluded = event_rows(selection.exclude, series, filled[0].machine)
         notes = () if excluded.any() else (f"No listed event falls within {series.source}.",)
@@ -111,13 +115,12 @@ def to_series(
 
 
 def has_channels(tables: list[Table], reading: Reading) -> bool:
-    """Whether the tables have all the channels of a settled reading. Only names are compared."""
+    """Whether the tables have all of a taught task's channels. Only names are compared."""
     if reading.pivot is not None:
         columns = [matching(reading.pivot, table.names) for table in tables]
-        tags = {
-            key(tag) for t, c in zip(tables, columns, strict=True) if c for tag in groups(t, c)[1]
-        }
-        needed = {key(name) for name in wanted_channels(reading) if name not in reading.flat}
+        labels = (groups(table, c)[1] for table, c in zip(tables, columns, strict=True) if c)
+        tags = {name_key(tag) for some in labels for tag in some}
+        needed = {name_key(name) for name in wanted_channels(reading) if name not in reading.flat}
         return all(columns) and needed <= tags
     try:
         for table in tables:
@@ -128,26 +131,26 @@ def has_channels(tables: list[Table], reading: Reading) -> bool:
 
 
 def _with_decimal(table: Table, reading: Reading) -> Table:
-    """Numbers such as 10.844 are read as the task or the user says, and never by a guess."""
-    if table.unclear and reading.decimal:
+    """Apply the task's or the user's decimal mark to numbers such as 10.844, or ask for one."""
+    if table.ambiguous and reading.decimal:
         return replace(table, decimal=reading.decimal)
-    for name, cell in table.unclear.items():
+    for name, cell in table.ambiguous.items():
         unwanted = matching(name, (*reading.ignore, *reading.unused))
         if not (unwanted or reason_to_leave_out(table, name)):
             remedy = 'Give the mark with --decimal . or --decimal , (in Python, decimal=".").'
-            raise unclear_error(f'Column "{name}" of {table.source}', cell, remedy)
+            raise ambiguity_error(f'Column "{name}" of {table.source}', cell, remedy)
     return table
 
 
-def _settled_on(series: Series, lesson: Series) -> Series:
-    """Settle what only a first lesson's values can tell: its pace, and which columns are empty."""
+def _with_schema(series: Series, lesson: Series) -> Series:
+    """Infer what only a first lesson's values show: its step, and which columns are empty."""
     empty = np.asarray(np.isnan(lesson.values[:FIRST_ROWS]).all(axis=0))
     empty[empty] = np.isnan(lesson.values[:, empty]).all(axis=0)
     names = np.array(series.channels, object)
     left_out = {**series.left_out, **dict.fromkeys(names[empty], "empty")}
     if empty.all():
         raise no_channels(series.source, left_out)
-    step, gap = (None, None) if lesson.times is None else pace(lesson.times)
+    step, gap = (None, None) if lesson.times is None else step_and_gap(lesson.times)
     reading = replace(
         series.reading,
         channels=tuple(names[~empty]),
@@ -168,9 +171,9 @@ def _flat_tags(lesson: Series) -> dict[str, float]:
 
 
 def _with_source_step(series: Series) -> Series:
-    """A mean of fewer rows is noisier, which would alarm with no cause in sight."""
+    """Note the step before resampling. Means of fewer rows than taught are noisier, and alarm."""
     taught = series.reading.source_step
-    step = None if series.times is None else pace(series.times)[0]
+    step = None if series.times is None else step_and_gap(series.times)[0]
     if taught is None:
         return replace(series, reading=replace(series.reading, source_step=step))
     if step is None or 1 / RATE_FACTOR < step / taught < RATE_FACTOR:
@@ -182,7 +185,7 @@ def _with_source_step(series: Series) -> Series:
     return replace(series, notes=(*series.notes, note))
 
 
-def _checked(series: Series) -> Series:
+def _split_at_gaps(series: Series) -> Series:
     """Check the rate of the rows, and cut them at each gap."""
     step, gap = series.reading.step, series.reading.gap
     if series.times is None:
@@ -194,11 +197,11 @@ def _checked(series: Series) -> Series:
     return replace(series, starts=np.flatnonzero(starts))
 
 
-def _assembled(tables: list[Table], reading: Reading) -> Series:
+def _concatenated(tables: list[Table], reading: Reading) -> Series:
     """Each table is one segment, the earliest first. Gaps and restarts are not marked yet."""
     parts = []
     for table in tables:
-        parts.append(_in_order(table, reading))
+        parts.append(_read_table(table, reading))
         reading = parts[-1].reading
     if len(parts) == 1:
         return parts[0]
@@ -227,7 +230,7 @@ def _assembled(tables: list[Table], reading: Reading) -> Series:
     )
 
 
-def _in_order(table: Table, reading: Reading) -> Series:
+def _read_table(table: Table, reading: Reading) -> Series:
     """One table's channels, in time order."""
     columns, channels, units = locate(table, reading), wanted_channels(reading), dict(reading.units)
     notes, times, zone = [*table.notes, *columns.notes], None, None
@@ -243,7 +246,7 @@ def _in_order(table: Table, reading: Reading) -> Series:
                 f"{counted(untimed.sum(), 'row')} of {table.source} had no readable time and went"
                 f" unused, starting at row {table.positions[untimed].min():,}."
             )
-        refuse_long(table, times, columns, reading.ignore)
+        refuse_long_table(table, times, columns, reading.ignore)
         if (order := time_order(times, zone is not None)) is not None:
             rows, times = order, times[order]
         if steps_back(times):
@@ -252,11 +255,13 @@ def _in_order(table: Table, reading: Reading) -> Series:
             notes.append(f"The rows of {table.source} were put in time order.")
 
     own = dict(zip(channels, columns.channels, strict=True))
-    numbers = {name: numbers_of(table, name, channel, units) for channel, name in own.items()}
     bad = bad_rows(table, reading) if reading.quality else {}
-    values = _stacked(
-        [np.where(bad[n], np.nan, x) if n in bad else x for n, x in numbers.items()], rows
-    )
+
+    def numbers(channel: str) -> Floats:
+        found = numbers_of(table, own[channel], channel, units, reading.identifiers)
+        return np.where(bad[own[channel]], np.nan, found) if own[channel] in bad else found
+
+    values = _stacked(_mapped(numbers, channels, len(table.frame) > THREADED_ROWS), rows)
     values[untimed[rows]] = np.nan
     stopped = None if reading.off is None else stopped_rows(table, reading.off, own, units)[rows]
     return Series(
@@ -272,12 +277,12 @@ def _in_order(table: Table, reading: Reading) -> Series:
         left_out=columns.left_out,
         notes=tuple(notes),
         stopped=stopped,
-        reading=replace(reading, units=units),
+        reading=replace(reading, units=dict(sorted(units.items()))),
     )
 
 
 def _stacked(columns: list[Floats], rows: Ints | slice) -> Floats:
-    """Those rows of the columns, as [rows, columns]. Infinity is missing."""
+    """The columns as one array [rows, columns], in the order of `rows`. Infinity becomes NaN."""
     values, size = np.empty((len(columns[0]), len(columns))), BLOCK_CELLS // len(columns)
 
     def fill(first: int) -> None:
@@ -287,12 +292,15 @@ def _stacked(columns: list[Floats], rows: Ints | slice) -> Floats:
         if (infinite := np.isinf(block)).any():
             block[infinite] = np.nan
 
-    if len(values) <= size:
-        fill(0)
-    else:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(fill, range(0, len(values), size)))
+    _mapped(fill, range(0, len(values), size), len(values) > size)
     return values
+
+
+def _mapped(function: Callable[[Any], T], items: Iterable[Any], threaded: bool) -> list[T]:
+    if not threaded:
+        return list(map(function, items))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(function, items))
 
 
 def select(series: Series, selection: Selection) -> Series:

@@ -13,7 +13,7 @@ from wonted.reading.series import Series, Times, time_index
 from wonted.reading.table import matching
 from wonted.reading.time_axis import HOUR, elapsed, span_seconds
 
-# On average. With fewer, most spans have one row, and that is all there is to know of them.
+# A total needs this many rows in the average span to show its slope within one.
 FEWEST_IN_A_SPAN = 1.5
 
 
@@ -27,7 +27,7 @@ def resample(series: Series, every: str, first_lesson: bool = False) -> Series:
     reading, means = series.reading, []
     for name, column in zip(series.channels, series.values.T, strict=True):
         if first_lesson:
-            reading = settle_spans(reading, name, column, firsts)
+            reading = infer_aggregation(reading, name, column, firsts)
         means.append(span_values(name, column, series.times, firsts, reading))
     times = bin_times(bin_numbers(series.times[firsts], every), every)
     stopped = None if series.stopped is None else np.logical_or.reduceat(series.stopped, firsts)
@@ -54,8 +54,8 @@ def span_starts(times: Times, zone: str | None, reading: Reading) -> Ints:
     return np.flatnonzero(new)
 
 
-def settle_spans(reading: Reading, name: str, values: Floats, firsts: Ints) -> Reading:
-    """Note whether a first lesson's channel is an angle, or a total with several rows in a span."""
+def infer_aggregation(reading: Reading, name: str, values: Floats, firsts: Ints) -> Reading:
+    """Record whether a first lesson's channel must be averaged as an angle or as a total."""
     if looks_like_angle(name, values):
         return replace(reading, directions=(*reading.directions, name))
     means = _means(values, firsts)

@@ -1,19 +1,19 @@
-"""When a machine is stopped, or only just restarted."""
+"""Comparisons such as "Current < 0.5", and the rows at which one stops a machine."""
 
 import math
 import operator
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from wonted.arrays import Bools
 from wonted.errors import WontedError
-from wonted.reading.cells import in_unit, is_missing, numbers_of, to_text, unit_factor
+from wonted.reading.cells import in_unit, is_missing, map_text, numbers_of, unit_factor
 from wonted.reading.table import Table, matching
 
 # A restart lasts an hour or this many rows, whichever is less, and at least two rows.
@@ -40,6 +40,12 @@ class Condition:
     def holds(self, values: Any) -> Any:
         return COMPARISONS[self.sign](values, self.value)
 
+    def in_unit(self, unit: str | None) -> Self:
+        """With its number converted to the column's unit, where that is possible."""
+        if not (self.unit and unit and isinstance(self.value, float)):
+            return self
+        return replace(self, value=self.value * (unit_factor(self.unit, unit) or 1))
+
 
 @lru_cache
 def parse_condition(text: str) -> Condition:
@@ -63,29 +69,27 @@ def stopped_rows(
     """Where the comparison holds. An empty cell does not stop a machine.
 
     `channels` gives the table's own name for each of the task's. A number without a unit is in
-    the column's, as `units` have it or are told here.
+    the column's. `units` gains that unit if it lacks it.
     """
     condition = parse_condition(off)
     channel = None if table.named else matching(condition.column, channels)
     name = channels[channel] if channel else table.name_of(condition.column, f'for --off "{off}"')
-    column, compare = table.frame[name], COMPARISONS[condition.sign]
+    column = table.frame[name]
     if isinstance(condition.value, float):
         own = matching(name, units) or name
         numbers = numbers_of(table, name, own, units)
-        scale = unit_factor(condition.unit, units[own]) if condition.unit and own in units else 1
-        return compare(numbers, condition.value * (scale or 1)) & np.isfinite(numbers)
+        return condition.in_unit(units.get(own)).holds(numbers) & np.isfinite(numbers)
     if column.dtype.kind in "biuf" and column.notna().any():
         raise WontedError(
             f'--off compares "{name}" with {condition.value!r}, but that column holds numbers.'
             " Compare it with one number."
         )
-    states = to_text(column).fill_null("").dictionary_encode()
-    holds = [
-        compare(state.casefold(), condition.value)
-        and (not is_missing(state) or compare is operator.eq)
-        for state in states.dictionary.to_pylist()
-    ]
-    return np.array(holds, bool)[np.asarray(states.indices)]
+
+    def holds(state: str) -> bool:
+        known = condition.sign in ("=", "==") or not is_missing(state)
+        return known and condition.holds(state.casefold())
+
+    return map_text(column, holds, bool)
 
 
 def restart_rows(step: float | None) -> int:

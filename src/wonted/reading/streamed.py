@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from numbers import Real
-from operator import itemgetter
+from operator import call, itemgetter
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -22,23 +22,24 @@ import pandas as pd
 from wonted.errors import WontedError
 from wonted.reading.cells import (
     SWITCHES,
+    ambiguity_error,
+    ambiguous_number,
+    identifier_number,
     is_missing,
     numbers_of,
     shown_mark,
-    unclear_error,
-    unclear_number,
-    unit_factor,
     usual_mark,
     with_point,
 )
 from wonted.reading.columns import Columns, locate
+from wonted.reading.layout import Layout, find_layout, has_values
 from wonted.reading.options import Reading
 from wonted.reading.pivoting import read_log
 from wonted.reading.read import load_tables, to_series
 from wonted.reading.series import Series
-from wonted.reading.stops import COMPARISONS, Condition, parse_condition
+from wonted.reading.stops import Condition, parse_condition
 from wonted.reading.table import check_shape, from_memory, is_time_name, matching, no_rows
-from wonted.reading.text import TOP_LINES, Layout, Text, find_layout, has_values, sniff
+from wonted.reading.text import TOP_LINES, Text, sniff
 from wonted.reading.times import is_clock, read_times, units_per_second
 
 NAIVE_1970, UTC_1970 = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
@@ -46,9 +47,14 @@ MICROSECOND = timedelta(microseconds=1)
 TIME = struct.Struct("<q")
 # In nanoseconds from 1970: a time beyond this leaves no room in 64 bits to be put on a grid.
 LATEST = 9 * 10**18
+# What a fast path raises when it meets a cell that it cannot read.
 NOT_PLAIN = (ValueError, TypeError, KeyError, OverflowError, struct.error)
-# A sender may add keys to some of its rows. This many sets of keys keep their short cut.
-MOST_SHAPES = 16
+# A sender may add keys to some of its rows. This many sets of keys keep their fast path.
+MOST_KEY_SETS = 16
+
+
+Cells = dict[str, str] | list[list[str]]
+"""One row: by name, or as a table without names."""
 
 
 class Rows(NamedTuple):
@@ -67,7 +73,7 @@ def row_type(reading: Reading) -> np.dtype[np.void]:
 
 
 def pack_rows(series: Series) -> bytes:
-    """Its rows, as a stream keeps them."""
+    """The rows of a series, as bytes of `row_type`."""
     rows = np.zeros(len(series), row_type(series.reading))
     rows["values"] = series.values
     if series.times is not None:
@@ -88,7 +94,7 @@ def off_column(reading: Reading) -> str | None:
 
 
 def needed_columns(reading: Reading) -> list[str]:
-    """Those without which a row is refused."""
+    """The columns that every row must have."""
     return list(dict.fromkeys(filter(None, (*(reading.channels or ()), off_column(reading)))))
 
 
@@ -104,21 +110,27 @@ def wide_reading(reading: Reading) -> Reading:
 
 
 class RowReader:
+    """Reads what is pushed to one task's stream."""
+
     def __init__(self, reading: Reading) -> None:
         self._taught, reading = reading, wide_reading(reading)
         self._reading = replace(reading, every=None, step=None) if reading.every else reading
         self._pack = struct.Struct(f"<q?{len(reading.channels or ())}d").pack
         self._clock = ZoneInfo(reading.timezone) if reading.timezone else None
         self._off = _off_condition(reading)
-        self._short_cuts: dict[tuple[Any, ...], Callable[[Mapping[Any, Any]], Rows]] = {}
+        self._parsers = {
+            name: _identifier if matching(name, reading.identifiers) else _number
+            for name in reading.channels or ()
+        }
+        self._fast_paths: dict[tuple[Any, ...], Callable[[Mapping[Any, Any]], Rows]] = {}
         self._expects_times = bool(self._taught.step)
-        self._zones: list[str | None] = []  # that of the lone times, once a short cut gave it
+        self._zones: list[str | None] = []  # the zone of `read_time`, once its fast path works
 
     def read(self, source: Any) -> Rows:
         row = source if type(source) is dict else self._one_row(source)
-        if row is not None and (short_cut := self._short_cuts.get(tuple(row))):
+        if row is not None and (fast_path := self._fast_paths.get(tuple(row))):
             try:
-                return short_cut(row)
+                return fast_path(row)
             except NOT_PLAIN:
                 pass
         if type(source) is dict:
@@ -131,7 +143,7 @@ class RowReader:
         if row is not None:
             columns = locate(tables[0], self._reading)
             self._refuse_lost_time(row, columns)
-            self._try_short_cut(row, columns, rows)
+            self._add_fast_path(row, columns, rows)
         self._expects_times |= rows.timed
         return rows
 
@@ -173,9 +185,10 @@ class RowReader:
     def numbers(self, cells: Mapping[str, Any]) -> dict[str, float]:
         """Each cell as a number, in its channel's unit."""
         with suppress(*NOT_PLAIN):
-            return {name: _number(cell) for name, cell in cells.items()}
+            return {name: self._parsers.get(name, _number)(cell) for name, cell in cells.items()}
         table, units = from_memory(dict(cells), "the data"), dict(self._reading.units)
-        return {name: float(numbers_of(table, name, name, units)[0]) for name in cells}
+        identifiers = self._reading.identifiers
+        return {name: float(numbers_of(table, name, name, units, identifiers)[0]) for name in cells}
 
     def _refuse_lost_time(self, row: Mapping[Any, Any], columns: Columns) -> None:
         """A row whose time cannot be read would otherwise pass for one that has none."""
@@ -185,7 +198,7 @@ class RowReader:
             if named and (self._expects_times or not is_clock(str(cell))):
                 raise _no_time(name, cell)
 
-    def _try_short_cut(self, row: Mapping[Any, Any], columns: Columns, expected: Rows) -> None:
+    def _add_fast_path(self, row: Mapping[Any, Any], columns: Columns, expected: Rows) -> None:
         if any(
             is_qualifier(name, row[name], self._reading) for name in row if name != columns.time
         ):
@@ -196,8 +209,8 @@ class RowReader:
         switch = off and matching(off.column, map(str, row))
         cells_of, lone = itemgetter(*columns.channels), len(columns.channels) == 1
 
-        def short_cut(row: Mapping[Any, Any]) -> Rows:
-            """Raises where a cell is not plain, and takes the whole reader to understand."""
+        def fast_path(row: Mapping[Any, Any]) -> Rows:
+            """Raises one of NOT_PLAIN where a cell needs the file reader."""
             cells = (cells_of(row),) if lone else cells_of(row)
             moment = 0 if time is None else self._nanoseconds(row[time], zone is not None)
             stopped = off is not None and self._stopped(row[switch])
@@ -206,13 +219,14 @@ class RowReader:
                     return Rows(pack(moment, stopped, *cells), time is not None, zone)
             except NOT_PLAIN:
                 pass
-            return Rows(pack(moment, stopped, *map(_number, cells)), time is not None, zone)
+            numbers = map(call, self._parsers.values(), cells)
+            return Rows(pack(moment, stopped, *numbers), time is not None, zone)
 
         with suppress(*NOT_PLAIN):
-            if short_cut(row).content == expected.content:
-                if len(self._short_cuts) >= MOST_SHAPES:
-                    del self._short_cuts[next(iter(self._short_cuts))]
-                self._short_cuts[tuple(row)] = short_cut
+            if fast_path(row).content == expected.content:
+                if len(self._fast_paths) >= MOST_KEY_SETS:
+                    del self._fast_paths[next(iter(self._fast_paths))]
+                self._fast_paths[tuple(row)] = fast_path
 
     def _one_row(self, source: Any) -> Mapping[Any, Any] | None:
         """The cells by name, if `source` is a single row."""
@@ -238,12 +252,11 @@ class RowReader:
 
     def _stopped(self, cell: Any) -> bool:
         assert self._off is not None
-        compare, value = COMPARISONS[self._off.sign], self._off.value
-        if isinstance(value, float):
-            return not math.isnan(number := _number(cell)) and compare(number, value)
+        if isinstance(self._off.value, float):
+            return not math.isnan(number := _number(cell)) and self._off.holds(number)
         if not isinstance(cell, str) or is_missing(cell.strip()):
             raise TypeError(cell)
-        return compare(cell.strip().casefold(), value)
+        return self._off.holds(cell.strip().casefold())
 
     def _nanoseconds(self, cell: Any, zoned: bool) -> int:
         """Raises unless it is a plain date, a datetime or a Unix time, zoned as the others are."""
@@ -268,18 +281,15 @@ def _no_time(name: str, cell: Any) -> WontedError:
 
 
 def _off_condition(reading: Reading) -> Condition | None:
-    """With its number in the unit that bare cells have."""
+    """The task's `off` comparison, in the unit of its column."""
     if reading.off is None:
         return None
     off = parse_condition(reading.off)
-    column = matching(off.column, reading.units)
-    if off.unit and column and isinstance(off.value, float):
-        return replace(off, value=off.value * (unit_factor(off.unit, reading.units[column]) or 1))
-    return off
+    return off.in_unit(reading.units.get(matching(off.column, reading.units) or ""))
 
 
 def _bare_cells(source: Any) -> list[Any]:
-    """The numbers of what may be one row without names."""
+    """The numbers in `source` if it could be one row without names; otherwise none."""
     if isinstance(source, np.ndarray):
         one_row = source.shape[:-1] in ((), (1,)) and source.dtype.kind in "biuf"
         return source.ravel().tolist() if one_row else []
@@ -295,11 +305,13 @@ def _number(cell: Any) -> float:
     return number if math.isfinite(number) else math.nan
 
 
-Cells = dict[str, str] | list[list[str]]
-"""One row: by name, or as a table without names."""
+def _identifier(cell: Any) -> float:
+    return identifier_number(cell.strip()) if isinstance(cell, str) else _number(cell)
 
 
 class TableLines:
+    """A table that comes a line at a time. Its header is found as a file's is."""
+
     def __init__(self, source: str, decimal: str | None) -> None:
         """`decimal` is the task's, for numbers that don't show it."""
         self._source, self._decimal = source, decimal
@@ -313,7 +325,7 @@ class TableLines:
         """The rows among the next numbered lines, each by its line's number."""
         if self._form is None:
             self._top += lines
-            self._form = self._laid_out(last)
+            self._form = self._layout(last)
             lines = [] if self._form is None else self._top[len(self._form[1].above) :]
         for number, line in lines:
             try:
@@ -322,7 +334,7 @@ class TableLines:
             except WontedError as error:
                 yield number, error
 
-    def _laid_out(self, last: bool) -> tuple[Text, Layout] | None:
+    def _layout(self, last: bool) -> tuple[Text, Layout] | None:
         """None until a row of data has come."""
         top = [line for _, line in self._top[:TOP_LINES]]
         text = sniff("".join(top).encode(), self._source) if top else None
@@ -345,10 +357,10 @@ class TableLines:
         cells = cells[:width] + [""] * (width - len(cells))
         usual = usual_mark(text.separator, cells)
         self._shown = self._shown or shown_mark(([cell] for cell in cells), usual)
-        unclear = None if self._shown else unclear_number(cells, text.separator, usual)
-        if unclear and self._decimal is None:
-            raise unclear_error("It", unclear, "Teach the task with --replace and --decimal.")
-        mark = self._shown or (unclear and self._decimal) or usual
+        ambiguous = None if self._shown else ambiguous_number(cells, text.separator, usual)
+        if ambiguous and self._decimal is None:
+            raise ambiguity_error("It", ambiguous, "Teach the task with --replace and --decimal.")
+        mark = self._shown or (ambiguous and self._decimal) or usual
         row = [with_point(cell, mark) for cell in cells]
         return dict(zip(layout.names, row, strict=True)) if layout.names else [row]
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -49,14 +50,14 @@ class Table:
     decimal: str = "."
     """The decimal mark to assume for numbers that are still text."""
     regional: bool = False
-    """Whether the numbers showed that mark, in a kind of file that may have either."""
-    unclear: Mapping[str, str] = field(default_factory=dict)
-    """Where nothing showed it: a number such as 10.844, for each column that depends on it."""
+    """Whether the numbers showed that mark, in a file whose style allows a decimal comma."""
+    ambiguous: Mapping[str, str] = field(default_factory=dict)
+    """If no number showed the mark: one such as 10.844 from each column that depends on it."""
     notes: tuple[str, ...] = ()
     machine: tuple[str, str] | None = None
     """For one machine's part of a long table: the column that names it, and the name."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.frame.columns.tolist()
 
@@ -66,9 +67,8 @@ class Table:
     def present(self, wanted: Iterable[str | None]) -> set[str]:
         """The columns that these names mean, as far as there are any."""
         own = set(self.names)
-        return {name if name in own else matching(name, own) or "" for name in wanted if name} - {
-            ""
-        }
+        found = (name if name in own else matching(name, own) for name in wanted if name)
+        return set(filter(None, found))
 
     def name_of(self, wanted: str, purpose: str) -> str:
         """The column that `wanted` means. `purpose` ends the error, as in "to ignore"."""
@@ -101,8 +101,8 @@ def distinct(names: Iterable[Any]) -> list[str]:
     return result
 
 
-def key(name: Any) -> str:
-    """What two spellings of a name have in common."""
+def name_key(name: Any) -> str:
+    """A name without its case, spaces and underscores, for comparing spellings."""
     return unicodedata.normalize("NFKC", tidy(name)).casefold().replace(" ", "").replace("_", "")
 
 
@@ -116,15 +116,15 @@ def matching(wanted: str, names: Iterable[str]) -> str | None:
     names = list(names)
     if wanted in names:
         return wanted
-    target = key(wanted)
-    alike = [name for name in names if key(name) == target]
+    target = name_key(wanted)
+    alike = [name for name in names if name_key(name) == target]
     return alike[0] if len(alike) == 1 else None
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:
     """A sentence with the near matches, led by a space; nothing if there are none."""
-    by_key = {key(name): name for name in names}
-    near = [f'"{by_key[close]}"' for close in get_close_matches(key(wanted), by_key)]
+    by_key = {name_key(name): name for name in names}
+    near = [f'"{by_key[close]}"' for close in get_close_matches(name_key(wanted), by_key)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 

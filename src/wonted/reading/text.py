@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import chardet
 import numpy as np
@@ -26,20 +26,25 @@ from wonted.errors import WontedError
 from wonted.phrases import counted
 from wonted.reading.cells import (
     MISSING,
-    either_way,
-    is_missing,
-    is_number,
+    ambiguous_number,
+    decimal_sample,
+    is_ambiguous,
     shown_mark,
-    telling_sample,
     to_numbers,
     to_text,
-    unclear_number,
     usual_mark,
 )
+from wonted.reading.layout import (
+    TYPICAL_ROWS,
+    Layout,
+    Row,
+    find_layout,
+    first_table,
+    has_values,
+    holds_data,
+    kind_of,
+)
 from wonted.reading.table import Table, check_shape, from_frame, is_time_name
-from wonted.reading.times import is_clock, is_date
-
-Row: TypeAlias = list[str]
 
 # A table has too few letters to tell its language, so of the code pages only the western one and,
 # on Windows, the computer's own are tried. Latin-1 keeps the numbers right in any other.
@@ -51,11 +56,11 @@ SEPARATORS = "\t;|,"
 SPACES = " "
 # The top of a file: room for long titles, and for a few rows of the most columns.
 TOP_LINES, TOP_CHARACTERS, SAMPLE_BYTES = 300, 2**21, 2**16
-# Rows from the middle of the top that show what the data looks like, and how much of each does.
-TYPICAL_ROWS, SNIFFED_CHARACTERS = 9, 500
-# Rows of words at the top, among which a second header is looked for.
-MOST_HEADINGS = 30
-BLOCK_CHARACTERS = 2**22
+# This much of a line shows its separator.
+SNIFFED_CHARACTERS = 500
+BLOCK_CHARACTERS = 2**23
+# pandas' own blocks have a fixed number of cells, so past this width their overhead dominates.
+WIDE = 1000
 # How many cells are asked for the decimal mark.
 VOTING_CELLS = 400
 # Totals and remarks are looked for in this many rows at the foot.
@@ -63,18 +68,13 @@ FOOT_ROWS = 12
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean|min|max)\W*", re.IGNORECASE)
 # A logger's note on itself, in the place of a tag: $RT_OFF$.
 MARKER = r"\$\w+\$$"
-UNIT = re.compile(
-    r"[\[(].*[\])]|\S{0,4}[°%/²³]\S{0,4}|-|units?|utc|.*(yy|hh:mm).*|deg ?[cf]|rpm"
-    r"|psi|m?bar|sec|min|[kmµ]?(a|v|w|wh|pa|hz|m|g|s|l|n|nm)|[cfkh]",
-    re.IGNORECASE,
-)
 # Before 3.1, pandas must be asked to read a number's last digit right.
 EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
 
 @dataclass(frozen=True)
 class Text:
-    """A file, or what was unpacked from one, and how its lines become cells."""
+    """A text file or its decompressed bytes, with the encoding and the separator."""
 
     content: Path | bytes
     source: str
@@ -94,6 +94,12 @@ class Text:
                 room -= len(line)
         return lines
 
+    def is_utf8_below(self, skipped: int) -> bool:
+        """Whether the rows seem to be UTF-8, as they are in a code page if they are plain ASCII."""
+        if self.encoding.lower() in UNICODE:
+            return self.encoding.lower() in UNICODE[:2]
+        return all(line.isascii() for line in self.top()[skipped:])
+
     def blocks(self, skipped: int) -> Iterator[io.BytesIO]:
         """All but the first rows, as UTF-8 in blocks of whole rows."""
         with decoded(self.open(), self.encoding) as lines:
@@ -107,33 +113,6 @@ class Text:
         """A `csv.reader` of the lines."""
         trimmed = (line.strip() for line in lines) if self.separator == SPACES else lines
         return csv.reader(trimmed, delimiter=self.separator, skipinitialspace=True)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the table lies in the text, and how to parse its rows."""
-
-    kinds: list[str]
-    """What each column holds: "number", "time", "text" or "empty"."""
-    names: Row
-    """One for each column, or none where there is no header."""
-    above: list[Row]
-    """The rows before the data: titles, settings, the header and units."""
-    decimal: str = "."
-    as_text: tuple[int, ...] = ()
-    """Columns that stay text although they may look like numbers."""
-    spaced: bool = False
-    """Whether spaces follow separators. Looking for them makes parsing a quarter slower."""
-
-    @property
-    def numeric(self) -> list[int]:
-        return [place for place, kind in enumerate(self.kinds) if kind == "number"]
-
-    def is_header(self, row: Row) -> bool:
-        """Whether a row among the data heads a further table."""
-        names = set(filter(None, self.names))
-        shared = names and 2 * len(names.intersection(row)) >= len(names)
-        return row == self.names or bool(shared and not has_values(row) and row not in self.above)
 
 
 def sniff(content: Path | bytes, source: str, encoding: str | None = None) -> Text:
@@ -170,7 +149,7 @@ def read_text(text: Text) -> Table:
     if not any(map(any, rows)):
         raise WontedError(f"{source} is empty. Export it again, or give another file.")
     check_shape(source, 0, max(map(len, rows)))
-    rows = _first_table(rows)
+    rows = first_table(rows)
     layout = find_layout(rows, source)
     first = len(layout.above)
     _check_length(text, top[first:], len(layout.kinds))
@@ -184,16 +163,16 @@ def read_text(text: Text) -> Table:
         for place, cells in numbers.items()
         # Machine 007 keeps its noughts, and 10.844 waits for what the rest of the file shows.
         if any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        or (not shown and text.separator != "," and any(map(either_way, cells)))
+        or (not shown and text.separator != "," and any(map(is_ambiguous, cells)))
     )
     spaced = any(f"{text.separator} " in line for line in top[first:])
     layout = replace(layout, decimal=shown or usual, as_text=as_text, spaced=spaced)
 
     frame, layout, numberless = _read_body(text, layout)
-    frame, notes = _without_strays(_without_cut_cell(frame, text), layout, numberless, source)
-    unclear = dict[int, str]()
+    frame, notes = _data_rows(_without_cut_cell(frame, text), layout, numberless, source)
+    ambiguous = dict[int, str]()
     if not shown:
-        shown, unclear = _mark_further_down(frame, layout, text.separator)
+        shown, ambiguous = _mark_in_body(frame, layout, text.separator)
     if layout.names:
         frame.columns = pd.Index(layout.names)
     table = from_frame(frame, source)
@@ -201,22 +180,13 @@ def read_text(text: Text) -> Table:
         table,
         decimal=shown or usual,
         regional=shown is not None and "," in (shown, usual),
-        unclear={table.names[place]: cell for place, cell in unclear.items()},
+        ambiguous={table.names[place]: cell for place, cell in ambiguous.items()},
         notes=notes + table.notes,
     )
 
 
-@lru_cache(4096)  # the top of a file is looked at several times over
-def kind_of(cell: str) -> str:
-    if is_missing(cell):
-        return "empty"
-    if is_date(cell) or is_clock(cell):
-        return "time"
-    return "number" if is_number(cell) else "text"
-
-
 def _separator(lines: list[str]) -> str:
-    """Lines from the middle vote one by one, so that no title or odd row can decide it.
+    """The separator of most lines from the middle, so that no title or odd row can decide it.
 
     DuckDB's sniffer errs on decimal commas under settings, and CleverCSV's is no more often right.
     """
@@ -244,127 +214,11 @@ def _check_length(text: Text, lines: list[str], width: int) -> None:
             check_shape(text.source, rows, width)
 
 
-def _first_table(rows: list[Row]) -> list[Row]:
-    """The rows before a second header, one that shares names with the first but differs."""
-    valued = np.array([has_values(row) for row in rows])
-    before, headings = valued.cumsum(), np.flatnonzero(~valued)[:MOST_HEADINGS].tolist()
-    for later in headings:
-        earlier = [n for n in headings if 2 * (before[later] - before[n]) > later - n > 0]
-        if rows[later] not in rows[:later] and any(
-            len(set(rows[later]).intersection(rows[n]) - {""}) > 1 for n in earlier
-        ):
-            return rows[:later]
-    return rows
-
-
-def find_layout(rows: list[Row], source: str) -> Layout:
-    """Lay out a table from its first rows, of which at least one is filled. Cells are trimmed."""
-    filled = [row for row in rows if any(row)]
-    lower = filled[len(filled) // 2 :]
-    headings = Counter(tuple(row) for row in filled if _filled(row) > 1 and not has_values(row))
-    if sum(count > 1 for count in headings.values()) > 2:  # settings may outnumber the data
-        lower = [row for row in lower if kind_of(row[0]) != "text" and has_values(row)] or lower
-    typical = list(islice(filter(has_values, lower), TYPICAL_ROWS)) or lower[:TYPICAL_ROWS]
-    width = Counter(map(len, typical)).most_common(1)[0][0]
-    kinds = [_usual_kind([row[n] for row in typical if n < len(row)]) for n in range(width)]
-    fractional = all("." in cell for row in typical for cell in row)
-
-    def is_data(row: Row) -> bool:
-        return _holds_data(row, kinds) and not _counts(row, fractional)
-
-    # A line such as "Rows,1000" can pass for data, so the body begins with a full row.
-    full = min(map(_filled, typical))
-    starts = (n for n, row in enumerate(rows) if _filled(row) >= full and is_data(row))
-    body = next(starts, rows.index(filled[0]) + 1)
-    above = [n for n in range(body) if _could_name(rows[n], kinds) and not is_data(rows[n])]
-    if not above:
-        # An early row may hold nothing but NaN.
-        early = (n for n in range(body) if any(rows[n]) and "text" not in map(kind_of, rows[n]))
-        return Layout(kinds, [], rows[: next(early, body)])
-    # Units come under a header, but settings as wide as a table of two columns come above it.
-    settings = max((n for n in above if has_values(rows[n])), default=-1)
-    header = max(
-        above if width > 2 else reversed(above),
-        key=lambda n: _promise(rows[n], width, n > settings),
-    )
-    first = next((n for n in range(header + 1, body) if not _is_caption(rows[n], kinds)), body)
-    names = _names(rows[header], kinds, source)
-    return Layout(kinds + ["empty"] * (len(names) - width), names, rows[:first])
-
-
-def _usual_kind(cells: Row) -> str:
-    kinds = Counter(kind for kind in map(kind_of, cells) if kind != "empty")
-    return max(kinds, key=kinds.__getitem__, default="empty")
-
-
-def has_values(row: Row) -> bool:
-    return any(kind_of(cell) in ("number", "time") for cell in row)
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row))
-
-
-def _holds_data(row: Row, kinds: list[str]) -> bool:
-    """Whether a row is data, and not a title, a setting, a header, a remark or a total."""
-    found = [(kind_of(cell), kind) for cell, kind in zip(row, kinds, strict=False)]
-    if found[:1] == [("text", "empty")]:
-        return False
-    expected = [kind for kind, usual in found if usual in ("number", "time")]
-    return ("time", "time") in found or ("number" in expected and "text" not in expected)
-
-
-def _counts(row: Row, fractional: bool) -> bool:
-    """pandas heads unnamed columns 0, 1, 2, after an empty cell for the index."""
-    numbers = [cell for cell in row if cell]
-    counting = all(row[1:]) and numbers == [str(n) for n in range(len(numbers))]
-    return counting and (len(numbers) > 2 or not row[0] or fractional)
-
-
-def _is_caption(row: Row, kinds: list[str]) -> bool:
-    """Whether a row under the header is empty, or gives units, ranges or the like."""
-    if row and kinds[0] == "time" and kind_of(row[0]) == "text":
-        return True
-    return not has_values(row) and ("text" in map(kind_of, row) or set(row) <= {"", "-"})
-
-
-def _could_name(row: Row, kinds: list[str]) -> bool:
-    """Whether the row reaches across the table, as a title does not."""
-    used = [n for n, kind in enumerate(kinds) if kind != "empty"] or [0]
-    if all(map(is_missing, row)):
-        return False
-    return 2 * _filled(row) > len(used) or any(row[used[-1] :]) or len(row) == len(kinds) - 1 > 1
-
-
-def _promise(row: Row, width: int, below_settings: bool) -> tuple[bool, bool, bool, int]:
-    """How much a row looks like the header, among titles, settings and units."""
-    names = [cell for cell in row if cell]
-    units = sum(UNIT.fullmatch(name) is not None for name in names)
-    values = sum(kind_of(name) in ("number", "time") for name in names)
-    timed = any(is_time_name(name) and not UNIT.fullmatch(name) for name in names)
-    wide, own = len(row) >= width - 1 and 2 * len(names) > width, len(set(names)) - units - values
-    return wide, below_settings and 2 * own >= len(names), timed and not values, own
-
-
-def _names(header: Row, kinds: list[str], source: str) -> Row:
-    names = [header[0].removeprefix("#").strip() or header[0], *header[1:]]
-    if len(names) < len(kinds) and kinds[-1] != "empty":
-        if len(names) < len(kinds) - 1 or (is_time_name(names[0]) and kinds[1] != "time"):
-            raise WontedError(
-                f"The header of {source} has {len(names)} names for {len(kinds)} columns. If"
-                " commas both separate cells and mark decimals, save it again with semicolons."
-            )
-        names.insert(0, "")  # R writes no name over its row names
-    while len(names) > len(kinds) and not names[-1]:
-        names.pop()
-    return names + [""] * (len(kinds) - len(names))
-
-
 def _read_body(text: Text, layout: Layout) -> tuple[pd.DataFrame, Layout, Ints]:
     """The rows under the header, the layout with any further names, and the numberless rows."""
     try:
         frame = _parse(text, layout, len(layout.above))
-        numberless = _numberless(frame, layout)
+        numberless = _rows_without_numbers(frame, layout)
         if not _has_other_header(frame.iloc[numberless], layout):
             return frame, layout, numberless
     except (ParserError, ParserWarning) as error:
@@ -372,9 +226,9 @@ def _read_body(text: Text, layout: Layout) -> tuple[pd.DataFrame, Layout, Ints]:
             raise WontedError(
                 f'{text.source} has a quotation mark (") that never closes. Remove it.'
             ) from error
-    text, layout = _aligned(text, layout)
+    text, layout = _realigned(text, layout)
     frame = _parse(text, layout, 0)
-    return frame, layout, _numberless(frame, layout)
+    return frame, layout, _rows_without_numbers(frame, layout)
 
 
 def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
@@ -405,17 +259,19 @@ def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore", category=DtypeWarning):
         warnings.simplefilter("error", ParserWarning)
         warnings.simplefilter("ignore", FutureWarning)  # pandas 2, on joining empty columns
-        # pandas spreads the work itself, but only on a file of sound UTF-8 without empty titles.
-        if isinstance(content, Path) and text.encoding.lower() in UNICODE[:2] and all(layout.above):
+        # pandas uses threads itself, but only on a file of UTF-8 with no empty line at the top.
+        plain = len(layout.kinds) < WIDE and all(layout.above) and text.is_utf8_below(skipped)
+        if plain and isinstance(content, Path):
             with suppress(UnicodeDecodeError):
                 frame = read(content.absolute(), skiprows=skipped)
         if frame is None:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                parts = [part for part in pool.map(read, text.blocks(skipped)) if len(part)]
+                blocks = pool.map(partial(read, low_memory=False), text.blocks(skipped))
+                parts = [part for part in blocks if len(part)]
             frame = pd.concat(parts or [read(io.BytesIO())], ignore_index=True)
     # pandas infers types a block at a time. Text that it mixed with floats is read again as text.
-    kinds = map(pd.api.types.infer_dtype, (column for _, column in frame.items()))
-    if mixed := tuple(place for place, kind in enumerate(kinds) if kind.startswith("mixed")):
+    objects = np.flatnonzero(frame.dtypes == np.dtype(object)).tolist()
+    if mixed := tuple(n for n in objects if pd.api.types.infer_dtype(frame[n]).startswith("mixed")):
         return _parse(text, replace(layout, as_text=layout.as_text + mixed), skipped)
     return frame
 
@@ -432,7 +288,7 @@ def _has_other_header(rows: pd.DataFrame, layout: Layout) -> bool:
     return False
 
 
-def _aligned(text: Text, layout: Layout) -> tuple[Text, Layout]:
+def _realigned(text: Text, layout: Layout) -> tuple[Text, Layout]:
     """The body with each further table's cells under the first one's names, and without remarks
     and spare separators beyond the last column. This goes row by row, and is seldom needed."""
     names, kinds, out = list(layout.names), list(layout.kinds), io.StringIO()
@@ -451,7 +307,7 @@ def _aligned(text: Text, layout: Layout) -> tuple[Text, Layout]:
                 ]
                 continue
             own = [kinds[place] for place in places] if any(cells[width:]) else None
-            if own and not _holds_data(cells, own):
+            if own and not holds_data(cells, own):
                 continue
             if own and (has_values(cells[width:]) or "text" in own):
                 raise WontedError(
@@ -464,7 +320,7 @@ def _aligned(text: Text, layout: Layout) -> tuple[Text, Layout]:
 
 
 def _without_cut_cell(frame: pd.DataFrame, text: Text) -> pd.DataFrame:
-    """A file that is still being written may end in the middle of a number."""
+    """Empty the last cell of a short last line: a file being written may end within a number."""
     with text.open() as stream:
         stream.seek(max(0, stream.seek(0, os.SEEK_END) - SAMPLE_BYTES))
         *_, before, line = ["", *stream.read().decode(text.encoding, "replace").split("\n")]
@@ -474,7 +330,7 @@ def _without_cut_cell(frame: pd.DataFrame, text: Text) -> pd.DataFrame:
     return frame
 
 
-def _numberless(frame: pd.DataFrame, layout: Layout) -> Ints:
+def _rows_without_numbers(frame: pd.DataFrame, layout: Layout) -> Ints:
     rows = None
     for place in sorted(layout.numeric, key=lambda n: frame[n].dtype.kind == "O"):  # cheap first
         column = frame[place] if rows is None else frame[place].iloc[rows]
@@ -485,7 +341,7 @@ def _numberless(frame: pd.DataFrame, layout: Layout) -> Ints:
     return np.arange(len(frame)) if rows is None else rows
 
 
-def _without_strays(
+def _data_rows(
     frame: pd.DataFrame, layout: Layout, numberless: Ints, source: str
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The rows of data, without spacers, remarks, markers, totals, and whatever stood above the
@@ -539,18 +395,18 @@ def _is_foot(cells: Row, layout: Layout) -> bool:
     return total or ("text" in kinds and "number" not in kinds and "number" in layout.kinds)
 
 
-def _mark_further_down(
+def _mark_in_body(
     frame: pd.DataFrame, layout: Layout, separator: str
 ) -> tuple[str | None, dict[int, str]]:
-    """The decimal mark that whole columns show or, failing that, their unclear numbers."""
+    """The decimal mark that whole columns show or, failing that, their ambiguous numbers."""
     usual, texts = layout.decimal, dict[int, Row]()
     for place in layout.numeric:
         if frame[place].dtype.kind not in "biuf":
-            texts[place] = telling_sample(to_text(frame[place]))
+            texts[place] = decimal_sample(to_text(frame[place]))
         elif frame[place].dtype.kind == "f" and (frame[place] % 1 > 0).any():
             return usual, {}
     shown = shown_mark(texts.values(), usual)
-    if shown or any(usual in c and either_way(c) for cells in texts.values() for c in cells):
+    if shown or any(usual in c and is_ambiguous(c) for cells in texts.values() for c in cells):
         return shown, {}
-    unclear = {place: unclear_number(cells, separator, usual) for place, cells in texts.items()}
-    return None, {place: cell for place, cell in unclear.items() if cell}
+    ambiguous = {place: ambiguous_number(cells, separator, usual) for place, cells in texts.items()}
+    return None, {place: cell for place, cell in ambiguous.items() if cell}

@@ -1,4 +1,4 @@
-"""The order and pace of rows, changes of the clock, and where a series breaks."""
+"""The order and spacing of rows, changes of the clock, and where a series breaks."""
 
 import re
 from contextlib import suppress
@@ -29,7 +29,7 @@ FORWARD, BACK = 1, -1
 def breaks(times: Times, zoned: bool, step: float | None, gap: float | None) -> Bools:
     """The rows that start a segment: the first, and each after a gap or a step back.
 
-    `step` and `gap` are those of the task's `Reading`, so two rows decide it by themselves.
+    `step` and `gap` are those of the task's `Reading`, so each result depends on two rows alone.
     """
     found, ticks = np.ones(len(times), bool), _ticks(times)
     pauses = np.diff(ticks) if zoned or step is None else elapsed(ticks, step * 1e9)
@@ -39,9 +39,9 @@ def breaks(times: Times, zoned: bool, step: float | None, gap: float | None) -> 
     return found
 
 
-def pace(times: Times) -> tuple[float | None, float | None]:
+def step_and_gap(times: Times) -> tuple[float | None, float | None]:
     """The usual seconds between rows, and the longest pause that is no gap."""
-    pauses = _some_pauses(times)
+    pauses = _sampled_pauses(times)
     if not len(pauses):
         return None, None
     step, long = np.quantile(pauses, [0.5, 0.95], method="lower").tolist()
@@ -50,7 +50,7 @@ def pace(times: Times) -> tuple[float | None, float | None]:
 
 def check_rate(times: Times, step: float, gap: float | None, source: str) -> None:
     """Refuse rows that come at another rate than the task's: a window would span another time."""
-    pauses = _some_pauses(times)
+    pauses = _sampled_pauses(times)
     if len(pauses) < ENOUGH_STEPS:
         return
     factor = RATE_FACTOR * (gap / (GAP_STEPS * step) if gap else 1)
@@ -74,7 +74,7 @@ def time_order(times: Times, zoned: bool) -> Ints | None:
     # Without a zone, equal times may be the two runs of a repeated hour, sorted into one.
     if not (steps_back(times) if zoned else (ticks[1:] <= ticks[:-1]).any()):
         return None
-    rows = as_logged(times)
+    rows = logging_order(times)
     times = times[rows] if zoned else SteadyClock.of(ticks[rows]).times.view("M8[ns]")
     order = np.argsort(times, kind="stable")
     # Where exports that overlap were put end to end, sorting would double each row that they share.
@@ -83,8 +83,8 @@ def time_order(times: Times, zoned: bool) -> Ints | None:
     return None if (np.diff(rows) == 1).all() else rows
 
 
-def as_logged(times: Times) -> Ints:
-    """The rows as they stand or, if the newest is first, reversed: also those of equal time."""
+def logging_order(times: Times) -> Ints:
+    """The rows in the order that they were written: reversed, if the newest comes first."""
     pauses, rows = _pauses(times), np.arange(len(times))
     return rows[::-1] if (pauses < 0).sum() > (pauses > 0).sum() else rows
 
@@ -118,7 +118,7 @@ def _pauses(times: Times) -> Floats:
     return np.diff(_ticks(times)) / 1e9
 
 
-def _some_pauses(times: Times) -> Floats:
+def _sampled_pauses(times: Times) -> Floats:
     """Pauses from all over the series, in runs so that no rhythm in the sampling is missed."""
     stride = max(len(times) // SAMPLED_RUNS, RUN_ROWS)
     runs = [_pauses(times[first : first + RUN_ROWS + 1]) for first in range(0, len(times), stride)]
@@ -139,7 +139,7 @@ def in_utc(times: Times, zone: str, tags: Ints | None = None) -> Times:
         index.tz_localize(zone, ambiguous=np.full(len(index), summer), nonexistent=hour).asi8
         for summer in (True, False)
     ]
-    result, logged = np.minimum(*passes), as_logged(times)
+    result, logged = np.minimum(*passes), logging_order(times)
     twice = np.flatnonzero(passes[0] != passes[1])
     starts, firsts = np.unique(shown[twice] // HOUR * HOUR, return_index=True)
     shown, tags = shown[logged], None if tags is None else tags[logged]
@@ -160,10 +160,10 @@ def second_pass(time: int, zone: str) -> int:
 
 
 def elapsed(times: Ints, step: float) -> Ints:
-    """From each row to the next, without an hour that the clock was moved between them.
+    """The nanoseconds from each row to the next, less any change to or from summer time.
 
-    That is for a clock without a zone. Times are nanoseconds, and rows usually come `step` apart.
-    Two rows decide it by themselves, so a stream agrees.
+    That is for times without a zone, which usually come `step` nanoseconds apart. Each result
+    depends on two rows alone, so a stream gets the same.
     """
     pauses = np.diff(times)
     for move in (FORWARD, BACK):
@@ -184,11 +184,11 @@ def may_change(before: Ints, after: Ints, move: int) -> Bools:
 
 @dataclass(frozen=True)
 class SteadyClock:
-    """What a clock would have shown that was never changed."""
+    """Local times with summer time undone, as on a clock that is never changed."""
 
     times: Ints
     changes: tuple[tuple[int, int], ...] = ()
-    """When, on this clock, the other was moved, and which way."""
+    """For each change of the local clock: when it came on this one, and FORWARD or BACK."""
 
     @classmethod
     def of(cls, shown: Ints, tags: Ints | None = None) -> Self:
@@ -222,7 +222,7 @@ class SteadyClock:
         return cls(times, tuple(changes))
 
     def shown(self, times: Ints) -> Ints:
-        """What the changed clock showed at these times."""
+        """What the local clock showed at these times."""
         moments, moves = np.array(self.changes, np.int64).reshape(-1, 2).T
         return times + HOUR * np.cumsum([0, *moves])[np.searchsorted(moments, times, side="right")]
 

@@ -16,7 +16,15 @@ from wonted.errors import WontedError
 from wonted.reading.cells import FEW, SAMPLE, Column, is_missing, to_numbers, to_text
 from wonted.reading.options import Reading
 from wonted.reading.series import Series, Times
-from wonted.reading.table import DATE_WORDS, QUALIFIERS, TIME_WORDS, Table, is_time_name, key, words
+from wonted.reading.table import (
+    DATE_WORDS,
+    QUALIFIERS,
+    TIME_WORDS,
+    Table,
+    is_time_name,
+    name_key,
+    words,
+)
 from wonted.reading.time_axis import in_utc
 
 # The years that nanoseconds in 64 bits can hold.
@@ -50,10 +58,11 @@ HEAD = re.compile(
 # A date's parts, with spaces between them. `{}` is the day and month, in the order that holds.
 DATE_FORMATS = ["%Y %m %d", "{} %Y", "{} %y", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y"]
 DATE_FORMATS += ["%Y %b %d", "%Y%m%d", "%Y %m"]
+# What comes after the first colon.
 TAIL = (
-    r"^(?:(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?:[.,:](?P<fraction>\d+))?)?"
+    r"^(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?:[.,:](?P<fraction>\d+))?)?"
     r"[\s\p{Zs}]*(?:(?P<half>[AaPp])\.?[Mm]\.?)?\s*(?P<zone>[A-Z]{1,4})?\s*"
-    r"(?:(?P<hours_east>[+-]\d\d?):?(?P<minutes_east>[0-5]\d)?)?(?:\s*[A-Z]{3,4}|\[.*\])?:)?$"
+    r"(?:(?P<hours_east>[+-]\d\d?):?(?P<minutes_east>[0-5]\d)?)?(?:\s*[A-Z]{3,4}|\[.*\])?$"
 )
 CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s*([AaPp]\.?[Mm]\.?)?")
 # These are first given colons, or their year: 20240131T143000, 2024.01.31.14.30.00,
@@ -79,9 +88,9 @@ class Instants(NamedTuple):
 def find_time(table: Table, taken: Collection[str], time_format: str | None) -> str | None:
     """The column that says when each row happened, among those not `taken`."""
     names = [name for name in table.names if name not in taken]
-    dated = [name for name in names if _fits(table.frame[name], time_format)]
+    dated = [name for name in names if _matches_format(table.frame[name], time_format)]
     # A date that never changes is that of the export, or of the last service.
-    moving = [n for n in dated or names if (dated or holds_times(table, n)) and _moves(table, n)]
+    moving = [n for n in dated or names if (dated or holds_times(table, n)) and _varies(table, n)]
     return next(filter(is_time_name, moving), moving[0] if moving else None)
 
 
@@ -131,7 +140,7 @@ def subsecond_beside(table: Table, name: str) -> str | None:
     clock, top = clock_beside(table, name), table.frame.iloc[: 10 * SAMPLE]
     after = max(table.names.index(part) for part in (name, clock or name)) + 1
     other = table.names[after] if after < len(table.names) else ""
-    if not (found := SUBSECOND.fullmatch(key(other))) or len(table.names) == 2 + bool(clock):
+    if not (found := SUBSECOND.fullmatch(name_key(other))) or len(table.names) == 2 + bool(clock):
         return None
     counts, seconds = to_numbers(top[other]), top[clock or name].astype(str).to_numpy()
     fits = (counts == counts.round()) & (counts >= 0) & (counts < 1e9 / NANOSECONDS[found[1]])
@@ -149,7 +158,7 @@ def read_times(table: Table, name: str, reading: Reading, tags: Ints | None = No
     """
     column, where = table.frame[name], f'Column "{name}" of {table.source}'
     written = column
-    if _fits(column, reading.time_format):
+    if _matches_format(column, reading.time_format):
         column = _by_format(column, reading.time_format or "")
     if clock := clock_beside(table, name):
         written = column.astype("string").str.strip() + " " + table.frame[clock].astype("string")
@@ -165,7 +174,7 @@ def read_times(table: Table, name: str, reading: Reading, tags: Ints | None = No
             " another column with --time, or leave this one out with --ignore."
         )
     for fraction in table.present([reading.subsecond]):
-        unit = NANOSECONDS[SUBSECOND.findall(key(fraction))[0][0]]
+        unit = NANOSECONDS[SUBSECOND.findall(name_key(fraction))[0][0]]
         counts = np.nan_to_num(to_numbers(table.frame[fraction])).clip(0, 1e9 / unit)
         times = times.astype("M8[s]") + (counts * unit).astype("m8[ns]")
     if reading.timezone is not None:
@@ -179,7 +188,7 @@ def on_clock_of(series: Series, given: Column, where: str) -> tuple[Times, Times
         raise WontedError(
             f"{where} gives times, but {series.source} has no time column. Give rows instead."
         )
-    if _fits(given, series.reading.time_format):
+    if _matches_format(given, series.reading.time_format):
         given = _by_format(given, series.reading.time_format or "")
     instants = to_instants(given, series.reading.day_first, where)
     moments = pd.DatetimeIndex(instants.times)
@@ -204,7 +213,7 @@ def to_instants(column: Column, day_first: bool | None, where: str, decimal: str
     if isinstance(column.dtype, pd.PeriodDtype):
         column = pd.Series(column.dt.to_timestamp())
     if column.dtype.kind == "M":
-        return Instants(*_from_moments(pd.DatetimeIndex(column)), day_first)
+        return Instants(*_from_index(pd.DatetimeIndex(column)), day_first)
     if column.dtype.kind not in "iuf" and (first := next(filter(is_date, _cells(column)), None)):
         return _from_text(column, first, day_first, where)
     return Instants(*_from_numbers(to_numbers(column, decimal)), day_first)
@@ -232,19 +241,20 @@ def units_per_second(value: float) -> int | None:
 
 def _cells(column: Column) -> list[str]:
     """A few cells from all over the column, which is enough to tell dates from other text."""
-    stride = len(column) // FEW + 1
-    few = column.iloc[::stride].dropna().tolist() or column.dropna().iloc[:FEW].tolist()
+    # One by one: a strided slice would first join all the chunks of an Arrow column.
+    spread = (column.iloc[row] for row in range(0, len(column), len(column) // FEW + 1))
+    few = [cell for cell in spread if pd.notna(cell) is not False] or column.dropna().iloc[:FEW]
     return [cell for cell in (str(value).strip() for value in few) if not is_missing(cell)]
 
 
-def _moves(table: Table, name: str) -> bool:
+def _varies(table: Table, name: str) -> bool:
     column = table.frame[name]
     if len(column) < 2 or str(column.iloc[0]) != str(column.iloc[-1]):
         return True
     return bool(column.nunique() > 1 or clock_beside(table, name))
 
 
-def _fits(column: Column, time_format: str | None) -> bool:
+def _matches_format(column: Column, time_format: str | None) -> bool:
     """Whether the column is written in the user's format."""
     if time_format is None or column.dtype.kind == "M" or not (cells := _cells(column)):
         return False
@@ -265,7 +275,7 @@ def _by_format(column: Column, time_format: str) -> Column:
     )
 
 
-def _from_moments(moments: pd.DatetimeIndex) -> tuple[Times, str | None]:
+def _from_index(moments: pd.DatetimeIndex) -> tuple[Times, str | None]:
     if moments.min().year not in YEARS or moments.max().year not in YEARS:
         moments = pd.DatetimeIndex(moments.where(moments.year.isin(YEARS)))
     times = moments.as_unit("ns").to_numpy("M8[ns]", copy=True)
@@ -301,7 +311,7 @@ def _from_text(column: Column, first: str, day_first: bool | None, where: str) -
         unit = "ns" if re.search(r"\.\d{7}", first) else "us"
         kind = pa.timestamp(unit, None if offset is None else "UTC")
         moments = pa.array(column.astype("string")).cast(kind).to_numpy(zero_copy_only=False)
-        times, _ = _from_moments(pd.DatetimeIndex(moments))
+        times, _ = _from_index(pd.DatetimeIndex(moments))
         zone = None if offset is None else _offset_name(offset.total_seconds())
         return Instants(times, zone, day_first)
     except ValueError:
@@ -311,10 +321,11 @@ def _from_text(column: Column, first: str, day_first: bool | None, where: str) -
             text = pc.replace_substring_regex(text, pattern, replacement)
     # Cut at the first colon, "31/01/2024 10" and "14:33 PM" both repeat and are read only once.
     # That is ten times as fast as pandas on the whole cells.
-    nothing, colon = (pa.scalar(end, text.type) for end in ("", ":"))
-    ended = pc.binary_join_element_wise(text.fill_null(""), nothing, colon)
-    halves = pc.split_pattern(ended, ":", max_splits=1)
-    heads, tails = (pc.dictionary_encode(pc.list_element(halves, half)) for half in (0, 1))
+    halves = pc.split_pattern(text.fill_null(""), ":", max_splits=1)
+    pieces, bounds = halves.flatten(), np.asarray(halves.offsets)
+    heads = pieces.take(bounds[:-1]).dictionary_encode()
+    after_colon = pa.array(bounds[1:] - 1, mask=np.diff(bounds) == 1)
+    tails = pieces.take(after_colon).fill_null("00").dictionary_encode()
     head, tail = np.asarray(heads.indices), np.asarray(tails.indices)
 
     found = [HEAD.fullmatch(cell[:LONGEST_DATE]) for cell in heads.dictionary.to_pylist()]
@@ -394,7 +405,7 @@ def _past_the_hour(tails: Any) -> tuple[Floats, Floats, Floats]:
 
 
 def _parsed(cells: list[str], layout: str) -> Times:
-    return _from_moments(pd.to_datetime(cells, format=layout, errors="coerce"))[0]
+    return _from_index(pd.to_datetime(cells, format=layout, errors="coerce"))[0]
 
 
 def _is_sheet_day(value: float) -> bool:

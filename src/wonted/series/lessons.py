@@ -35,7 +35,8 @@ def reading_for(settings: Settings) -> Reading:
     if reading.channels is not None:
         return reading
     angles = tuple(name for name, kind in named.items() if kind == "angle")
-    return replace(reading, keep=tuple(named), angles=angles)
+    cycles = tuple(name for name, kind in named.items() if kind == "cycle")
+    return replace(reading, keep=tuple(named), angles=angles, identifiers=cycles)
 
 
 def read_lesson(
@@ -189,13 +190,22 @@ def without_channels(task: str, settings: Settings, names: str | Sequence[str]) 
 def _check_names(settings: Settings) -> None:
     """Refuse a kind, a context, a cycle or a limit for a column that is no channel."""
     reading = Reading.of(settings.reading)
-    for name in named_columns(settings.model):
-        if matching(name, reading.unused) and not matching(name, reading.channels or ()):
-            raise WontedError(
-                f'"{name}" is no channel of the task. It must hold numbers. If it does,'
-                f' teach the task afresh with --kind "{name}=measurement".'
+    channels = reading.channels or ()
+    for name, kind in named_columns(settings.model).items():
+        if matching(name, reading.unused) and not matching(name, channels):
+            remedy = (
+                f'Teach the task afresh with --cycle "{name}".'
+                if kind == "cycle"
+                else f'It must hold numbers. If it does, teach the task afresh with --kind "{name}'
+                '=measurement".'
             )
-    kinds_of(settings.model, reading.channels or ())
+            raise WontedError(f'"{name}" is no channel of the task. {remedy}')
+    kinds, _ = kinds_of(settings.model, channels)
+    for name in channels:
+        if matching(name, reading.identifiers) and kinds.get(name) != "cycle":
+            raise WontedError(
+                f'"{name}" holds IDs, which only tell cycles apart. Also give --ignore "{name}".'
+            )
     limits_of(settings)
 
 
