@@ -181,6 +181,18 @@ def test_a_new_machine_joins_its_family(family):
     assert family.check(new, "pump").incidents == []
 
 
+def test_a_machine_with_one_row_does_not_stop_the_others():
+    detector, rows = Detector(), long(north=machine(), spare=machine()[:1])
+    receipt = detector.learn("pump", rows, by="unit")
+    assert detector.tasks() == ["pump/north"]
+    assert "Not taught, with fewer than 32 rows: pump/spare." in receipt.notes["pump/north"]
+    result = detector.check(rows)
+    assert_array_equal(np.isnan(result.scores), rows["unit"] == "spare")
+    assert "pump/spare: Not judged: it was never taught." in result.notes
+    with pytest.raises(WontedError, match="too few rows"):
+        detector.learn("fan", long(spare=machine()[:1]), by="unit")
+
+
 def test_machines_that_go_by_number_are_not_taken_for_one():
     with pytest.raises(WontedError, match='--by "unit"'):
         Detector().learn("pump", long(**{"1": machine(), "2": machine()}).astype({"unit": int}))

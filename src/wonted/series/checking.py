@@ -17,7 +17,7 @@ from wonted.series.baseline import Fitting
 from wonted.series.lessons import reading_for, series_of
 from wonted.series.notes import check_notes
 from wonted.series.result import SeriesResult, Share, assemble
-from wonted.series.routing import inputs_by_task, route, tables_for
+from wonted.series.routing import inputs_by_task, route, tables_for, too_short
 from wonted.series.screening import screen
 from wonted.series.settings import kinds_of, with_options
 from wonted.series.task import SeriesTask, calibrated, load, save
@@ -31,13 +31,18 @@ def check(
     tables = tables_for(source, name, cache, selection)
     name, notes = route(tables, cache, selection) if name is None else (name, [])
     inputs, known = inputs_by_task(tables, name, cache), cache.family(name)
-    if known and (new := [task for task in inputs if task not in known]):
+    short = too_short(inputs, known) if known else []
+    if known and (new := [task for task in inputs if task not in known and task not in short]):
         raise WontedError(
             f"{tables[0].source} has machines that were not taught: {listed(new)}. Teach them with"
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
-    shares = [_checked(task, rows, cache, selection) for task, rows in inputs.items()]
+    taught = {task: rows for task, rows in inputs.items() if task not in short}
+    shares = [_checked(task, rows, cache, selection) for task, rows in taught.items()]
     own = [check_notes(share.scored, share.task.model.baseline.channels) for share in shares]
+    for task in short:
+        shares.append(_unjudged(replace(shares[0].task, name=task), inputs[task], selection))
+        own.append(["Not judged: it was never taught."])
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
     return replace(assemble(shares), notes=(*_named_notes(shares, own), *notes))

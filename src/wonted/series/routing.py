@@ -1,7 +1,8 @@
 """Which task an input belongs to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from wonted.phrases import listed
 from wonted.reading.options import Reading
 from wonted.reading.read import Table, has_channels, load_tables, read_series, split_by
 from wonted.reading.series import Series
+from wonted.series.baseline import FEWEST_ROWS
 from wonted.series.channels import Channels, Kind
 from wonted.tasks.kinds import TaskCache
 
@@ -27,11 +29,22 @@ def split_by_task(
     """A lesson's rows by task. A machine that is new, or starts afresh, is read like its family."""
     tables = tables_for(source, name, cache, options)
     inputs = inputs_by_task(tables, name, cache, options.get("by"))
+    if short := too_short(inputs, cache.family(name)):
+        (first, [table, *others]), *rest = (pair for pair in inputs.items() if pair[0] not in short)
+        note = f"Not taught, with fewer than {FEWEST_ROWS} rows: {listed(short)}."
+        inputs = dict([(first, [replace(table, notes=(*table.notes, note)), *others]), *rest])
     sister = next(iter(cache.family(name).values()), None)
     family = sister.reading if sister and sister.reading.get("by") else {}
     inherited = {key: family[key] for key in FAMILY_OPTIONS if family.get(key) is not None}
     inherited |= sister.model if sister and family else {}
     return inputs, {**inherited, **options}
+
+
+def too_short(inputs: Mapping[str, list[Table]], known: Collection[str]) -> list[str]:
+    """The new machines with too few rows to be taught, unless there are no others."""
+    rows = {name: sum(len(table.frame) for table in tables) for name, tables in inputs.items()}
+    short = [name for name in inputs if name not in known and rows[name] < FEWEST_ROWS]
+    return short if len(short) < len(inputs) else []
 
 
 def tables_for(
