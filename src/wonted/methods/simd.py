@@ -142,6 +142,27 @@ def maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+@njit(forceinline=True)
+def minimum(left: Vector, right: Vector) -> Vector:
+    return where_less(left, right, left, right)
+
+
+def _unary(name: str) -> Any:
+    """One of LLVM's own functions, lane by lane."""
+
+    def emit(_: Any, builder: Any, __: Any, vectors: Any) -> Any:
+        kind, symbol = ir.FunctionType(FLOATS, [FLOATS]), f"llvm.{name}.v{LANES}f32"
+        return builder.call(get_or_insert_function(builder.module, kind, symbol), vectors)
+
+    def typed(_: Any, vector: Any) -> Any:
+        return _vector(_vector), emit
+
+    return intrinsic(typed)
+
+
+absolute, sqrt = _unary("fabs"), _unary("sqrt")
+
+
 @_binary
 def _scaled(builder: Any, vector: Any, rounded: Any) -> Any:
     """vector × 2^n, where `rounded` is n + ROUNDER."""

@@ -24,9 +24,9 @@ def test_a_follower_scores_any_segments_as_the_plain_scorer_does():
 
 
 def test_a_follower_searches_only_for_the_new_windows(monkeypatch):
-    follower, searched, curve = scorer().following(), [], scale.Scale.curve
+    follower, searched, excess = scorer().following(), [], scale.Scale.excess
     signal = SIGNAL + np.linspace(0, 0.1, len(SIGNAL), dtype=np.float32)[:, None]
     follower(signal[640:1280])
-    monkeypatch.setattr(scale.Scale, "curve", lambda *a: searched.append(len(a[2])) or curve(*a))
+    monkeypatch.setattr(scale.Scale, "excess", lambda *a: searched.append(len(a[2])) or excess(*a))
     follower(signal[704:1344])
-    assert searched == [32, 16, 8, 4] * 2
+    assert searched == [32, 16, 8, 4]

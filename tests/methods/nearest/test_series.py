@@ -5,17 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wonted.arrays import unnest
-from wonted.methods.nearest import evidence, series, windows
+from wonted.methods.nearest import evidence, series
 from wonted.methods.nearest.search import References
 from wonted.methods.nearest.series import Nearest
-from wonted.methods.nearest.views import FLAT, describe
+from wonted.methods.nearest.views import FLAT, Views
 from wonted.methods.protocol import Lesson
 
 
 def plain_views(window):
     window = window.astype(float)
     steps = np.diff(window, prepend=window[0])
-    sizes, points = np.abs(steps[1:]), min(len(window), 32)
+    sizes, points = np.abs(steps[1:]), min(len(window), 16)
     jitter = np.sqrt(np.mean(sizes**2))
     extremes = window.min(), window.max(), np.ptp(window)
     level = [window.mean(), window.std(), *extremes, jitter, sizes.mean(), sizes.max()]
@@ -48,8 +48,8 @@ def plain_evidence(state, channel, size):
     def views(signal, starts):
         each = (plain_views(signal[s : s + size]) for s in starts)
         level, texture, *shapes = map(np.array, zip(*each, strict=True))
-        texture = np.log(texture + learned["floor"]) @ learned["whitening"]
-        return [level * learned["gain"], texture, *shapes]
+        texture = np.log(texture + learned["metric/floor"]) @ learned["metric/whitening"]
+        return [level * learned["metric/gain"], texture, *shapes]
 
     last = len(channel) - size
     starts = np.array(sorted({*range(0, last, size // 4), last}))
@@ -87,13 +87,13 @@ def scorer_of(taught):
     return state, Nearest().scorer(state)
 
 
-@pytest.mark.parametrize("size", windows.SIZES)
+@pytest.mark.parametrize("size", series.SIZES)
 def test_views_match_their_definitions(size):
     channel, starts = wave(700, 0)[:, 0].copy(), np.array([0, 3, 700 - size])
     channel[:size] = 2
     plain = zip(*(plain_views(channel[s : s + size]) for s in starts), strict=True)
-    for fast, slow in zip(describe(channel, starts, size), plain, strict=True):
-        assert_allclose(fast, slow, atol=1e-4)
+    for fast, slow in zip(Views.of(channel[None], starts, size), plain, strict=True):
+        assert_allclose(fast[0].T, slow, atol=1e-4)
 
 
 @pytest.mark.parametrize("apart", [0, 40])
@@ -104,7 +104,8 @@ def test_search_matches_brute_force(count, features, apart):
     references[:3] = queries[0]
     known = references[:-1], 3 * np.arange(299), random.uniform(0.5, 2, 299)
     plain = plain_distances(queries, np.arange(count), *known, apart)
-    fast = References.at(*known).distances(queries, np.arange(count), apart)
+    searched = References.of(known[0].T[None], *known[1:])
+    [fast] = searched.distances(queries.T[None], np.arange(count), apart)
     assert_allclose(fast, plain, rtol=1e-5)
 
 
@@ -130,3 +131,10 @@ def test_threads_change_no_score(monkeypatch):
     threaded = scorer(segment)
     monkeypatch.setattr(series, "THREADED_CELLS", np.inf)
     assert_array_equal(scorer(segment), threaded)
+
+
+def test_a_channel_scores_the_same_in_any_block_and_alone():
+    taught, segment = wave(300, 0, channels=11), wave(200, 1, channels=11)
+    together = scorer_of(taught)[1](segment)
+    for c in (0, 7, 10):
+        assert_allclose(scorer_of(taught[:, [c]])[1](segment[:, [c]])[:, 0], together[:, c], 1e-3)

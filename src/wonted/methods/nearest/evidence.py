@@ -1,16 +1,21 @@
-"""From the distances of one channel's windows to the scores of its rows.
+"""From the distances of windows to the statistics of rows.
 
-Every term is at least 0, and in units of the held-out windows' spread. The constants were chosen
+Every term is at least 0, and in standard deviations of held-out windows. The constants were chosen
 on TSB-AD's tuning files and on SKAB; docs/series.md says what each term is for.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 
 from wonted.arrays import Floats, Ints, rolling_max, rolling_min
+from wonted.methods.windows import Cover
+
+Grids: TypeAlias = dict[int, Ints]
+"""By size: where the windows start."""
+Excess: TypeAlias = dict[int, Floats]
+"""By size, [channels, views, windows]: each distance, in held-out deviations above their mean."""
 
 # Level, texture, shape and steps. The first two have long tails on normal rows, so they weigh less.
 VIEW_WEIGHTS = np.array([0.5, 0.3, 1.2, 1.2], np.float32)
@@ -26,53 +31,27 @@ LASTING_MOST = 8
 LASTING_HALF = 6
 
 
-@dataclass(frozen=True)
-class Curve:
-    """One channel's windows of one size."""
-
-    size: int
-    starts: Ints
-    excess: Floats
-    """[views, windows]: each distance, in held-out spreads above the held-out mean."""
-
-
 def reach(sizes: Sequence[int]) -> int:
     """The rows either side of a row that its score depends on."""
     return max(2 * LASTING_ROWS + sizes[0], sizes[-1])
 
 
-def row_scores(curves: Sequence[Curve], rows: int, sizes: Sequence[int]) -> Floats:
-    """Each row's statistic from all `sizes`. One that is longer than the segment adds nothing."""
-    evidence = [_by_row(c.excess, c.starts, c.size, rows, VIEW_WEIGHTS) for c in curves]
-    steady = rolling_min(evidence[0], LASTING_ROWS, LASTING_ROWS)
-    lasting = rolling_max(steady, LASTING_ROWS, LASTING_ROWS)
-    mean = np.sum(evidence, axis=0) / np.float32(len(sizes))
-    return mean + LASTING_MOST * lasting / (lasting + LASTING_HALF)
+def row_statistics(excess: Excess, covers: Mapping[int, Cover], sizes: Sequence[int]) -> Floats:
+    """[channels, rows], from all `sizes`. One that is longer than a segment adds nothing there.
+
+    A row is NaN where not even the smallest window covers it.
+    """
+    evidence = {size: _evidence(cover.means(excess[size])) for size, cover in covers.items()}
+    finest, cover = evidence.pop(sizes[0]), covers[sizes[0]]
+    total = cover.by_row(finest)
+    steady = rolling_min(np.fmax(total, 0).T, LASTING_ROWS, LASTING_ROWS)
+    lasting = rolling_max(steady, LASTING_ROWS, LASTING_ROWS).T
+    for size, coarser in evidence.items():
+        total += covers[size].by_row(np.fmax(coarser, 0))
+    return total / np.float32(len(sizes)) + LASTING_MOST * lasting / (lasting + LASTING_HALF)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _by_row(excess: Floats, starts: Ints, size: int, rows: int, weights: Floats) -> Floats:
-    """Each row's mean excess over the windows that cover it, past DEAD_BAND, summed over views."""
-    views, windows = excess.shape
-    evidence = np.zeros(rows, np.float32)
-    # Rows [row, stop) are covered by exactly the windows [first, last).
-    row = first = last = 0
-    while first < windows:
-        while last < windows and starts[last] <= row:
-            last += 1
-        stop = starts[first] + size
-        if last < windows:
-            stop = min(stop, starts[last])
-        total = 0.0
-        for view in range(views):
-            summed = 0.0
-            for window in range(first, last):
-                summed += excess[view, window]
-            total += weights[view] * max(summed / max(last - first, 1) - DEAD_BAND, 0.0)
-        damped = 2 * total / (1 + np.sqrt(1 + 2 * total / DAMPED_FROM))
-        for covered in range(row, stop):
-            evidence[covered] = damped
-        row = stop
-        while first < windows and starts[first] + size <= row:
-            first += 1
-    return evidence
+def _evidence(excess: Floats) -> Floats:
+    """What lies past DEAD_BAND in [channels, views, ...], summed over the views and damped."""
+    total = (np.maximum(excess - DEAD_BAND, 0) * VIEW_WEIGHTS[:, None]).sum(axis=1)
+    return 2 * total / (1 + np.sqrt(1 + 2 * total / DAMPED_FROM))

@@ -1,43 +1,33 @@
 """Sparing a stream the search for windows that it has scored before."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
-from wonted.methods.nearest.evidence import Curve
-
-Grids: TypeAlias = dict[int, Ints]
-"""Where the windows of each size start."""
-Curves: TypeAlias = list[list[Curve]]
-"""[channels][sizes]."""
+from wonted.methods.nearest.evidence import Excess, Grids
 
 
 class Recall:
     """Gives what `search` would, but searches only for windows that the last segment lacked."""
 
-    def __init__(self, search: Callable[[Floats, Grids], Curves]) -> None:
+    def __init__(self, search: Callable[[Floats, Grids], Excess]) -> None:
         self._search = search
         self._channels: Floats | None = None
         self._known: dict[int, tuple[Ints, Floats]] = {}
         """By size: the windows' starts, and their excess [channels, views, windows]."""
 
-    def __call__(self, channels: Floats, grids: Grids) -> Curves:
+    def __call__(self, channels: Floats, grids: Grids) -> Excess:
         overlap = None if self._channels is None else _overlap(self._channels, channels)
         recalled = {size: self._recalled(size, starts, overlap) for size, starts in grids.items()}
         found = self._search(channels, {s: grids[s][new] for s, (new, _) in recalled.items()})
 
         self._channels, self._known = channels.copy(), {}
-        for index, (size, (new, old)) in enumerate(recalled.items()):
-            fresh = np.array([curves[index].excess for curves in found])
-            excess = np.empty((*fresh.shape[:2], len(new)), fresh.dtype)
-            excess[..., new], excess[..., ~new] = fresh, old
+        for size, (new, old) in recalled.items():
+            excess = np.empty((*found[size].shape[:2], len(new)), np.float32)
+            excess[..., new], excess[..., ~new] = found[size], old
             self._known[size] = grids[size], excess
-        return [
-            [Curve(size, starts, excess[channel]) for size, (starts, excess) in self._known.items()]
-            for channel in range(len(channels))
-        ]
+        return {size: excess for size, (_, excess) in self._known.items()}
 
     def _recalled(
         self, size: int, starts: Ints, overlap: tuple[int, int] | None

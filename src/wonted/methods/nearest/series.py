@@ -8,74 +8,86 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import numba
 import numpy as np
 
-from wonted.arrays import Arrays, Floats, Ints, nest, unnest
+from wonted.arrays import Arrays, Floats, Ints, from_arrays, nest, to_arrays, unnest
 from wonted.errors import WontedError
-from wonted.methods.nearest import evidence, windows
-from wonted.methods.nearest.evidence import Curve
-from wonted.methods.nearest.recall import Curves, Grids, Recall
-from wonted.methods.nearest.scale import Scale
+from wonted.methods.nearest import evidence
+from wonted.methods.nearest.evidence import Excess, Grids
+from wonted.methods.nearest.recall import Recall
+from wonted.methods.nearest.scale import (
+    STRIDES_PER_WINDOW,
+    Scale,
+    Units,
+    quantum_of,
+    reference_windows,
+    scored_windows,
+)
 from wonted.methods.protocol import Context, Learned, Lesson
+from wonted.methods.windows import Cover
 from wonted.progress import track
 
 T = TypeVar("T")
 
+SIZES = (8, 16, 32, 64, 128, 256)
+# A size needs one window to hold out and three others, all apart, for it to be compared with.
+FEWEST_WINDOWS = 4
 # In standard deviations of held-out distances. Most of those count for nothing, being within the
 # dead band, so their tail alone would set too low a limit.
 RESOLUTION = 2.5
 # It is twice as much for a lesson of this many rows, whose few windows show that deviation poorly.
 DOUBLED_ROWS = 150
+# Channels go through the kernels in blocks of this many, which spares a wide table most of the
+# calls and keeps a block's windows in the processor's cache.
+BLOCK = 8
 # Under this many cells, starting threads takes longer than the work that they would share.
-THREADED_CELLS = 20_000
+THREADED_CELLS = 10_000
 
 
 @dataclass(frozen=True)
 class Nearest:
     """A row scores the distance from the windows around it to the nearest taught windows."""
 
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     trusted: ClassVar[float] = 1.0
-    """The share of the first lesson that is taken to be normal."""
+    """The share of the lesson that is taken to be normal."""
 
-    window: int = windows.SIZES[-1]
+    window: int = SIZES[-1]
     """The longest window. A shorter one is faster, and blind to slow patterns."""
 
     def __post_init__(self) -> None:
-        if self.window not in windows.SIZES:
-            sizes = ", ".join(map(str, windows.SIZES))
+        if self.window not in SIZES:
+            sizes = ", ".join(map(str, SIZES))
             raise WontedError(f"nearest has no window of {self.window}. Choose from: {sizes}.")
 
     def learn(self, lessons: Sequence[Lesson[Floats]]) -> Learned[Floats]:
         [lesson] = lessons
-        segments = lesson.examples
-        taught = np.ascontiguousarray(np.concatenate(segments).T)
-        first = np.array(list(pairwise(np.cumsum([0, *map(len, segments)]))))
-        sizes = windows.sizes_for(first, self.window)
-        references = {size: windows.first_references(first, size) for size in sizes}
-        grids = {size: windows.grid(first, size) for size in sizes}
+        taught = np.ascontiguousarray(np.concatenate(lesson.examples).T)
+        segments = np.array(list(pairwise(np.cumsum([0, *map(len, lesson.examples)]))))
+        lengths = np.diff(segments)
+        sizes = [s for s in SIZES if s <= self.window and (lengths // s).sum() >= FEWEST_WINDOWS]
+        references = {size: reference_windows(segments, size) for size in sizes}
+        grids = {size: scored_windows(segments, size) for size in sizes}
+        quantum = np.array([quantum_of(channel) for channel in taught])
 
-        def learn_scale(channel: Floats, size: int) -> tuple[Scale, Curve]:
-            return Scale.learn(channel, size, references[size], grids[size], self.trusted)
+        def learn_scale(size: int, first: int) -> Arrays:
+            own, windows = slice(first, first + BLOCK), (references[size], grids[size])
+            scale, excess = Scale.learn(taught[own], size, *windows, quantum[own], self.trusted)
+            return to_arrays(scale.units) | {"excess": excess}
 
-        scales = _table(learn_scale, taught, sizes, taught.size)
-        held_out = [
-            evidence.row_scores([curve for _, curve in learned], taught.shape[1], sizes)
-            for learned in scales
-        ]
         state: Arrays = {"taught": taught, "sizes": np.array(sizes)}
-        for index, size in enumerate(sizes):
-            channels = [learned[index][0] for learned in scales]
-            state[f"references/{size}"] = references[size]
-            each = [scale.learned for scale in channels]
-            state |= nest(str(size), {name: np.array([x[name] for x in each]) for name in each[0]})
-        by_segment = np.split(np.column_stack(held_out), first[1:, 0])
+        excess = {}
+        for size, blocks in _by_size(learn_scale, sizes, taught).items():
+            units = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+            excess[size] = units.pop("excess")
+            state |= nest(str(size), units) | {f"references/{size}": references[size]}
+        held_out = _row_statistics(excess, grids, taught.shape, sizes).T
         return Learned(
             state,
-            {lesson.task: list(map(_if_long_enough, by_segment))},
+            {lesson.task: np.split(held_out, segments[1:, 0])},
             RESOLUTION * (1 + DOUBLED_ROWS / taught.shape[1]),
         )
 
@@ -86,9 +98,10 @@ class Nearest:
 class NearestScorer:
     def __init__(self, state: Arrays) -> None:
         self._sizes: list[int] = state["sizes"].tolist()
-        self._scales = {size: _restored(state, size) for size in self._sizes}
+        jobs = product(self._sizes, range(0, len(state["taught"]), BLOCK))
+        self._scales = {job: _restored(state, *job) for job in jobs}
         reach = evidence.reach(self._sizes)
-        self.context = Context(reach, reach, self._sizes[-1] // windows.STRIDES_PER_WINDOW)
+        self.context = Context(reach, reach, self._sizes[-1] // STRIDES_PER_WINDOW)
         self._recall: Recall | None = None
 
     def following(self) -> "NearestScorer":
@@ -101,48 +114,51 @@ class NearestScorer:
 
     def over(self, channels: Floats, segments: Ints) -> Floats:
         channels = np.ascontiguousarray(channels)
-        grids = {size: windows.grid(segments, size) for size in self._sizes}
-        grids = {size: starts for size, starts in grids.items() if len(starts)}
-        statistics = np.full(channels.shape, np.nan, np.float32)
-        if grids:
-            curves = (self._recall or self._search)(channels, grids)
-            covered = windows.covered(grids[self._sizes[0]], self._sizes[0], channels.shape[1])
-            jobs = [(own, channels.shape[1], self._sizes) for own in curves]
-            np.copyto(
-                statistics, _threaded(evidence.row_scores, jobs, channels.size), where=covered
-            )
-        return statistics
+        grids = {size: scored_windows(segments, size) for size in self._sizes}
+        if not (grids := {size: starts for size, starts in grids.items() if len(starts)}):
+            return np.full(channels.shape, np.nan, np.float32)
+        excess = (self._recall or self._search)(channels, grids)
+        return _row_statistics(excess, grids, channels.shape, self._sizes)
 
-    def _search(self, channels: Floats, grids: Grids) -> Curves:
-        def curve(channel: int, size: int) -> Curve:
-            return self._scales[size][channel].curve(channels[channel], grids[size])
+    def _search(self, channels: Floats, grids: Grids) -> Excess:
+        def excess(size: int, first: int) -> Floats:
+            return self._scales[size, first].excess(channels[first : first + BLOCK], grids[size])
 
-        return _table(curve, range(len(channels)), list(grids), channels.size)
+        found = _by_size(excess, list(grids), channels)
+        return {size: np.concatenate(blocks) for size, blocks in found.items()}
 
 
-def _restored(state: Arrays, size: int) -> list[Scale]:
-    """Each channel's scale of one size."""
-    starts, learned = state[f"references/{size}"], unnest(str(size), state)
-    return [
-        Scale.restored(taught, size, starts, {name: x[channel] for name, x in learned.items()})
-        for channel, taught in enumerate(state["taught"])
-    ]
+def _restored(state: Arrays, size: int, first: int) -> Scale:
+    """The scale of the block of channels that begins at `first`."""
+    own = slice(first, first + BLOCK)
+    units = from_arrays(Units, {name: x[own] for name, x in unnest(str(size), state).items()})
+    return Scale(state["taught"][own], size, state[f"references/{size}"], units)
 
 
-def _if_long_enough(scores: Floats) -> Floats:
-    """NaN for a segment that holds no window."""
-    return scores if len(scores) >= windows.SIZES[0] else np.full_like(scores, np.nan)
+def _by_size(
+    function: Callable[[int, int], T], sizes: Sequence[int], channels: Floats
+) -> dict[int, list[T]]:
+    """`function(size, first channel)` for each block of the `channels`."""
+    firsts = range(0, len(channels), BLOCK)
+    results = iter(_threaded(function, list(product(sizes, firsts)), channels.size))
+    return {size: [next(results) for _ in firsts] for size in sizes}
 
 
-def _table(
-    function: Callable[..., T], channels: Any, sizes: Sequence[int], cells: int
-) -> list[list[T]]:
-    """`function(channel, size)` as [channels][sizes]."""
-    results = _threaded(function, list(product(channels, sizes)), cells)
-    return [results[first : first + len(sizes)] for first in range(0, len(results), len(sizes))]
+def _row_statistics(
+    excess: Excess, grids: Grids, shape: tuple[int, ...], sizes: Sequence[int]
+) -> Floats:
+    channels, rows = shape
+    covers = {size: Cover.of(starts, size, rows) for size, starts in grids.items()}
+
+    def block(first: int) -> Floats:
+        own = {size: each[first : first + BLOCK] for size, each in excess.items()}
+        return evidence.row_statistics(own, covers, sizes)
+
+    jobs = [(first,) for first in range(0, channels, BLOCK)]
+    return np.concatenate(_threaded(block, jobs, channels * rows))
 
 
-def _threaded(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], cells: int) -> list[T]:
+def _threaded(function: Callable[..., T], jobs: Sequence[tuple[int, ...]], cells: int) -> list[T]:
     """The kernels release the GIL, so threads use all cores, or NUMBA_NUM_THREADS of them."""
     threads = min(numba.config.NUMBA_NUM_THREADS, len(jobs))
     if cells < THREADED_CELLS or threads == 1:
