@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from tests.signals import overlapping
 from wonted import Detector
 from wonted.demo.machines import turbine
-from wonted.series.windows import sustained
+from wonted.series.moving import sustained
 
 BEARING, WIND, AMBIENT = "Bearing (°C)", "Wind (m/s)", "Ambient (°C)"
 

@@ -1,6 +1,7 @@
 import re
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -379,3 +380,25 @@ def test_a_bad_snapshot_is_refused(detector, damage):
     stream.push(machine(50, 1))
     with pytest.raises(WontedError, match="not a whole snapshot"):
         detector.stream("pump", damage(stream.snapshot()))
+
+
+@pytest.mark.parametrize(("pause", "looks"), [(0, range(1, 4)), (5, range(20, 200))])
+def test_a_wide_stream_looks_early_only_as_often_as_its_feed_leaves_time(monkeypatch, pause, looks):
+    """A look takes a second by this clock, and the feed pauses between rows."""
+    clock, score = SimpleNamespace(now=0), streams.Stream._score
+
+    def slow_score(stream):
+        clock.now += 1
+        return score(stream)
+
+    monkeypatch.setattr(streams, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(streams.Stream, "_score", slow_score)
+    rows, detector = np.random.default_rng(0).normal(size=(400, 80)), Detector()
+    detector.learn("wide", rows[:300], window=8)
+    rows[300 + np.arange(0, 100, 2), np.arange(50)] += 30
+    stream, updates = detector.stream("wide"), []
+    for row in rows[300:]:
+        clock.now += pause
+        updates.append(stream.push(row[None]))
+    assert sum(update.look is not None for update in updates) in looks
+    assert any(event.kind == "opened" for update in updates for event in update.events)

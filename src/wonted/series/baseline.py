@@ -15,10 +15,7 @@ from wonted.series.expected import Expectation, Residuals
 from wonted.series.patterns import Detail
 from wonted.series.phase import Phase
 from wonted.series.rules import Rules
-from wonted.series.statistics import (
-    Activity,
-    Statistics,
-)
+from wonted.series.statistics import Activity, Statistics
 
 # Four windows of the smallest size: one to hold out, and three for it to be compared with.
 FEWEST_ROWS = 32
@@ -60,7 +57,9 @@ class Fitting:
     may_rest: bool
 
     @classmethod
-    def of(cls, lesson: Series, kinds: Mapping[str, str], cycle: int | None) -> Self:
+    def of(
+        cls, lesson: Series, kinds: Mapping[str, str], cycle: int | None, relate: bool = True
+    ) -> Self:
         """`kinds` are those that the user gave, by channel, and `cycle` is a number of rows."""
         _check_length(lesson)
         channels = Channels.of(lesson, kinds, lesson.reading.step)
@@ -68,7 +67,7 @@ class Fitting:
         _check_length(lesson, signals.stretches)
         phase = Phase.of(channels, signals, cycle)
         slots = phase(channels, signals, 0)
-        expectation, left, unexplained = Expectation.fit(channels, signals, phase, slots)
+        expectation, left, unexplained = Expectation.fit(channels, signals, phase, slots, relate)
         level, _ = expectation(channels, signals, slots)
         explained = np.asarray(expectation.level.weights.any(axis=1))
         explained[expectation.level.profile.columns] |= phase.cyclic

@@ -52,9 +52,10 @@ class Calibration:
                 limit[index] = _limit(values - zero[index], FALSE_ALARMS / tests, least[index])
         return cls(zero.astype(np.float32), (limit + np.asarray(margin)).astype(np.float32))
 
-    def __call__(self, statistics: Floats) -> Floats:
+    def __call__(self, statistics: Floats, out: Floats | None = None) -> Floats:
         """Scores [..., rows], with the sign of their statistic."""
-        return (statistics - self.zero[..., None]) / self.limit[..., None]
+        beyond = np.subtract(statistics, self.zero[..., None], out)
+        return np.divide(beyond, self.limit[..., None], beyond)
 
 
 def unusual(scores: Floats) -> Floats:

@@ -18,7 +18,7 @@ from wonted.reading.channel_kinds import full_turn, is_total, looks_like_angle, 
 from wonted.reading.series import Series, time_index
 from wonted.series.calibration import independent_values
 from wonted.series.glitches import longest_dropout, without_dropouts
-from wonted.series.windows import ages, mean_where
+from wonted.series.moving import ages, mean_where
 
 # A straight line over this few missing cells passes for data, and over twice the usual pause of a
 # sensor that reports less often. The most bounds how far ahead a stream must look.

@@ -6,12 +6,12 @@ so other channels and the threshold stay as they are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numba import njit
 
-from wonted.arrays import Bools, Floats, Ints
+from wonted.arrays import Bools, Floats, Ints, where
 from wonted.series.statistics import CAUSES, ORDER, SPANS, Cause
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # The next time, a pattern may be this many times as strong, and as many limits stronger for noise.
 MARGIN = 1.25
 NOISE = 0.3
+# A new value that was taught excuses those within this share of itself.
+SAME_VALUE = 1e-3
 # A channel's alarms that are this many rows apart are patterns of their own.
 APART_ROWS = 64
 # An alarm this near to one that is not excused is a part of that one.
@@ -49,7 +51,7 @@ class Corrections:
     def of(cls, found: "Findings", alarms: Bools, alarm_at: float) -> Self:
         """The patterns of some `alarms` [channels, rows]."""
         channels, lows, highs, bands, rules = [], [], [], [], []
-        for c in np.flatnonzero(alarms.any(axis=1)):
+        for c in where(alarms.any(axis=1)):
             [every] = alarms[c].nonzero()
             for rows in np.split(every, np.flatnonzero(np.diff(every) > APART_ROWS) + 1):
                 # The edge at a pattern's end shows in the rows after it.
@@ -57,10 +59,7 @@ class Corrections:
                 channels.append(c)
                 lows.append(np.minimum(MARGIN * scores.min(axis=1) - NOISE, -1))
                 highs.append(np.maximum(MARGIN * scores.max(axis=1) + NOISE, 1))
-                own = found.scores[ROW_SCORES, c][:, rows] / alarm_at
-                bands.append(
-                    [_band(x, NOISE) for x in own] + [_band(found.signals.values[c, rows], 0)]
-                )
+                bands.append(_band(_levels(found, c, rows, alarm_at)))
                 rules.append(np.bitwise_or.reduce(1 << found.broken[c, rows].astype(int)) | 1)
         low, high = (np.array(x, np.float32).reshape(-1, len(CAUSES)) for x in (lows, highs))
         band = np.array(bands, np.float64).reshape(-1, 3, 2)
@@ -75,59 +74,71 @@ class Corrections:
         arrays = (np.concatenate([getattr(one, name) for one in each])[order] for name in names)
         return cls(*arrays, each[0].alarm_at)  # type: ignore[call-arg]
 
-    def apply(self, found: "Findings", sizes: Floats) -> tuple[Floats, Ints]:
+    def apply(self, found: "Findings") -> tuple[Floats, Ints]:
         """The cells' scores and broken rules, less what is excused. Only alarms are looked up."""
-        alarm_at, broken = np.float32(self.alarm_at), found.broken.copy()
+        alarm_at = np.float32(self.alarm_at)
+        sizes, broken, alarms = (
+            found.sizes.copy(),
+            found.broken.copy(),
+            found.alarms(float(alarm_at)),
+        )
         for c in np.unique(self.channel):
-            [rows] = ((sizes[c] >= alarm_at) | (broken[c] > 0)).nonzero()
+            [rows] = alarms[c].nonzero()
+            scores = found.scores[:, c, rows] / alarm_at
+            # A level must lie in its band only where it is what alarms.
+            by_residual = np.abs(scores[: 2 * len(SPANS)]).reshape(2, len(SPANS), -1).max(axis=1)
+            alarming = np.vstack([by_residual >= 1, broken[c, rows] == Cause.NEW_VALUE])
+            levels = np.where(alarming, _levels(found, c, rows, alarm_at), np.nan)
+
             own = slice(*np.searchsorted(self.channel, [c, c + 1]))
-            scores = np.ascontiguousarray(found.scores[:, c, rows].T) / alarm_at
             boxes = self.low[own], self.high[own], self.band[own], self.rules[own]
-            left = _left(scores, found.signals.values[c, rows], broken[c, rows], *boxes)
-            others = np.r_[-np.inf, rows[left >= 1], np.inf]
-            after = np.searchsorted(others, rows)
-            excused = np.minimum(others[after] - rows, rows - others[after - 1]) > BESIDE_ROWS
-            sizes[c, rows[excused]], broken[c, rows[excused]] = alarm_at * left[excused], 0
+            ratios = _ratios(scores.T.copy(), levels.T.copy(), broken[c, rows], *boxes)
+            excused = _distance(rows, rows[ratios >= 1]) > BESIDE_ROWS
+            sizes[c, rows[excused]], broken[c, rows[excused]] = alarm_at * ratios[excused], 0
         return sizes, broken
 
 
-def _band(values: Floats, noise: float) -> tuple[float, float]:
-    low, high, share = values.min(), values.max(), (MARGIN - 1) if noise else 1e-3
-    return low - share * abs(low) - noise, high + share * abs(high) + noise
+def _levels(found: "Findings", c: int, rows: Ints, alarm_at: Any) -> Floats:
+    """[3, rows]: a channel's ROW_SCORES and its value."""
+    scores = found.scores[ROW_SCORES, c][:, rows] / alarm_at
+    return np.vstack([scores, found.signals.values[c, rows]])
+
+
+def _band(levels: Floats) -> Floats:
+    """[3, 2]: the least and the greatest of `_levels`, and a margin."""
+    ends = np.column_stack([levels.min(axis=1), levels.max(axis=1)])
+    share, noise = np.array([(MARGIN - 1, NOISE)] * len(ROW_SCORES) + [(SAME_VALUE, 0)]).T
+    return ends + (share[:, None] * np.abs(ends) + noise[:, None]) * [-1, 1]
+
+
+def _distance(rows: Ints, others: Ints) -> Floats:
+    """From each row to the nearest of the `others`."""
+    ends = np.r_[-np.inf, others, np.inf]
+    after = np.searchsorted(ends, rows)
+    return np.minimum(ends[after] - rows, rows - ends[after - 1])
 
 
 @njit(cache=True, nogil=True)
-def _left(
+def _ratios(
     scores: Floats,
-    values: Floats,
+    levels: Floats,
     broken: Ints,
     low: Floats,
     high: Floats,
     band: Floats,
     rules: Ints,
 ) -> Floats:
-    """Each cell's score against the first box that holds it, or 1."""
-    left = np.ones(len(scores), np.float32)
-    for cell, own in enumerate(scores):
+    """How far out each cell lies in the first box that holds it, from 0 to 1; 1 if none does."""
+    ratios = np.ones(len(scores), np.float32)
+    for cell in range(len(scores)):
         for box in range(len(rules)):
-            if not rules[box] >> broken[cell] & 1:
-                continue
-            if (
-                broken[cell] == Cause.NEW_VALUE
-                and not band[box, 2, 0] <= values[cell] <= band[box, 2, 1]
-            ):
-                continue
-            ratio = np.float32(0)
-            for k in range(len(own)):
-                ratio = max(ratio, own[k] / high[box, k], own[k] / low[box, k])
-                residual = k // len(SPANS)
-                if residual < 2 and abs(own[k]) >= 1:
-                    single = own[residual * (len(SPANS) + 1)]
-                    if not band[box, residual, 0] <= single <= band[box, residual, 1]:
-                        ratio = np.float32(1)
-                if ratio >= 1:
-                    break
+            ratio = np.float32(not rules[box] >> broken[cell] & 1)
+            for k, level in enumerate(levels[cell]):
+                ratio = max(ratio, level < band[box, k, 0] or level > band[box, k, 1])
+            for k, score in enumerate(scores[cell]):
+                if ratio < 1:
+                    ratio = max(ratio, score / (high[box, k] if score > 0 else low[box, k]))
             if ratio < 1:
-                left[cell] = ratio
+                ratios[cell] = ratio
                 break
-    return left
+    return ratios

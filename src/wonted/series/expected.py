@@ -7,14 +7,15 @@ channels and their recent past, and shows one that leaves the rest.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.series.channels import Channels, Kind, Signals
+from wonted.series.moving import mean_where, trailing_mean
 from wonted.series.phase import FOLDS, GAIN, Phase, Profile
-from wonted.series.windows import mean_where, trailing_mean
 
 # The recent past of an input is its mean over so many rows. It is used where the lesson has this
 # many rows for each input.
@@ -102,14 +103,17 @@ class Expectation:
 
     @classmethod
     def fit(
-        cls, channels: Channels, signals: Signals, phase: Phase, slots: Ints
+        cls, channels: Channels, signals: Signals, phase: Phase, slots: Ints, relate: bool
     ) -> tuple[Self, Floats, Floats]:
-        """The model, and what is left of held-out rows by the `level` and by the `relation`."""
+        """The model, and what is left of held-out rows by the `level` and by the `relation`.
+
+        Unless it is to `relate` the channels, the two are the same.
+        """
         inside = signals.age >= 0
         usable = (signals.known.sum(axis=1) > inside.sum() / 4) & (channels.low < channels.high)
         context = np.flatnonzero(usable & (channels.kind == Kind.CONTEXT))
         measured = np.flatnonzero(usable & channels.judged & channels.patterned)
-        sources = np.r_[context, measured] if len(measured) > 1 else context
+        sources = np.r_[context, measured] if relate and len(measured) > 1 else context
         bends = np.array([np.quantile(signals.signal[c, signals.known[c]], BENDS) for c in context])
         bends = bends.reshape(-1, len(BENDS)).T
         past = np.array(PAST_ROWS if inside.sum() >= ROWS_PER_INPUT * len(sources) else (), int)
@@ -208,31 +212,43 @@ def _regression(
     signal, present = signals.signal.astype(np.float64), signals.present
     weights = np.zeros((len(FITTED_ON), len(signal), len(owners)))
 
-    def held_out(fits: Sequence[int], weights: Floats) -> tuple[Floats, Floats]:
+    parts = _fold_rows(folds)
+    # Sums over each fold's present cells give any fit's offset, with no pass over its rows.
+    counts = np.array([present[:, rows].sum(axis=1) for rows in parts])
+    totals = np.array([signal[:, rows].sum(axis=1, where=present[:, rows]) for rows in parts])
+    features = inputs.features[: len(owners) * allowed.any()]
+    feature_totals = np.array([present[:, rows] @ features[:, rows].T for rows in parts])
+
+    def offset(fit: int) -> Floats:
+        own = FITTED_ON[fit]
+        explained = (weights[fit, :, : len(features)] * feature_totals[own].sum(axis=0)).sum(axis=1)
+        return (totals[own].sum(axis=0) - explained) / np.maximum(counts[own].sum(axis=0), 1)
+
+    def held_out(fits: Sequence[int]) -> tuple[Floats, Floats]:
         """The residuals and their doubt, with each fold judged by its own of the `fits`."""
         left, doubt = np.zeros((2, *signal.shape))
-        for fold, fit in enumerate(fits):
-            errors = signal - weights[fit] @ inputs.features if weights.any() else signal
-            rows, offset = folds == fold, mean_where(errors, present & FITTED_ON[fit, folds])
-            left[:, rows] = errors[:, rows] - offset[:, None]
-            if inputs.doubt is not None and weights.any():
-                doubt[:, rows] = np.abs(weights[fit]) @ inputs.doubt[:, rows]
+        for rows, fit in zip(parts, fits, strict=True):
+            left[:, rows] = signal[:, rows] - offset(fit)[:, None]
+            if weights[fit].any():
+                left[:, rows] -= weights[fit] @ features[:, rows]
+                if inputs.doubt is not None:
+                    doubt[:, rows] = np.abs(weights[fit]) @ inputs.doubt[:, rows]
         return left, doubt
 
     def variance(residuals: Floats) -> Floats:
         return mean_where(np.square(residuals), present & complete)
 
-    left, doubt = held_out(range(FOLDS), weights)
+    left, doubt = held_out(range(FOLDS))
     if allowed.any():
         weights[..., allowed] = _robust_ridge(
             signals, inputs.features[allowed], owners[allowed], complete, folds
         )
-        near, doubts = held_out(range(FOLDS), weights)
+        near, doubts = held_out(range(FOLDS))
         useful = variance(near) < GAIN * variance(left)
         # Cycles of nearly one period seem related for a while, and drift apart.
         if allowed[~inputs.given].any():
             far, fitted = (
-                trailing_mean(held_out(fits, weights)[0], signals.stretches, PAST_ROWS[0])
+                trailing_mean(held_out(fits)[0], signals.stretches, PAST_ROWS[0])
                 for fits in (FAR_FITS, [-1] * FOLDS)
             )
             useful &= variance(far) < STEADY * variance(fitted) + RIDGE
@@ -240,9 +256,12 @@ def _regression(
     sure = present & (doubt < 1)
     profile, left = Profile.fit(left, sure, slots, folds, phase)
     left = _beyond(left, doubt)
-    offset = mean_where(signal - weights[-1] @ inputs.features, present)
     deviation = np.sqrt(mean_where(np.square(left), sure)).astype(np.float32)
-    return Regression(weights[-1], offset, profile, deviation), left.astype(np.float32)
+    return Regression(weights[-1], offset(-1), profile, deviation), left.astype(np.float32)
+
+
+def _fold_rows(folds: Ints) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(folds.searchsorted(range(FOLDS + 1)))]
 
 
 def _robust_ridge(
@@ -267,11 +286,11 @@ def _ridge(
     One inverse covariance gives every target's regression on the features that are not its own.
     """
     rows = np.concatenate([features, targets, np.ones((1, len(trust)))]) * np.sqrt(trust)
-    moments = np.array([(own := rows[:, folds == fold]) @ own.T for fold in range(FOLDS)])
+    moments = np.array([rows[:, own] @ rows[:, own].T for own in _fold_rows(folds)])
     count, weights = len(features), np.zeros((len(fitted_on), len(targets), len(features)))
     blocks = {target: np.flatnonzero(owners == target) for target in np.unique(owners)}
     for fit, chosen in zip(weights, fitted_on, strict=True):
-        sums = moments[chosen].sum(axis=0)
+        sums = np.tensordot(chosen, moments, 1)
         total = max(sums[-1, -1], 1)
         covariance = sums / total - np.outer(sums[-1], sums[-1]) / total**2
         # With few rows for its features, a regression is shrunk further.

@@ -20,10 +20,10 @@ from wonted.series.calibration import USUAL, unusual
 from wonted.series.channels import Signals
 from wonted.series.corrections import BESIDE_ROWS, Corrections
 from wonted.series.expected import BAND, Residuals
+from wonted.series.moving import count_near
 from wonted.series.patterns import EDGE_ROWS, RECENT_ROWS, confine
 from wonted.series.rules import outages, over_limits
-from wonted.series.statistics import CAUSES, ORDER, SPANS, Cause
-from wonted.series.windows import count_near
+from wonted.series.statistics import CAUSES, ORDER, PATTERN, SPANS, Cause
 
 # Rows are scored in chunks of about this many cells, which bounds the working memory.
 CHUNK_CELLS = 250_000
@@ -36,14 +36,11 @@ class Findings:
     signals: Signals
     scores: Floats
     """[len(CAUSES), channels, rows], signed."""
+    sizes: Floats
+    """[channels, rows]: each cell's score, which is the highest of those."""
     broken: Ints
     level: Residuals
     relation: Residuals
-
-    @property
-    def sizes(self) -> Floats:
-        """Each cell's score: the highest of its statistics'."""
-        return np.maximum(unusual(np.abs(self.scores[:-1]).max(axis=0)), self.scores[-1])
 
     def alarms(self, alarm_at: float) -> Bools:
         return (self.sizes >= alarm_at) | (self.broken > 0)
@@ -152,7 +149,8 @@ class Model:
 
         scores = baseline.statistics(channels, signals, residuals)
         broken = baseline.rules(channels, signals)
-        sharp = (np.abs(scores[:-1]).max(axis=0) >= 1) | (broken > 0)
+        highest = np.maximum(scores.max(axis=0), -scores.min(axis=0))
+        sharp = (highest >= 1) | (broken > 0)
         sharp |= scores[Cause.ACTIVITY * len(SPANS)] >= USUAL  # an edge, if not an alarm
 
         pattern, context = np.full(details.shape, np.nan, np.float32), self._own_context
@@ -165,10 +163,13 @@ class Model:
                     pattern[channels.columns, start:stop] = self.scorer(rows[:, start:stop].T).T
             pattern = pattern if at_least is None else np.fmax(pattern, at_least)
             pattern[~baseline.detail.trusted(channels, signals, level, context)] = np.nan
-        scores[-1] = np.fmax(baseline.statistics.pattern(pattern), 0)
+        scores[PATTERN] = np.fmax(baseline.statistics.pattern(pattern), 0)
         reach = context.before + RECENT_ROWS * bool(context.before), context.after
-        confine(scores[-1], count_near(sharp, EDGE_ROWS, EDGE_ROWS) > 0, signals.stretches, *reach)
-        return Findings(signals, scores, broken, level, relation)
+        confine(
+            scores[PATTERN], count_near(sharp, EDGE_ROWS, EDGE_ROWS) > 0, signals.stretches, *reach
+        )
+        sizes = np.maximum(unusual(highest), scores[PATTERN])
+        return Findings(signals, scores, sizes, broken, level, relation)
 
     def details(self, series: Series) -> Floats:
         """What the method is given of these rows: [channels, rows]."""
@@ -180,12 +181,12 @@ class Model:
         """Each cell's score, and the cause of each alarm."""
         scores, broken = found.sizes, found.broken
         if self.corrections:
-            scores, broken = self.corrections.apply(found, scores)
-        scores /= np.float32(self.threshold)
+            scores, broken = self.corrections.apply(found)
+        scores = scores / np.float32(self.threshold)
         causes, alarms = broken.copy(), (scores >= 1) & (broken == 0)
         sizes = np.abs(found.scores[:, alarms])
         # A method alarms at nearly any fault, and so says least about which it is.
-        sizes[-1] *= sizes[:-1].max(axis=0) < self.threshold
+        sizes[PATTERN] *= sizes[:PATTERN].max(axis=0) < self.threshold
         causes[alarms] = CAUSES[sizes.argmax(axis=0)]
         np.maximum(scores, 1, out=scores, where=broken > 0)
         # A total has no rate in its first row, which scores 0 and is no missing data.

@@ -11,7 +11,7 @@ from wonted.methods.protocol import Context
 from wonted.series.calibration import independent_values
 from wonted.series.channels import SHORT_HOLE, Channels, Kind, Signals
 from wonted.series.expected import RIDGE, Residuals
-from wonted.series.windows import count_near, mean_where, trailing_mean
+from wonted.series.moving import count_near, mean_where, trailing_mean
 
 # The rows whose mean is a channel's recent level: enough to average out noise, and few for drift.
 RECENT_ROWS = 24

@@ -14,8 +14,8 @@ from wonted.reading.series import Series
 from wonted.reading.stops import Condition
 from wonted.series.channels import PLACES, Channels, Kind, Signals
 from wonted.series.glitches import REGULAR
+from wonted.series.moving import count_near
 from wonted.series.statistics import Cause
-from wonted.series.windows import count_near
 
 # Stuck is this many times the longest taught rest at one value, and never under EVENT_ROWS.
 MARGIN = 4
@@ -79,7 +79,10 @@ class Rules:
             for start, stop in pauses[np.diff(pauses).ravel() > int(OVERDUE * due)].tolist():
                 broken[c, start + due : stop] = Cause.OVERDUE
         first = signals.age <= 0
-        for c in where(self.stuck[0] < NEVER):
+        values, present = signals.values, signals.present
+        moves = (values[:, 1:] != values[:, :-1]) & present[:, 1:] & present[:, :-1]
+        # Most channels do not rest for that many rows even in all.
+        for c in where(len(first) - np.count_nonzero(moves, axis=1) >= self.stuck[0]):
             self._mark_stuck(broken[c], channels, signals, c, first)
         return broken * signals.present
 

@@ -51,7 +51,7 @@ def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> S
         lesson = replace(lesson, values=np.where(wild, np.nan, lesson.values))
     # The context can hold faults too, and would hide those of the others.
     own_kinds = {name: kind for name, kind in kinds.items() if kind in KIND_NAMES}
-    fitting = Fitting.of(lesson, own_kinds, None)
+    fitting = Fitting.of(lesson, own_kinds, None, relate=False)
     found = list(_rare_levels(lesson, fitting.channels, repeats))
     if taught := fitting.lesson(""):
         statistics = fitting.by_row(TrimmedNearest().learn(taught).held_out[""])

@@ -15,8 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Bools, Floats, Ints, rolling_max, where
 from wonted.series.calibration import Calibration, rarity
 from wonted.series.channels import Channels, Kind, Signals
+from wonted.series.moving import mean_where, sustained
 from wonted.series.patterns import Detail
-from wonted.series.windows import mean_where, sustained
 
 SPANS = (1, 4, 16, 64)
 SPAN_ROOTS = np.sqrt(SPANS)[:, None]
@@ -57,6 +57,8 @@ class Cause(IntEnum):
 RESIDUALS = 3
 # The cause of each statistic, in the order in which they are stacked.
 CAUSES = np.r_[np.arange(RESIDUALS).repeat(len(SPANS)), Cause.POOLED, Cause.RANGE, Cause.PATTERN]
+# The places of the last three.
+POOL, RANGE, PATTERN = range(RESIDUALS * len(SPANS), len(CAUSES))
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,8 @@ class Statistics:
         # Two sensors seldom read the very same instant, so one row off their relation means little.
         used[Cause.RELATION] &= related & (np.array(SPANS) > 1)[:, None]
         tests = int(used.sum()) + len(channels.columns) + 1
-        statistics = _over_spans(residuals, known, signals.stretches, used)
+        statistics = np.zeros((*used.shape, residuals.shape[2]), np.float32)
+        _over_spans(residuals, known, signals.stretches, used, out=statistics)
 
         longer = (np.array(SPANS) > 1)[:, None]
         size = np.sqrt(mean_where(np.square(residuals), known))[:, None]
@@ -189,18 +192,21 @@ class Statistics:
     def __call__(self, channels: Channels, signals: Signals, residuals: Floats) -> Floats:
         """Scores [len(CAUSES), channels, rows]. They are signed, and the method's are 0 yet."""
         used, signal = np.isfinite(self.spans.limit), signals.signal
-        statistics = _over_spans(residuals, _known(signals), signals.stretches, used)
         scores = np.zeros((len(CAUSES), *signal.shape), np.float32)
-        scores[:-3] = self.spans(statistics).reshape(-1, *signal.shape)
-        scores[-3] = self._shares(statistics)
-        scores[-2] = self.gross(signal - channels.within_range(signal, signals.rounding))
+        by_span = scores[:POOL].reshape(RESIDUALS, len(SPANS), *signal.shape)
+        _over_spans(residuals, _known(signals), signals.stretches, used, out=by_span)
+        scores[POOL] = self._shares(by_span)
+        self.spans(by_span, out=by_span)
+        scores[RANGE] = self.gross(signal - channels.within_range(signal, signals.rounding))
         # One lone value says less: noise with a long tail does set such records.
-        others = signals.present & (scores[-2] == 0) & (channels.kind == Kind.MEASUREMENT)[:, None]
-        scores[-2, :, 1:-1][others[:, :-2] & others[:, 2:]] /= 2
+        others = (
+            signals.present & (scores[RANGE] == 0) & (channels.kind == Kind.MEASUREMENT)[:, None]
+        )
+        scores[RANGE, :, 1:-1][others[:, :-2] & others[:, 2:]] /= 2
         for c in where(channels.kind == Kind.CONSTANT):
             # It has no range to measure a move by, and a zero has no size either.
             size = np.abs(signal[c]) * bool(channels.centre[c])
-            scores[-2, c] = np.sign(signal[c]) * (1 + np.log10(1 + size))
+            scores[RANGE, c] = np.sign(signal[c]) * (1 + np.log10(1 + size))
         scores *= signals.present
         return scores
 
@@ -238,17 +244,13 @@ def _known(signals: Signals) -> Bools:
     return np.array([signals.present, signals.present, Activity.follows(signals)])
 
 
-def _over_spans(residuals: Floats, known: Bools, stretches: Ints, used: Bools) -> Floats:
-    """[RESIDUALS, SPANS, channels, rows]; 0 for a residual that is not `used` at all."""
-    statistics = np.zeros((RESIDUALS, len(SPANS), *residuals.shape[1:]), np.float32)
+def _over_spans(residuals: Floats, known: Bools, stretches: Ints, used: Bools, out: Floats) -> None:
+    """Fill [RESIDUALS, SPANS, channels, rows], but for a residual that is not `used` at all."""
     for index in where(used.any(axis=(1, 2))):
-        statistics[index, 0] = residuals[index] * known[index]
-        sustained(
-            residuals[index], known[index], stretches, np.array(SPANS[1:]), statistics[index, 1:]
-        )
+        np.multiply(residuals[index], known[index], out[index, 0])
+        sustained(residuals[index], known[index], stretches, np.array(SPANS[1:]), out[index, 1:])
     # A channel that turns calmer is left to the method and to the rule for stuck ones.
-    np.maximum(statistics[Cause.ACTIVITY], 0, out=statistics[Cause.ACTIVITY])
-    return statistics
+    np.maximum(out[Cause.ACTIVITY], 0, out=out[Cause.ACTIVITY])
 
 
 def _parts(statistics: Floats, unit: Floats) -> Floats:

@@ -42,6 +42,9 @@ LOOK_SECONDS = 15
 # A surprise is looked at at once, and then every few rows for a while, as the evidence builds up.
 GLANCE_ROWS = 4
 ALERT_ROWS = 12
+# A look costs more with every channel. So that a wide stream keeps up with a fast feed, an early
+# one waits for a row per channel over this many, or for as long as the last look took.
+NARROW_CHANNELS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +86,9 @@ class Stream:
         self._final = self._glanced = self._alert_until = 0
         self._phase = random.random()  # so that streams which began together look in turn
         self._look_at: float = 0  # a row
+        self._wide_by = len(self.reading.channels or ()) - NARROW_CHANNELS
         self._nothing = replace(self.look(), look=None)
-        self._look_by = -math.inf  # a time
+        self._look_by = self._rested_at = -math.inf  # times
         if snapshot is not None:
             try:
                 self._resume(snapshot)
@@ -171,6 +175,7 @@ class Stream:
 
     def look(self) -> Update:
         """Score what has been pushed, without waiting for more."""
+        began = time.monotonic()
         rows, cut, scored = self._score()
         first, learning = self._backlog.first, [k for k, v in self.levels.items() if v.learning]
         self.levels = {
@@ -194,7 +199,7 @@ class Stream:
         look = Look(held, self.rows - self._backlog.seen, rest.row_scores(), standing)
         self._final = final
         self._backlog.mark_seen()
-        self._plan_next_look()
+        self._plan_next_look(began)
         self._trim(cut)
         noted = replace(result, notes=_rate_notes(rows))
         return Update(**vars(noted), events=tuple(events), look=look)
@@ -287,9 +292,11 @@ class Stream:
             if rows >= self._alert_until:
                 self._look_at = rows
             self._alert_until = rows + ALERT_ROWS
-        due = self._backlog.waiting >= LOOK_ROWS or (
-            not more and (self._glanced >= self._look_at or time.monotonic() >= self._look_by)
+        waiting, now = self._backlog.waiting, time.monotonic()
+        early = self._glanced >= self._look_at and (
+            waiting > self._wide_by or now >= self._rested_at
         )
+        due = waiting >= LOOK_ROWS or (not more and (early or now >= self._look_by))
         update = self.look() if due else self._nothing
         return replace(update, notes=notes + update.notes) if notes else update
 
@@ -299,7 +306,7 @@ class Stream:
         offset, self._glanced = (self._glanced - backlog.first) * size, backlog.stop
         return self._surprise(backlog.content, max(offset, 0), size)
 
-    def _plan_next_look(self) -> None:
+    def _plan_next_look(self, last_began: float) -> None:
         rows, going = self.rows, [s for s in self._stories.values() if s.recovered_at is None]
         self._look_at = min((s.next_look(rows) for s in self._stories.values()), default=math.inf)
         if any(level.learning for level in self.levels.values()):
@@ -311,6 +318,7 @@ class Stream:
         alarming = [channel for each in worst for channel in each.channels]
         self._surprise.ignore(np.isin(self.reading.channels or (), alarming))
         now = time.monotonic()
+        self._rested_at = now + (now - last_began)
         self._look_by = now + LOOK_SECONDS - (now - self._phase * LOOK_SECONDS) % LOOK_SECONDS
 
     def _score(self) -> tuple[Series, Series, Scored]:

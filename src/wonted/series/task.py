@@ -17,13 +17,13 @@ from wonted.series.corrections import APART_ROWS, Corrections
 from wonted.series.incidents import Tracker
 from wonted.series.lessons import CALM_ROWS, among_calm, joined, series_of, surrounded
 from wonted.series.model import Findings, Model
+from wonted.series.moving import count_near
 from wonted.series.notes import baseline_notes, suspect_notes
 from wonted.series.reasons import Observation, signature
 from wonted.series.rules import over_limits
 from wonted.series.screening import MOST_SHARE, screen
 from wonted.series.settings import kinds_of, limits_of
 from wonted.series.statistics import ORDER
-from wonted.series.windows import count_near
 from wonted.store.records import Fault, Material, Role, Settings
 from wonted.tasks.kinds import Fit, Judgement, Taught
 
