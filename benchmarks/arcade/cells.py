@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from wonted.methods.arcade import Design, Schedule
-from wonted.methods.arcade.machines import MACHINE_SCHEDULE, WINDOW
 from wonted.methods.arcade.prior import default_design
+from wonted.methods.arcade.series_tasks import MACHINE_SCHEDULE, WINDOW
 
 PAPER_MINUTES = 15
 

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from wonted.methods.arcade import Classes, Source
-from wonted.methods.arcade.machines import Machines, generate_channels
+from wonted.methods.arcade.series_tasks import Machines, generate_channels
 
 SPLITS = ("train", "val", "test")
 

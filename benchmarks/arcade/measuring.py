@@ -14,9 +14,8 @@ from benchmarks.arcade import data
 from benchmarks.arcade.cells import Cell
 from benchmarks.arcade.pretraining import pretrain
 from wonted.methods.arcade import Classes, GradientLearner, Learner, MetaTraining, Prior, Source
-from wonted.methods.arcade.evaluation import retained_accuracy
-from wonted.methods.arcade.recipe import Recipe
-from wonted.methods.arcade.training import write_whole
+from wonted.methods.arcade.accuracy import retained_accuracy
+from wonted.methods.arcade.training import Recipe, write_whole
 
 CONTROLS = ("no adaptation", "other classes")
 SEQUENCES = 500  # as in the paper

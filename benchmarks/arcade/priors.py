@@ -9,15 +9,15 @@ from benchmarks.arcade.cells import CELLS
 from benchmarks.arcade.data import machines
 from wonted.methods import arcade
 from wonted.methods.arcade.images import embedder_for
-from wonted.methods.arcade.prior import default_design
-from wonted.methods.arcade.products import (
+from wonted.methods.arcade.patch_tasks import (
     PATCH_SCHEDULE,
     SIDE,
     Products,
     embed_product,
     generate_photos,
 )
-from wonted.methods.arcade.recipe import Recipe
+from wonted.methods.arcade.prior import default_design
+from wonted.methods.arcade.training import Recipe
 from wonted.progress import track
 
 PRODUCTS, VALIDATING = 150, 20

@@ -12,8 +12,8 @@ from torch import nn
 from benchmarks.tables import print_table
 from wonted import Detector
 from wonted.methods.arcade import Classes, Design, MetaTraining, Schedule, Source, draw_sequence
-from wonted.methods.arcade.machines import generate_channels
-from wonted.methods.arcade.products import generate_photos
+from wonted.methods.arcade.patch_tasks import generate_photos
+from wonted.methods.arcade.series_tasks import generate_channels
 
 TASKS = 100
 OMNIGLOT = Design("blocks", (28, 28, 1), "H", "published")

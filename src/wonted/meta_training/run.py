@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from wonted.errors import WontedError
-from wonted.meta_training.folder import Reader, design_for, split_members
+from wonted.meta_training.dataset import Reader, design_for, split_members
 from wonted.methods.arcade import Classes, Prior, Schedule
 from wonted.methods.arcade.learner import Scoring
-from wonted.methods.arcade.machines import MACHINE_SCHEDULE
+from wonted.methods.arcade.method import prior_content
+from wonted.methods.arcade.patch_tasks import PATCH_SCHEDULE, Products
 from wonted.methods.arcade.prior import Backbone, Variant
-from wonted.methods.arcade.products import PATCH_SCHEDULE, Products
-from wonted.methods.arcade.recipe import Recipe
-from wonted.methods.arcade.shared import prior_content
-from wonted.methods.arcade.training import write_whole
+from wonted.methods.arcade.series_tasks import MACHINE_SCHEDULE
+from wonted.methods.arcade.training import Recipe, write_whole
 from wonted.methods.device import choose_device
 from wonted.methods.embedding import DEFAULT_BACKBONE
 

@@ -8,7 +8,7 @@ from PIL import ImageDraw
 from wonted import Detector, WontedError
 from wonted.methods.arcade import Design, Prior
 from wonted.methods.arcade.images import ImageArcade
-from wonted.methods.arcade.products import generate_photos
+from wonted.methods.arcade.patch_tasks import generate_photos
 from wonted.methods.image_protocol import Tile
 from wonted.methods.protocol import Lesson
 
@@ -18,7 +18,7 @@ METHOD = ImageArcade(resolution=168)
 
 def lesson(name, photos):
     tiles = [Tile(METHOD.embedder.fitted(photo), index) for index, photo in enumerate(photos)]
-    return Lesson(name, tiles, first=True)
+    return Lesson(name, tiles)
 
 
 def scratched(photo):

@@ -10,7 +10,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from wonted.methods.arcade import Classes, Design, GradientLearner, TaskSequence, draw_sequence
-from wonted.methods.arcade.memory import FOLDS, Expert, Memory
+from wonted.methods.arcade.experts import FOLDS, Expert, Memory
 from wonted.methods.arcade.training import sequence_loss
 from wonted.methods.arcade.wide import linear_head
 
@@ -120,8 +120,8 @@ def test_a_folds_expert_is_one_that_never_saw_that_fold(variant):
     everything, without_folds = untaught.taught([(pictures, 1 << folds)])
     for fold, expert in enumerate(without_folds):
         plain = taught(untaught, pictures[folds != fold])
-        assert_allclose(expert.numbers, plain.numbers, atol=1e-6)
-        assert not np.allclose(expert.numbers, everything.numbers, atol=1e-7, rtol=0)
+        assert_allclose(expert.packed, plain.packed, atol=1e-6)
+        assert not np.allclose(expert.packed, everything.packed, atol=1e-7, rtol=0)
 
 
 def test_folds_of_full_weight_score_new_examples_as_the_whole_does():

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from wonted import Detector, WontedError, meta_train
 from wonted.cli import app
 from wonted.methods.arcade import Prior
-from wonted.methods.arcade.machines import generate_channels
-from wonted.methods.arcade.products import generate_photos
+from wonted.methods.arcade.patch_tasks import generate_photos
+from wonted.methods.arcade.series_tasks import generate_channels
 
 BRIEF = {"steps": 2, "shots": 2, "queries": 2, "validation_sequences": 1}
 

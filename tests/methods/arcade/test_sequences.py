@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 from wonted.errors import WontedError
 from wonted.methods.arcade import Classes, draw_sequence
-from wonted.methods.arcade.machines import Machines, generate_channels, with_faults
+from wonted.methods.arcade.series_tasks import Machines, generate_channels, with_faults
 
 # Each example is its class and its own number.
 NUMBERED = Classes([np.array([[of, index] for index in range(20)]) for of in range(23)])

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from wonted import Detector
 from wonted.errors import WontedError
 from wonted.methods.dcdetector import DCdetector, training
+from wonted.methods.dcdetector.batches import Windows
 from wonted.methods.dcdetector.method import DCdetectorMethod
-from wonted.methods.dcdetector.usual import measure
-from wonted.methods.dcdetector.windows import Windows
+from wonted.methods.dcdetector.scoring import window_features
 from wonted.methods.device import choose_device
 from wonted.methods.protocol import Lesson
 
@@ -24,7 +24,7 @@ def waves(rows, seed):
 
 
 def learn(method, *segments):
-    return method.learn([Lesson("task", segments, first=True)])
+    return method.learn([Lesson("task", segments)])
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +61,22 @@ def test_a_piece_with_its_context_scores_as_the_whole_does(scorer):
     )
 
 
-def test_a_row_scores_the_mean_departure_of_the_windows_that_cover_it(scorer):
-    network, segment = scorer.networks[0], waves(100, seed=1)
-    window = network.model.window
-    starts = np.array([*range(0, 100 - window, network.stride), 100 - window])
-    departures = network.usual.departure(measure(network.model, Windows(segment, starts, window)))
-    expected = [departures[(starts <= r) & (r < starts + window)].mean(axis=0) for r in range(100)]
-    assert_allclose(network(segment), expected, rtol=1e-5)
+def test_a_row_scores_the_mean_squared_distance_of_the_windows_that_cover_it(scorer):
+    member, segment = scorer.members[0], waves(100, seed=1)
+    window = member.model.window
+    starts = np.array([*range(0, 100 - window, member.stride), 100 - window])
+    features = window_features(member.model, Windows(segment, starts, window))
+    squares = member.taught.squared_distances(features).T
+    expected = [squares[(starts <= r) & (r < starts + window)].mean(axis=0) for r in range(100)]
+    assert_allclose(member.over(segment.T, np.array([[0, 100]])).T, expected, rtol=1e-5)
+
+
+def test_many_segments_at_once_score_as_each_does_alone(scorer):
+    rows, segments = waves(500, seed=1), np.array([[0, 10], [10, 60], [65, 165], [165, 500]])
+    expected = np.full(rows.shape, np.nan)
+    for start, stop in segments:
+        expected[start:stop] = scorer(rows[start:stop])
+    assert_allclose(scorer.over(rows.T, segments).T, expected, rtol=1e-5)
 
 
 def test_a_short_segment_is_scored_by_the_windows_that_fit(scorer):

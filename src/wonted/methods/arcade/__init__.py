@@ -4,7 +4,7 @@ Frikha, Krompaß and Tresp, "ARCADe: A Rapid Continual Anomaly Detector", ICPR 2
 what it takes to meta-train and measure a backbone of your own.
 """
 
-from wonted.methods.arcade.evaluation import Accuracy, retained_accuracy
+from wonted.methods.arcade.accuracy import Accuracy, retained_accuracy
 from wonted.methods.arcade.learner import GradientLearner, Learner
 from wonted.methods.arcade.prior import Design, Prior
 from wonted.methods.arcade.sequences import Classes, Source, TaskSequence, draw_sequence

@@ -10,10 +10,10 @@ import numpy as np
 from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
 from wonted.methods import Kind
+from wonted.methods.arcade.experts import FOLDS, Expert, Memory, score_with_each
 from wonted.methods.arcade.learner import Learner
-from wonted.methods.arcade.memory import FOLDS, Expert, Memory, opinions
+from wonted.methods.arcade.method import Arcade
 from wonted.methods.arcade.prior import Design
-from wonted.methods.arcade.shared import Arcade
 from wonted.methods.arcade.wide import linear_head
 from wonted.methods.device import choose_device
 from wonted.methods.embedding import DEFAULT_BACKBONE, RESOLUTIONS, Embedder, Embedding
@@ -32,8 +32,8 @@ GATE_PATCHES = 36
 # Its scores are doubled there, and grow with this power. Both were set on CIFAR-FS's validation
 # classes; photos of one product explain over half of each other.
 SAME_KIND, STEEPNESS = 0.14, 4
-# A stranger's scores stop growing at this many times its patches' own.
-STRANGEST = 10
+# The most that being of another kind adds, as a multiple of the patches' own scores.
+LARGEST_BOOST = 10
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ImageArcade(Arcade[Tile]):
         design = self.loaded.design
         if design.backbone == "blocks":
             height, width, _ = design.shape
-            return Unembedded("", max(height, width, RESOLUTIONS[0]), (0,), sides=(width, height))
+            return RawPixels("", max(height, width, RESOLUTIONS[0]), (0,), sides=(width, height))
         embedder = embedder_for(design.backbone, self.backbone, self.resolution, self.device)
         return replace(embedder, blocks=tuple(sorted({*embedder.blocks, BLOCK["dinov2"]})))
 
@@ -107,7 +107,7 @@ class ImageArcade(Arcade[Tile]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unembedded(Embedder):
+class RawPixels(Embedder):
     """For the paper's four blocks, which are part of the prior and read the pixels themselves.
 
     A picture is one token, which is its class token and its one patch, after any block.
@@ -156,9 +156,9 @@ def _scores(picture: dict[str, Floats], experts: dict[str, list[Expert]]) -> Flo
     """A grid of novelty, which grows like a cosine distance, as thresholds for photos expect."""
     cells = _flat(picture["cells"])
     gate = np.linspace(0, len(cells) - 1, min(len(cells), GATE_PATCHES), dtype=int)
-    best = np.square(opinions(experts["cells"], cells[gate])).mean(axis=0).argmin()
+    best = np.square(score_with_each(experts["cells"], cells[gate])).mean(axis=0).argmin()
     grid = experts["cells"][best](cells).reshape(picture["cells"].shape[:2]) ** 2
     if "kinds" not in picture:
         return grid
-    explained = 1 - float(opinions(experts["kinds"], _flat(picture["kinds"])).min()) ** 2
-    return grid * (1 + 1 / (1 / STRANGEST + (explained / SAME_KIND) ** STEEPNESS))
+    explained = 1 - float(score_with_each(experts["kinds"], _flat(picture["kinds"])).min()) ** 2
+    return grid * (1 + 1 / (1 / LARGEST_BOOST + (explained / SAME_KIND) ** STEEPNESS))

@@ -115,7 +115,7 @@ class GradientLearner(Learner):
         self.train()
 
     def inputs(self, examples: Tensor) -> Tensor:
-        """What the plastic part is given of these examples."""
+        """The input of the part that tasks adapt: examples for M, and their features for H."""
         return examples if self.whole else self.network[0](examples)
 
     def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
@@ -143,7 +143,7 @@ def adapt(
         for name, slope in _slopes(loss, here).items():
             here[name] = here[name].addcmul(rates[name].detach(), slope, value=-1)
             total[name] += slope
-    # The same place as `here`, in one move, which is all that the meta-gradient need go through.
+    # Equal to `here`, but in one step, so the meta-gradient has a short graph.
     return {name: w - rates[name] * total[name] for name, w in weights.items()}
 
 

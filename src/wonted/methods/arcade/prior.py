@@ -11,10 +11,9 @@ from safetensors.torch import load, save
 from torch import nn
 
 from wonted.errors import WontedError
-from wonted.methods.arcade.blocks import FourBlocks
+from wonted.methods.arcade.backbones import Convolutions, DualAttention, FourBlocks, WindowBackbone
 from wonted.methods.arcade.learner import GradientLearner, Learner, Scoring
 from wonted.methods.arcade.wide import CODE, WideLearner
-from wonted.methods.arcade.windows import Convolutions, DualAttention, WindowBackbone
 
 Backbone: TypeAlias = Literal["attention", "convolution", "blocks", "dinov2", "patches"]
 Variant: TypeAlias = Literal["wide", "H", "M"]
@@ -22,7 +21,7 @@ Variant: TypeAlias = Literal["wide", "H", "M"]
 SERIES_BACKBONES = ("attention", "convolution")
 METADATA_KEY = "wonted.arcade.1"
 # An expert grows with the square of this: 4,096 features make it 35 MB.
-WIDEST = 4096
+LARGEST_SIZE = 4096
 # The wide head's random features and experts, for a state of 8 to 13 MB. DINOv2's own features
 # leave little for random ones to add, and a class of small pictures needs few.
 HEADS = {
@@ -36,23 +35,23 @@ HEADS = {
 
 @dataclass(frozen=True)
 class Design:
-    """What it takes to build a learner."""
+    """A learner's architecture."""
 
     backbone: Backbone
     """For windows, `attention` or `convolution`. For pictures, the paper's `blocks`, or frozen
     DINOv2: its class token with `dinov2`, and each of its patches with `patches`."""
     shape: tuple[int, ...]
-    """Of one example: (rows,), (height, width, colours), or (width,) of a token."""
+    """One example's shape: (rows,), (height, width, colours), or (width,) of a token."""
     variant: Variant = "wide"
     protocol: Scoring = "alone"
     filters: int = 64
-    """In each of the four blocks."""
+    """Filters in each of the four blocks."""
     width: int = 1024
     """Random features of the wide head."""
     rate: float = 0.01
     """Where the learning rates of H and M start."""
     experts: int = 1
-    """Matrices of the wide head."""
+    """Precision matrices in the wide head."""
 
     def __post_init__(self) -> None:
         for name, kind in ("backbone", Backbone), ("variant", Variant), ("protocol", Scoring):
@@ -65,9 +64,9 @@ class Design:
             raise WontedError("The wide head scores examples alone. Choose variant H or M.")
         if self.backbone in SERIES_BACKBONES and (self.shape[0] % 8 or self.shape[0] < 16):
             raise WontedError(f"A window's rows must be 16, 24, 32, ..., not {self.shape[0]}.")
-        if not all(0 < size <= WIDEST for size in (*self.shape, self.filters, self.width)):
-            raise WontedError(f"A network's sizes must lie between 1 and {WIDEST}: {self}.")
-        if not 0 < self.experts <= (most := WIDEST**2 // max(self.width, 256) ** 2):
+        if not all(0 < size <= LARGEST_SIZE for size in (*self.shape, self.filters, self.width)):
+            raise WontedError(f"A network's sizes must lie between 1 and {LARGEST_SIZE}: {self}.")
+        if not 0 < self.experts <= (most := LARGEST_SIZE**2 // max(self.width, 256) ** 2):
             raise WontedError(f"A head of this width has room for 1 to {most} experts: {self}.")
 
     def build(self, seed: int = 0, bfloat16: bool = False) -> Learner:
@@ -113,14 +112,14 @@ def default_design(
 
 @dataclass(frozen=True)
 class Prior:
-    """What meta-training gives."""
+    """A meta-trained learner, before any task."""
 
     design: Design
     learner: Learner
     training: Mapping[str, Any]
     """How it was made, and its validation accuracy."""
     cpu_seconds: float = 0.0
-    """What it cost. This stays out of the file, which the same seed should give again."""
+    """Training time. It is not saved, so that the same seed gives the same file."""
 
     def to_bytes(self) -> bytes:
         weights = {name: w.cpu().contiguous() for name, w in self.learner.state_dict().items()}

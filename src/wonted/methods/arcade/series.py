@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -12,20 +11,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.errors import WontedError
 from wonted.methods import Kind
-from wonted.methods.arcade.memory import FOLDS, Examples, Expert, Memory, judge
-from wonted.methods.arcade.shared import Arcade
+from wonted.methods.arcade.experts import FOLDS, Examples, Expert, Memory, score_columns
+from wonted.methods.arcade.method import Arcade
 from wonted.methods.device import choose_device
 from wonted.methods.protocol import Context, Learned, Lesson
+from wonted.methods.windows import row_means, window_starts
 
 # A lesson that is long enough is also seen as means of four rows, which shows slower patterns. A
 # short one cannot say what is normal at that scale, so short lessons have experts of their own.
 SCALES = {"long": (1, 4), "short": (1,)}
 # Rows from one scored window to the next, at each scale.
 STRIDES = {1: 8, 4: 16}
-# Of each channel in a lesson. They are drawn from every offset, since a check may start at any.
+# Windows taught of each channel. They are drawn from every offset, since a check may start at any.
 MOST_WINDOWS = 2048
-# End to end. Under four, every window shares rows with the middle fold, which then cannot be held
-# out. A short lesson makes do with the others, so 128 rows do even once suspect ones are left out.
+# A lesson's least length, in windows. Under four, every window shares rows with the middle fold,
+# which then cannot be held out. A short lesson uses the other folds, so that 128 rows are enough
+# even once suspect ones are left out.
 FEWEST_WINDOWS = {"long": 4, "short": 2.5}
 # A lesson holds few windows that do not overlap, so their scores understate the tail. On generated
 # healthy signals, new scores rose by about this many times the typical one.
@@ -49,15 +50,8 @@ class SeriesArcade(Arcade[Floats]):
             state[name], scores = timeline.teach(Memory(self.learner, state[name]))
             held_out.append(scores)
         scores = _mean(held_out)
-        return Learned(
-            state,
-            {
-                lesson.task: np.split(
-                    scores, np.cumsum([len(run) for run in lesson.examples[:-1]], dtype=int)
-                )
-            },
-            MARGIN * float(np.nanmedian(scores)),
-        )
+        by_segment = np.split(scores, np.cumsum([len(run) for run in lesson.examples])[:-1])
+        return Learned(state, {lesson.task: by_segment}, MARGIN * float(np.nanmedian(scores)))
 
     def scorer(self, state: Arrays) -> "WindowScorer":
         def memories(length: str) -> dict[Window, Memory]:
@@ -109,24 +103,13 @@ class Window:
         )
         return sum(others, first)
 
-    def grid(self, rows: int) -> Ints:
-        """Where scored windows start: at every stride, and so that one ends with the segment."""
-        last = rows - self.rows
-        return np.r_[0 : last : STRIDES[self.scale], last] if last >= 0 else np.empty(0, int)
+    def grid(self, segments: Ints) -> Ints:
+        """Where the scored windows start."""
+        return window_starts(segments, self.rows, STRIDES[self.scale])
 
-    def row_scores(self, segment: Floats, shares: Sequence[tuple[list[Expert], Ints]]) -> Floats:
-        """Each row's mean over the windows that cover it. A share is an expert for each channel,
-        and the starts of the windows that they score."""
-        changes = np.zeros((len(segment) + 1, segment.shape[1]))
-        cover = np.zeros((len(segment) + 1, 1))
-        for experts, starts in shares:
-            if len(starts):
-                scores = judge(experts, self.values(segment, starts))
-                for sums, values in (changes, scores), (cover, 1):
-                    sums[starts] += values
-                    sums[starts + self.rows] -= values
-        covered = cover.cumsum(0)[:-1]  # 0 in a segment that is shorter than a window
-        return changes.cumsum(0)[:-1] / np.where(covered, covered, np.nan)
+    def by_row(self, scores: Floats, starts: Ints, rows: int) -> Floats:
+        """Each row's mean [rows, channels] of the scores [starts, channels] of its windows."""
+        return row_means(scores.T, starts, self.rows, rows).T
 
 
 @dataclass(frozen=True)
@@ -141,11 +124,21 @@ class WindowScorer:
         return Context(before=longest.rows, after=longest.rows, stride=STRIDES[longest.scale])
 
     def __call__(self, segment: Floats) -> Floats:
-        def scores(window: Window, memory: Memory) -> Floats:
-            experts = [memory[channel % len(memory)] for channel in range(segment.shape[1])]
-            return window.row_scores(segment, [(experts, window.grid(len(segment)))])
+        return self.over(segment.T, np.array([[0, len(segment)]])).T
 
-        return np.min([_mean([scores(*one) for one in each.items()]) for each in self.memories], 0)
+    def over(self, channels: Floats, segments: Ints) -> Floats:
+        """Scores [channels, rows] of many segments at once."""
+
+        def scores(window: Window, memory: Memory) -> Floats:
+            starts = window.grid(segments)
+            if not len(starts):
+                return np.full(channels.T.shape, np.nan, np.float32)
+            experts = [memory[channel % len(memory)] for channel in range(len(channels))]
+            by_window = score_columns(experts, window.values(channels.T, starts))
+            return window.by_row(by_window, starts, channels.shape[1])
+
+        by_length = [_mean([scores(*scale) for scale in each.items()]) for each in self.memories]
+        return np.min(by_length, axis=0).T
 
 
 @dataclass(frozen=True)
@@ -153,20 +146,20 @@ class Timeline:
     """A lesson's segments end to end. A window belongs to the fold of the row where it starts."""
 
     rows: Floats
-    edges: Ints
-    """Where each segment starts, and where the last one ends."""
+    segments: Ints
+    """The half-open rows [n, 2] of each."""
     starts: Ints
-    """Of every window that lies within one segment."""
+    """The first row of every window that lies within one segment."""
     window: Window
 
     @classmethod
     def of(cls, segments: Sequence[Floats], window: Window) -> "Timeline":
         edges = np.cumsum([0, *map(len, segments)])
-        starts = np.concatenate([np.arange(a, b - window.rows + 1) for a, b in pairwise(edges)])
-        return cls(np.concatenate(segments), edges, starts, window)
+        bounds = np.c_[edges[:-1], edges[1:]]
+        return cls(np.concatenate(segments), bounds, window_starts(bounds, window.rows), window)
 
     def holds(self, windows: float) -> bool:
-        """Whether it is as long as so many windows, in runs that are long enough to use."""
+        """Whether it is at least `windows` windows long, in segments long enough to use."""
         rows = self.window.rows
         enough = len(self.rows) >= windows * rows and len(self.starts) > (windows - 1) * rows / 2
         return enough and bool(self.held_folds)
@@ -201,15 +194,17 @@ class Timeline:
 
     def _held_out(self, without_folds: Sequence[Expert]) -> Floats:
         """Scores of the rows, every window's from the expert that was not taught its fold."""
-        scores, channels = [], self.rows.shape[1]
-        for start, stop in pairwise(self.edges):
-            grid = self.window.grid(stop - start)
-            folds = self.fold(start + grid)
-            shares = [([without_folds[f]] * channels, grid[folds == f]) for f in self.held_folds]
-            scores.append(self.window.row_scores(self.rows[start:stop], shares))
-        return np.concatenate(scores)
+        grid, channels = self.window.grid(self.segments), self.rows.shape[1]
+        folds = self.fold(grid)
+        by_fold = {fold: grid[folds == fold] for fold in self.held_folds}
+        scores = [
+            score_columns([without_folds[fold]] * channels, self.window.values(self.rows, starts))
+            for fold, starts in by_fold.items()
+        ]
+        scored = np.concatenate(list(by_fold.values()))
+        return self.window.by_row(np.concatenate(scores), scored, len(self.rows))
 
 
 def _mean(scales: Sequence[Floats]) -> Floats:
-    """Over the scales whose window fits. The first is the finest, so it fits if any does."""
+    """The mean over the scales whose window fits. The first is finest, and fits if any does."""
     return np.mean([np.where(np.isnan(s), scales[0], s) for s in scales], 0, dtype=np.float32)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,19 +13,21 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from wonted.errors import WontedError
-from wonted.methods.arcade.evaluation import retained_accuracy
+from wonted.methods.arcade.accuracy import retained_accuracy
 from wonted.methods.arcade.learner import GradientLearner, Learner, Weights
+from wonted.methods.arcade.prior import Design, Prior
 from wonted.methods.arcade.sequences import Source, TaskSequence, draw_sequence
+from wonted.methods.device import choose_device
 from wonted.progress import track
 
 # The meta-rate holds and then falls to zero, so a finished run loses little by being extended.
-COOLING_SHARE = 0.5
-# A scalar has far to go and no neighbours to share the way with.
-SCALAR_SPEED = 10
-# The norm that a meta-gradient is clipped to, so that one odd sequence cannot undo a run.
-STEEPEST = 5.0
+DECAY_SHARE = 0.5
+# Adam moves each weight by about the rate, which is too slow for a lone gain or bias.
+SCALAR_RATE_FACTOR = 10
+# The meta-gradient is clipped, so that one odd sequence cannot undo a run.
+MAX_GRADIENT_NORM = 5.0
 # A step keeps the activations of every example in its sequence.
-LONGEST = 10_000
+MOST_EXAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Schedule:
     tasks: int = 10
     shots: int = 10
     queries: int = 10
-    """Of each label, for each task."""
+    """Normal queries for each task, and as many anomalous ones."""
     meta_rate: float = 1e-3
     warm_up: int | None = 100
     """Steps before the learning rates are themselves learned. With None they stay constant."""
@@ -48,7 +50,7 @@ class Schedule:
     validation_sequences: int = 20
     seed: int = 0
     minutes: float | None = None
-    """Of CPU time, which ends a run before its steps do. Such a run cannot be repeated exactly."""
+    """CPU minutes after which to stop, if sooner than `steps`. Such a run is not repeatable."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -60,9 +62,9 @@ class Schedule:
                 raise WontedError(f"Meta-training needs {name} above 0, not {value}.")
         if self.seed < 0:
             raise WontedError(f"The seed must be 0 or more, not {self.seed}.")
-        if (examples := self.tasks * (self.shots + 2 * self.queries)) > LONGEST:
+        if (examples := self.tasks * (self.shots + 2 * self.queries)) > MOST_EXAMPLES:
             raise WontedError(
-                f"A sequence would hold {examples:,} examples, and the most is {LONGEST:,}."
+                f"A sequence would hold {examples:,} examples, and the most is {MOST_EXAMPLES:,}."
                 " Ask for fewer tasks, shots or queries."
             )
 
@@ -92,7 +94,10 @@ class MetaTraining:
         self.best_accuracy = -1.0
         scalars = [w for w in learner.parameters() if w.ndim == 0]
         others = [w for w in learner.parameters() if w.ndim > 0]
-        groups = [{"params": others, "speed": 1}, {"params": scalars, "speed": SCALAR_SPEED}]
+        groups = [
+            {"params": others, "factor": 1},
+            {"params": scalars, "factor": SCALAR_RATE_FACTOR},
+        ]
         self.optimiser = torch.optim.Adam(groups, fused=True)
 
     @property
@@ -140,11 +145,11 @@ class MetaTraining:
                 device=learner.device,
             )
             (sequence_loss(learner, sequence, rng) / plan.batch).backward()
-        if not torch.nn.utils.clip_grad_norm_(learner.parameters(), STEEPEST).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(learner.parameters(), MAX_GRADIENT_NORM).isfinite():
             raise WontedError(f"Meta-training diverged at step {self.step}. Lower the meta-rate.")
-        heat = min(1, (1 - self.progress) / COOLING_SHARE)
+        decay = min(1, (1 - self.progress) / DECAY_SHARE)
         for group in self.optimiser.param_groups:
-            group["lr"] = plan.meta_rate * heat * group["speed"]
+            group["lr"] = plan.meta_rate * decay * group["factor"]
         self.optimiser.step()
         self.step += 1
 
@@ -189,8 +194,35 @@ class MetaTraining:
                 }
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that a prior is made from."""
+
+    design: Design
+    schedule: Schedule
+    training: Source
+    validation: Source
+
+    def train(
+        self,
+        checkpoint: Path | None = None,
+        *,
+        device: str = "auto",
+        bfloat16: bool = False,
+        on_validation: Callable[[int, float], None] | None = None,
+    ) -> Prior:
+        """Meta-train, going on from `checkpoint` if it exists."""
+        learner = self.design.build(self.schedule.seed, bfloat16).to(choose_device(device))
+        run = MetaTraining(learner, self.training, self.validation, self.schedule)
+        for accuracy in run.run(checkpoint):
+            if on_validation:
+                on_validation(run.step, accuracy)
+        facts = {"steps": run.step, "accuracy": run.best_accuracy}
+        return Prior(self.design, learner.eval(), asdict(self.schedule) | facts, run.cpu_seconds)
+
+
 def write_whole(path: Path, content: bytes) -> None:
-    """Replace a file in one move, so that a killed run never leaves half of one."""
+    """Replace a file by renaming, so that a killed run never leaves half of one."""
     draft = path.with_name(f"{path.name}.part")
     draft.write_bytes(content)
     draft.replace(path)

@@ -26,7 +26,7 @@ from wonted.methods.arcade.sequences import TaskSequence
 
 # Enough to tell a hundred tasks apart, and few enough for random features to cover.
 CODE = 64
-# Novelty is a difference of float32 sums, which says nothing below this.
+# Novelty is a difference of float32 sums, which is rounding error below this.
 ROUNDING = 1e-6
 
 
@@ -78,13 +78,13 @@ class WideLearner(Learner):
         features = self.widen(self.embed(self.network, both))
         taught, queries = features[:, :shots], features[:, shots:]
 
-        # Only the tasks of one expert meet, so they go together: [experts, turns × shots, size].
+        # Tasks interact only within an expert, so group them: [experts, turns × shots, size].
         experts = min(self.experts, tasks)
         taught = F.pad(taught, (0, 0, 0, 0, 0, -tasks % experts)).unflatten(0, (-1, experts))
         taught = taught.transpose(0, 1).flatten(1, 2)
 
         # By the Woodbury identity the few examples stand in for the wide matrix. The factor is
-        # triangular, so its first rows answer for the first tasks: one solve serves every moment.
+        # triangular, so its first rows answer for the first tasks: one solve serves every prefix.
         gram = taught @ taught.mT + torch.eye(taught.shape[1], device=taught.device)
         overlap = taught @ queries.flatten(0, 1).T
         solved = torch.linalg.solve_triangular(torch.linalg.cholesky(gram), overlap, upper=False)

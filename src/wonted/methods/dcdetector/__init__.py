@@ -9,7 +9,7 @@ from wonted.methods.dcdetector.discrepancy import (
     split_discrepancy,
     upsample,
 )
-from wonted.methods.dcdetector.model import DCdetector
+from wonted.methods.dcdetector.network import DCdetector
 
 __all__ = [
     "DCdetector",

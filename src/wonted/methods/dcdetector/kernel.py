@@ -65,7 +65,9 @@ def fused_terms(
     threads = max(1, min(torch.get_num_threads(), batch // LEAST_SHARE))
     share = LANES * math.ceil(batch / LANES / threads)
     jobs = [
-        partial(_view, windows[: at + share], at, *view, matrix, found, instance_norm, gradient)
+        partial(
+            _view_terms, windows[: at + share], at, *view, matrix, found, instance_norm, gradient
+        )
         for view, matrix, found in zip(views, folded, terms, strict=True)
         for at in range(0, batch, share)
     ]
@@ -97,7 +99,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _view(
+def _view_terms(
     windows: Floats,
     begin: int,
     tokens: int,
@@ -118,10 +120,11 @@ def _view(
         matrix[at] = weight
 
     # The ring is the tokens between the last and the first, so a token's z is one stretch of it.
-    places = np.arange(rows + 2 * features)
+    length = rows + 2 * features
+    places = np.arange(length)
     order = (places // features - 1) % tokens * token_step + places % features * feature_step
-    ring = _buffer((len(order) + TILE * features) * LANES)  # [place, lane]
-    rings = _buffer((len(order) + 1) * LANES)  # [lane, place]
+    ring = _buffer((length + TILE * features) * LANES)  # [place, lane]
+    rings = _buffer((length + 1) * LANES)  # [lane, place]
     keys = _buffer((size + TILE) * LANES)  # [z, lane]
     logits = _buffer(tokens * pitch * LANES)  # [key, query, lane]
     present = _buffer(LANES)
@@ -135,12 +138,12 @@ def _view(
             for place, row in enumerate(order):
                 ring[np.uint64(place * LANES + lane)] = windows[first + lane, np.uint64(row)]
         if instance_norm:
-            _normalise(ring, rows, len(order))
+            _normalise(ring, rows, length)
         if gradient:
             for lane in range(LANES):
                 present[lane] = lane < lanes
-                for place in range(len(order)):
-                    rings[lane * len(order) + place] = ring[place * LANES + lane]
+                for place in range(length):
+                    rings[lane * length + place] = ring[place * LANES + lane]
 
         for which in range(maps):
             for key in range(tokens):
@@ -177,23 +180,10 @@ def _view(
                     slopes[span + key, which, z] += total(load(keys, z * LANES))
                 for z in range(0, size, TILE):
                     for value in range(0, span, LANES):
-                        at, start = (
-                            (which * (size + TILE) + z) * wide + value,
-                            key * features + value,
-                        )
+                        at = (which * (size + TILE) + z) * wide + value
+                        x, y = key * features + value, z * LANES
                         tile = _read(load, by_value, at, wide)
-                        tile = _add(
-                            tile,
-                            LANES,
-                            rings,
-                            start,
-                            len(order),
-                            broadcast,
-                            keys,
-                            z * LANES,
-                            1,
-                            LANES,
-                        )
+                        tile = _add(tile, LANES, rings, x, length, broadcast, keys, y, 1, LANES)
                         _write(by_value, at, wide, tile)
 
     for which, z, value in np.ndindex(gradient * maps, size, span):

@@ -10,11 +10,10 @@ import torch
 from wonted.arrays import Arrays, Floats, nest, unnest
 from wonted.errors import WontedError
 from wonted.methods.dcdetector import sizes
-from wonted.methods.dcdetector.model import DCdetector, check_heads, check_patches
-from wonted.methods.dcdetector.scoring import Network, Scorer
+from wonted.methods.dcdetector.batches import Windows, hold_out
+from wonted.methods.dcdetector.network import DCdetector, check_heads, check_patches
+from wonted.methods.dcdetector.scoring import Ensemble, Gaussian, Member
 from wonted.methods.dcdetector.training import Training
-from wonted.methods.dcdetector.usual import Usual
-from wonted.methods.dcdetector.windows import Windows, hold_out
 from wonted.methods.device import choose_device, scoring_device
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
@@ -39,7 +38,7 @@ class DCdetectorMethod:
     width: int = 64
     """The paper's d_model."""
     normalisation: str = "taught"
-    """`taught` keeps a window's level and spread. `instance` takes them out of each window."""
+    """`taught` scales by the taught rows. `instance` standardises each window by itself."""
     seed: int = 0
     device: str = "auto"
 
@@ -75,13 +74,13 @@ class DCdetectorMethod:
         held = hold_out(segments, windows[-1])
         trainings = [Training(self._model(window).to(device), random) for window in windows]
 
-        networks = []
+        members = []
         for training in track(trainings, "Training"):
             model = training.model
             taught, unseen = Windows.within(segments, model.window).split(np.concatenate(held))
             training.run(taught, unseen)
-            networks.append(Network(model, Usual.of(model, taught, random)))
-        held_out = list(map(Scorer(networks).only, segments, held))
+            members.append(Member(model, Gaussian.fit(model, taught, random)))
+        held_out = list(map(Ensemble(members).score_rows, segments, held))
 
         state: Arrays = {"windows": np.array(windows)}
         for training in track(trainings, "Finishing"):
@@ -90,17 +89,17 @@ class DCdetectorMethod:
             training.finish(everything)
             weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
             state |= nest(f"{model.window}/weights", weights)
-            state |= nest(f"{model.window}/usual", vars(Usual.of(model, everything, random)))
+            state |= nest(f"{model.window}/usual", vars(Gaussian.fit(model, everything, random)))
         return Learned(state, {lesson.task: held_out}, RESOLUTION)
 
-    def scorer(self, state: Arrays) -> Scorer:
-        networks = []
+    def scorer(self, state: Arrays) -> Ensemble:
+        members = []
         for window in state["windows"].tolist():
             model, weights = self._model(window), unnest(f"{window}/weights", state)
             model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-            usual = Usual(**unnest(f"{window}/usual", state))
-            networks.append(Network(model.to(scoring_device(self.device)), usual))
-        return Scorer(networks)
+            taught = Gaussian(**unnest(f"{window}/usual", state))
+            members.append(Member(model.to(scoring_device(self.device)), taught))
+        return Ensemble(members)
 
     def _windows(self, lengths: Sequence[int]) -> list[int]:
         given = [self.window] if self.window else None

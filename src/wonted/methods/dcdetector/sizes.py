@@ -10,7 +10,7 @@ from wonted.errors import WontedError
 LONGEST_WINDOWS = (216, 144, 108, 72, 48, 36, 24, 18, 12, 8, 6, 4)
 WINDOW_DIVISORS = (1, 3, 9)
 SHORTEST_ADDED_WINDOW = 12
-# With fewer distinct windows than this many times their length, a network learns them by heart.
+# With fewer distinct windows than this many times their length, a network overfits.
 WINDOWS_PER_ROW = 3
 # With fewer, the held-out rows are so unlike the rest that the threshold hides even a large step.
 FEWEST_ROWS = 100

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from wonted.arrays import Floats
-from wonted.methods.dcdetector.model import DCdetector
-from wonted.methods.dcdetector.windows import Windows
+from wonted.methods.dcdetector.batches import Windows
+from wonted.methods.dcdetector.network import DCdetector
 
 LEARNING_RATE = 3e-3
 BATCH_PER_CHANNEL, LARGEST_BATCH = 32, 128
@@ -15,7 +15,7 @@ STEPS_PER_ROUND, MOST_ROUNDS = 50, 4
 FINISHING_STEPS = 100
 HELD_OUT_WINDOWS = 256
 # Zero weights are a perfect optimum, so the loss never stops creeping down. Once a round takes less
-# than this share off it on held-out windows, the network is only fading, or learning by heart.
+# than this share off it on held-out windows, the weights are only shrinking, or overfitting.
 LEAST_GAIN = 0.25
 
 
@@ -27,7 +27,7 @@ class Training:
         self._optimiser = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
 
     def run(self, taught: Windows, held_out: Windows) -> None:
-        """Train for as long as the held-out windows gain by it."""
+        """Train until the loss on held-out windows stops falling."""
         unseen = self._tensor(held_out.draw(HELD_OUT_WINDOWS, self._random))
         last = math.inf
         for _ in range(MOST_ROUNDS):
@@ -39,7 +39,7 @@ class Training:
             last = loss
 
     def finish(self, everything: Windows) -> None:
-        """Take in the held-out rows too."""
+        """Train on the held-out rows too."""
         self._descend(everything, FINISHING_STEPS)
 
     @torch.enable_grad()
@@ -51,4 +51,4 @@ class Training:
             self._optimiser.step()
 
     def _tensor(self, windows: Floats) -> torch.Tensor:
-        return torch.from_numpy(windows).to(self.model.query.weight.device)
+        return torch.from_numpy(windows).to(self.model.device)

@@ -1,4 +1,4 @@
-"""Which taught rows are held out, and the windows that a network is given."""
+"""The held-out split of a lesson, and batches of windows for a network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Bools, Floats, Ints
 
 HELD_OUT_SHARE = 0.2
-# Several stretches show more of a machine's moods than one, but each costs a window of training.
+# Several stretches show more operating states than one, but each costs a window of training.
 MOST_STRETCHES = 8
 WINDOWS_PER_STRETCH = 10
-# In taught spreads. Attention saturates long before this, and logits overflow long after.
-FARTHEST = 1e4
+# In standard deviations. Attention saturates long before this, and logits overflow long after.
+CLIP = 1e4
 
 
 def hold_out(segments: Sequence[Floats], window: int) -> list[Bools]:
@@ -62,7 +62,7 @@ class Windows:
         """Values [picks, W]. A pick counts through the channels of each window in turn."""
         window, channel = np.divmod(picks, self.channels)
         values = sliding_window_view(self.rows, self.size, axis=0)[self.starts[window], channel]
-        return values.clip(-FARTHEST, FARTHEST).astype(np.float32, copy=False)
+        return values.clip(-CLIP, CLIP).astype(np.float32, copy=False)
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Values [count, W], each from any window and any channel."""

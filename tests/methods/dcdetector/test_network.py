@@ -6,8 +6,7 @@ from torch.testing import assert_close
 
 from benchmarks.dcdetector import plain
 from wonted.errors import WontedError
-from wonted.methods.dcdetector import DCdetector, anomaly_score, contrastive_loss, upsample
-from wonted.methods.dcdetector import model as model_module
+from wonted.methods.dcdetector import DCdetector, anomaly_score, contrastive_loss, network, upsample
 
 SHAPES = {
     "the paper's size": {"window": 105, "patch_sizes": (3, 5, 7)},
@@ -58,6 +57,12 @@ def test_loss_and_gradients_equal_the_plain_form(case, fused):
     assert_close(tuned, expected, rtol=0, atol=1e-5 * max(g.abs().max() for g in expected).item())
 
 
+def test_instance_normalisation_makes_a_flat_window_zero_at_any_level():
+    model = DCdetector(24, (2, 6), width=16, instance_norm=True)
+    scores = model.score(torch.tensor([[0.0], [0.1], [-9876.543]]).expand(3, 24))
+    assert torch.equal(scores, scores[:1].expand(3, 24))
+
+
 def test_upsampled_maps_equal_the_plain_form(case):
     model, windows = case
     assert_close([upsample(scale) for scale in model(windows)], list(plain.maps(model, windows)))
@@ -75,6 +80,6 @@ def test_a_width_that_heads_do_not_divide_is_told_one_that_works():
 
 def test_the_documented_example_runs():
     with torch.random.fork_rng():
-        failed, attempted = doctest.testmod(model_module)
+        failed, attempted = doctest.testmod(network)
     assert attempted
     assert not failed

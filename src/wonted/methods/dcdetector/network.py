@@ -67,6 +67,10 @@ class DCdetector(nn.Module):
         self.query = Projection(layers, heads, width, generator)
         self.key = Projection(layers, heads, width, generator)
 
+    @property
+    def device(self) -> torch.device:
+        return self.query.weight.device
+
     def fold(self) -> Folded:
         """All the weights, as a patch-wise and an in-patch logit matrix for each patch size."""
         embeddings = [*self.patch_wise, *self.in_patch]
@@ -137,7 +141,7 @@ class DCdetector(nn.Module):
 
 
 def instance_normalise(windows: Tensor) -> Tensor:
-    """Windows [batch, W], each with its own mean and spread taken out."""
+    """Windows [batch, W], each standardised by its own mean and variance."""
     return nn.functional.layer_norm(windows, windows.shape[1:], eps=VARIANCE_FLOOR)
 
 

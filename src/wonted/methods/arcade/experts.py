@@ -1,7 +1,7 @@
 """What a network has been taught, as a store keeps it: a fixed number of experts of a fixed size.
 
 An expert is one copy of the part of a learner that tasks change. Tasks that are given different
-experts cannot blunt each other. A new task needs only its experts, and no earlier lesson.
+experts cannot interfere with each other. A new task needs only its experts, and no earlier lesson.
 """
 
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ from wonted.methods.arcade.wide import WideLearner
 FOLDS = 5
 # Examples that pass the backbone at once, and the fewest that are worth a call to one expert.
 BATCH, LEAST_BATCH = 1024, 32
-# ARCADe-H and M descend the mean loss of a task's examples, which this many of them settle.
+# ARCADe-H and M descend the mean loss of a task's examples, and this many estimate it well.
 MOST_SHOTS = 256
 
 Examples: TypeAlias = Iterable[tuple[Floats, Ints]]
@@ -32,21 +32,21 @@ Examples: TypeAlias = Iterable[tuple[Floats, Ints]]
 
 
 class Expert(ABC):
-    """Scores examples one by one, with no word of their task. Teaching one makes another."""
+    """Scores each example alone, without its task's name. Teaching returns a new expert."""
 
     learner: Learner
 
     @staticmethod
-    def of(learner: Learner, numbers: Floats | None = None) -> "Expert":
-        """The expert that gave these `numbers`, or one that has learned nothing."""
+    def of(learner: Learner, packed: Floats | None = None) -> "Expert":
+        """The expert with that `packed` state or, without it, one that has learned nothing."""
         if isinstance(learner, WideLearner):
-            return WideExpert.load(learner, numbers)
+            return WideExpert.load(learner, packed)
         assert isinstance(learner, GradientLearner)
-        return GradientExpert.load(learner, numbers)
+        return GradientExpert.load(learner, packed)
 
     @property
     @abstractmethod
-    def numbers(self) -> Floats:
+    def packed(self) -> Floats:
         """All that it has learned, in one float32 row."""
 
     @abstractmethod
@@ -55,24 +55,24 @@ class Expert(ABC):
     ) -> tuple["Expert", list["Expert"]]:
         """This expert after one more task, and for each fold the same without that fold.
 
-        With `full_weight`, the other folds count as much as all did. Where there are far more
-        examples than features, novelty is inversely proportional to that weight.
+        With `full_weight`, the remaining folds are weighted up to the count of all examples. Where
+        examples far outnumber features, novelty is inversely proportional to that count.
         """
 
     @abstractmethod
     def inputs(self, examples: Floats) -> Tensor:
-        """What the learner makes of examples before any expert sees them."""
+        """The examples' features, which are the same for every expert of a learner."""
 
     @abstractmethod
     def scores(self, inputs: Tensor) -> Tensor:
-        """From 0 up, and growing like a distance."""
+        """Scores of those features: 0 or more, and growing like a distance."""
 
     def __call__(self, examples: Floats) -> Floats:
-        return judge([self], examples[:, None])[:, 0]
+        return score_columns([self], examples[:, None])[:, 0]
 
 
 @torch.no_grad()
-def judge(experts: Sequence[Expert], examples: Floats) -> Floats:
+def score_columns(experts: Sequence[Expert], examples: Floats) -> Floats:
     """Scores of examples [rows, experts, ...], each column by its own expert of one learner."""
     scores = np.empty(examples.shape[:2], np.float32)
     step = max(BATCH // len(experts), LEAST_BATCH)
@@ -85,7 +85,7 @@ def judge(experts: Sequence[Expert], examples: Floats) -> Floats:
 
 
 @torch.no_grad()
-def opinions(experts: Sequence[Expert], examples: Floats) -> Floats:
+def score_with_each(experts: Sequence[Expert], examples: Floats) -> Floats:
     """Every expert's score [examples, experts] of each of a few examples."""
     inputs = experts[0].inputs(examples)
     return torch.stack([expert.scores(inputs) for expert in experts], 1).cpu().numpy()
@@ -104,14 +104,14 @@ class WideExpert(Expert):
     """The precision's Cholesky factor. Unlike the precision, it loses nothing in float32."""
 
     @classmethod
-    def load(cls, learner: WideLearner, numbers: Floats | None) -> Self:
+    def load(cls, learner: WideLearner, packed: Floats | None) -> Self:
         factor = np.eye(learner.size, dtype=np.float32)
-        if numbers is not None:
-            factor[np.tri(learner.size, dtype=bool)] = numbers
+        if packed is not None:
+            factor[np.tri(learner.size, dtype=bool)] = packed
         return cls(learner, torch.from_numpy(factor).to(learner.device))
 
     @property
-    def numbers(self) -> Floats:
+    def packed(self) -> Floats:
         return self.factor.cpu().numpy()[np.tri(self.learner.size, dtype=bool)]
 
     @torch.no_grad()
@@ -154,17 +154,17 @@ class GradientExpert(Expert):
     weights: Weights
 
     @classmethod
-    def load(cls, learner: GradientLearner, numbers: Floats | None) -> Self:
+    def load(cls, learner: GradientLearner, packed: Floats | None) -> Self:
         weights = {name: w.detach() for name, w in learner.plastic.named_parameters()}
-        if numbers is not None:
+        if packed is not None:
             sizes = [w.numel() for w in weights.values()]
-            parts = torch.tensor(numbers, device=learner.device).split(sizes)
+            parts = torch.tensor(packed, device=learner.device).split(sizes)
             pairs = zip(weights.items(), parts, strict=True)
             weights = {name: part.view(w.shape) for (name, w), part in pairs}
         return cls(learner, weights)
 
     @property
-    def numbers(self) -> Floats:
+    def packed(self) -> Floats:
         return torch.cat([w.flatten() for w in self.weights.values()]).cpu().numpy()
 
     @torch.no_grad()
@@ -195,14 +195,14 @@ class Memory:
 
     learner: Learner
     table: Floats
-    """[experts, numbers]"""
+    """[experts, size of a packed expert]"""
     _unpacked: dict[int, Expert] = field(default_factory=dict)
 
     @classmethod
     def of(cls, learner: Learner, table: Floats | None) -> Self:
         """With no table, its experts have learned nothing."""
         if table is None:
-            table = np.tile(Expert.of(learner).numbers, (learner.experts, 1))
+            table = np.tile(Expert.of(learner).packed, (learner.experts, 1))
         return cls(learner, table)
 
     def __len__(self) -> int:
@@ -216,5 +216,5 @@ class Memory:
     def replacing(self, experts: Mapping[int, Expert]) -> Self:
         table = self.table.copy()
         for index, expert in experts.items():
-            table[index] = expert.numbers
+            table[index] = expert.packed
         return type(self)(self.learner, table)

@@ -1,4 +1,4 @@
-"""Patch tasks: tokens of a product's good photos, and tokens of marks drawn on them."""
+"""Meta-training tasks for photos: patch tokens of a product, and of defects drawn on it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -76,10 +76,10 @@ def generate_photos(rng: Generator) -> list[Image.Image]:
         corners, turn = int(rng.choice([3, 4, 4, 6, 40, 40])), rng.uniform(0, 360)
         ImageDraw.Draw(outline).regular_polygon((*centre, radius), corners, turn, fill=255)
         scene.paste(_texture(rng, scene.size), mask=outline)
-    play, photos = rng.uniform(0.1, 1), []
+    jitter, photos = rng.uniform(0.1, 1), []
     for _ in range(PHOTOS):
-        left, top = (SIDE / 2 + play * rng.uniform(-25, 25, 2)).astype(int).tolist()
-        turned = scene.rotate(play * rng.uniform(-15, 15), Image.Resampling.BILINEAR)
+        left, top = (SIDE / 2 + jitter * rng.uniform(-25, 25, 2)).astype(int).tolist()
+        turned = scene.rotate(jitter * rng.uniform(-15, 15), Image.Resampling.BILINEAR)
         pixels = np.array(turned.crop((left, top, left + SIDE, top + SIDE)))
         photos.append(_picture(pixels * rng.uniform(0.9, 1.1) + rng.normal(0, 2, pixels.shape)))
     return photos

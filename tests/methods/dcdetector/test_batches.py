@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wonted.methods.dcdetector import sizes
-from wonted.methods.dcdetector.windows import Windows, hold_out
+from wonted.methods.dcdetector.batches import Windows, hold_out
 
 
 @pytest.mark.parametrize(

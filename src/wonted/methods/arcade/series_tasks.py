@@ -1,4 +1,4 @@
-"""Series tasks: windows of a healthy channel, and the same with a fault put in."""
+"""Meta-training tasks for series: a healthy channel's windows, with and without a fault."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from wonted.methods.arcade.training import Schedule
 WINDOW = 32
 GENERATED_ROWS = 2048
 HARMONICS = 8
-# The fewest and the most starts of windows in a task's lesson, in windows' lengths.
+# The shortest and the longest lesson of a task, in windows' lengths.
 LESSON_WINDOWS = (3, 64)
-# Of the channel's own. A lesson that is nearly flat would make the other windows huge.
+# In the channel's standard deviations. Scaling by a flat lesson would make other windows huge.
 LEAST_DEVIATION = 0.1
 # A lesson has many windows, so a task gets more than the paper's ten.
 MACHINE_SCHEDULE = Schedule(
@@ -95,18 +95,18 @@ def with_faults(windows: Floats, rng: Generator) -> Floats:
 
 def _channel(rng: Generator) -> Floats:
     main, *extras = rng.choice(len(_PARTS), rng.integers(1, 3), p=_SHARES)
-    values = _standard(_PARTS[main](rng))
+    values = _standardised(_PARTS[main](rng))
     for extra in extras:
-        values += _log_uniform(rng, 0.1, 0.8) * _standard(_PARTS[extra](rng))
+        values += _log_uniform(rng, 0.1, 0.8) * _standardised(_PARTS[extra](rng))
     values += _log_uniform(rng, 0.005, 0.4) * rng.standard_normal(GENERATED_ROWS)
     if rng.random() < 0.15:  # a coarse sensor
         values = np.round(values * _log_uniform(rng, 1.5, 10))
-    return _standard(values)
+    return _standardised(values)
 
 
 def _phase(rng: Generator) -> Floats:
     """Turns of a cycle whose speed wavers a little."""
-    speed = 1 + _log_uniform(rng, 0.002, 0.08) * _standard(_wander(rng))
+    speed = 1 + _log_uniform(rng, 0.002, 0.08) * _standardised(_wander(rng))
     return np.cumsum(speed) / _log_uniform(rng, 5, 200)
 
 
@@ -140,7 +140,7 @@ def _wander(rng: Generator) -> Floats:
 def _noise(rng: Generator) -> Floats:
     """From a narrow resonance to white noise, sometimes skewed as counts and loads are."""
     centre = _log_uniform(rng, 0.01, 0.4)
-    values = _standard(_coloured(rng, centre, _log_uniform(rng, 0.003, 1), 2))
+    values = _standardised(_coloured(rng, centre, _log_uniform(rng, 0.003, 1), 2))
     return np.exp(rng.uniform(0.2, 0.8) * values) if rng.random() < 0.3 else values
 
 
@@ -149,7 +149,7 @@ def _coloured(rng: Generator, centre: Floats | float, breadth: Floats, slope: fl
     return np.fft.irfft(np.fft.rfft(rng.standard_normal(GENERATED_ROWS)) * gain)
 
 
-def _standard(values: Floats) -> Floats:
+def _standardised(values: Floats) -> Floats:
     return (values - values.mean()) / (values.std() or 1)
 
 

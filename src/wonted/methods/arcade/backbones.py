@@ -1,23 +1,56 @@
-"""Backbones for windows [windows, rows] of one channel."""
+"""From examples to features: the paper's network for pictures, and ours for series windows."""
+
+import math
 
 import torch
 from torch import Tensor, nn
 
 from wonted.methods.dcdetector import DCdetector, discrepancy
 
+BLOCKS = 4
+
 PATCH_SIZES = (4, 8)
 HEADS = 2
 FILTERS = 32
 FEATURES = 128
 LEVELS = 8
-# In units of the channel's taught spread: anything flatter has no shape worth magnifying.
+# In the channel's taught standard deviations: anything flatter has no shape worth magnifying.
 QUIET = 0.02
 
 
-class WindowBackbone(nn.Module):
-    """A window's shape as `reader` sees it, together with its level and spread.
+class FourBlocks(nn.Sequential):
+    """Features of 8-bit pictures [pictures, height, width, colours].
 
-    The level also goes round the layers, so that features never stop growing with a fault's size.
+    A block is convolution, ReLU, max-pool and batch norm, as in the authors' program. Pooling
+    before the ReLU gives the same values for a quarter of the work.
+    """
+
+    def __init__(self, shape: tuple[int, ...], filters: int, bfloat16: bool = False) -> None:
+        height, width, colours = shape
+        super().__init__(*(_block(n, filters) for n in [colours] + [filters] * (BLOCKS - 1)))
+        self.features = filters * math.ceil(height / 2**BLOCKS) * math.ceil(width / 2**BLOCKS)
+        self.autocast = bfloat16
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        ink = 1 - pictures.permute(0, 3, 1, 2) / 255  # so that padding continues a white page
+        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.autocast):
+            return super().forward(ink).flatten(1).float()
+
+
+def _block(inputs: int, filters: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(inputs, filters, 3, padding=1),
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.ReLU(),
+        nn.BatchNorm2d(filters, eps=1e-3),
+    )
+
+
+class WindowBackbone(nn.Module):
+    """Features of one channel's windows [windows, rows]: their shape, level and amplitude.
+
+    `reader` sees the shape. The rest has a skip connection, so features keep growing with a fault.
     """
 
     features = FEATURES + LEVELS
@@ -37,11 +70,13 @@ class WindowBackbone(nn.Module):
         windows = 4 * (windows / 4).asinh()  # linear over the usual range, and never overflowing
         mean = windows.mean(1, keepdim=True)
         centred, steps = windows - mean, windows.diff().abs()
-        spread = centred.square().mean(1).sqrt()
-        sizes = torch.stack([spread, steps.mean(1), steps.amax(1), steps.diff().abs().mean(1)], 1)
-        extremes = torch.stack([windows.amin(1), windows.amax(1), spread], 1)
+        deviation = centred.square().mean(1).sqrt()
+        sizes = torch.stack(
+            [deviation, steps.mean(1), steps.amax(1), steps.diff().abs().mean(1)], 1
+        )
+        extremes = torch.stack([windows.amin(1), windows.amax(1), deviation], 1)
         level = torch.cat([mean, extremes, (sizes + QUIET).log()], 1)
-        shape = self.reader(centred / (spread[:, None] + QUIET))
+        shape = self.reader(centred / (deviation[:, None] + QUIET))
         return torch.cat([self.mix(torch.cat([shape, level], 1)), level], 1)
 
 
@@ -74,7 +109,7 @@ class DualAttention(nn.Module):
 
 
 class Convolutions(nn.Module):
-    """Three strided convolutions, pooled after each: the plain rival of `DualAttention`."""
+    """Three strided convolutions, pooled after each: a plain alternative to `DualAttention`."""
 
     features = 3 * 2 * FILTERS
 

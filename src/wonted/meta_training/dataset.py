@@ -13,9 +13,9 @@ from wonted.errors import WontedError
 from wonted.methods.arcade import Classes, Design, Source
 from wonted.methods.arcade.images import BLOCK, embedder_for
 from wonted.methods.arcade.learner import Scoring
-from wonted.methods.arcade.machines import WINDOW, Machines
+from wonted.methods.arcade.patch_tasks import Products, embed_product
 from wonted.methods.arcade.prior import SERIES_BACKBONES, Backbone, Variant, default_design
-from wonted.methods.arcade.products import Products, embed_product
+from wonted.methods.arcade.series_tasks import WINDOW, Machines
 from wonted.progress import track
 from wonted.reading.image_sources import holds_images, list_images
 from wonted.reading.images import UnreadableError, read_photo
@@ -62,7 +62,7 @@ def _members(folder: Path, least: int) -> list[Member]:
 def design_for(
     sample: Path, backbone: Backbone | None, variant: Variant, protocol: Scoring, size: int | None
 ) -> Design:
-    """The design that suits files like `sample`. The width of tokens is settled once read."""
+    """The design that suits files like `sample`. A token's width is filled in after reading."""
     if not holds_images(sample):
         rows = WINDOW if size is None else size
         design = default_design(backbone or "attention", (rows,), variant, protocol)

@@ -29,8 +29,8 @@ class Arcade(ABC, Generic[Examples]):
     kind: ClassVar[Kind]
 
     prior: bytes | str | PathLike[str] | None = None
-    """A file from `wonted meta-train`, or None for the one that is shipped. It is settled to the
-    file's content, so a task outlives both its file and any change to the shipped one."""
+    """A file from `wonted meta-train`, or None for the one that is shipped. A path is replaced by
+    the file's bytes, so a task outlives both its file and any change to the shipped one."""
     device: str = "auto"
 
     def __post_init__(self) -> None:
@@ -68,7 +68,7 @@ class Arcade(ABC, Generic[Examples]):
 
     @abstractmethod
     def extend(self, state: Arrays, lessons: Sequence[Lesson[Examples]]) -> Learned[Floats]:
-        """`state`, which may be empty, with the task of these lessons in it too."""
+        """Add the task of these lessons to `state`, which may be empty."""
 
     @cached_property
     def _content(self) -> bytes:
