@@ -99,8 +99,8 @@ class Fitting:
             raise WontedError("The method held out no rows to set a threshold by. Teach more rows.")
         pattern[~self.detail.trusted(channels, signals, self.level, context)] = np.nan
         rest = self.detail.rest(signals, self.level)
-        doubt = self.detail.doubt(signals, self.level)
-        activity, unpredicted = Activity.fit(signals, rest, doubt, self.detail)
+        uncertainty = self.detail.uncertainty(signals, self.level)
+        activity, unpredicted = Activity.fit(signals, rest, uncertainty, self.detail)
         residuals = np.array([*self.held_out, unpredicted])
         related = self.expectation.related
         statistics = Statistics.fit(

@@ -16,7 +16,7 @@ from wonted.reading.read import load_tables, read_series, split_by
 from wonted.series.baseline import Fitting
 from wonted.series.lessons import reading_for, series_of
 from wonted.series.notes import check_notes
-from wonted.series.result import SeriesResult, Share, assemble
+from wonted.series.result import SeriesResult, TaskResult, assemble
 from wonted.series.routing import inputs_by_task, route, tables_for, too_short
 from wonted.series.screening import screen
 from wonted.series.settings import kinds_of, with_options
@@ -38,14 +38,14 @@ def check(
             f' learn "{name}" on their normal rows, or check one machine with --task.'
         )
     taught = {task: rows for task, rows in inputs.items() if task not in short}
-    shares = [_checked(task, rows, cache, selection) for task, rows in taught.items()]
-    own = [check_notes(share.scored, share.task.model.baseline.channels) for share in shares]
+    by_task = [_checked(task, rows, cache, selection) for task, rows in taught.items()]
+    own = [check_notes(one.scored, one.task.model.baseline.channels) for one in by_task]
     for task in short:
-        shares.append(_unjudged(replace(shares[0].task, name=task), inputs[task], selection))
+        by_task.append(_unjudged(replace(by_task[0].task, name=task), inputs[task], selection))
         own.append(["Not judged: it was never taught."])
     if absent := [task for task in known if task not in inputs]:
         notes.append(f"Not checked, for want of rows: {listed(absent)}.")
-    return replace(assemble(shares), notes=(*_named_notes(shares, own), *notes))
+    return replace(assemble(by_task), notes=(*_named_notes(by_task, own), *notes))
 
 
 def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
@@ -64,38 +64,38 @@ def scan(source: Any, options: Mapping[str, Any]) -> SeriesResult:
     if not scanned:
         raise next(iter(refused.values()))
     sister = next(iter(scanned.values())).task
-    shares = [
+    by_task = [
         scanned.get(name) or _unjudged(replace(sister, name=name), rows, options)
         for name, rows in machines.items()
     ]
     own = [[f"Not judged. {refused[name]}"] if name in refused else [] for name in machines]
-    return replace(assemble(shares), notes=_named_notes(shares, own))
+    return replace(assemble(by_task), notes=_named_notes(by_task, own))
 
 
-def _named_notes(shares: Sequence[Share], more: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """Each share's notes, once. One that is not true of all the machines names its own."""
+def _named_notes(by_task: Sequence[TaskResult], more: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """Each task's notes, once. One that is not true of all the machines names its own."""
     machines: dict[str, list[str]] = {}
-    for share, own in zip(shares, more, strict=True):
-        for note in dict.fromkeys((*share.scored.series.notes, *own)):
-            machines.setdefault(note, []).append(str(share.task.name).replace("%2F", "/"))
+    for one, own in zip(by_task, more, strict=True):
+        for note in dict.fromkeys((*one.scored.series.notes, *own)):
+            machines.setdefault(note, []).append(str(one.task.name).replace("%2F", "/"))
     return tuple(
-        note if len(names) == len(shares) else f"{listed(names)}: {note}"
+        note if len(names) == len(by_task) else f"{listed(names)}: {note}"
         for note, names in machines.items()
     )
 
 
-def _unjudged(task: SeriesTask, source: Any, options: Mapping[str, Any]) -> Share:
+def _unjudged(task: SeriesTask, source: Any, options: Mapping[str, Any]) -> TaskResult:
     """The rows of a machine that has too little to learn from, as an outage of another's task."""
     selection = {key: options[key] for key in SELECTION_OPTIONS & options.keys()}
     series = read_series(source, task.reading, selection)[0]
     scored = task.model.score(replace(series, values=np.full_like(series.values, np.nan)))
-    return Share(task, scored, task.tracker().feed(scored, last=True))
+    return TaskResult(task, scored, task.tracker().feed(scored, last=True))
 
 
-def _checked(name: str, source: Any, cache: TaskCache, selection: Mapping[str, Any]) -> Share:
+def _checked(name: str, source: Any, cache: TaskCache, selection: Mapping[str, Any]) -> TaskResult:
     task: SeriesTask = cache.task(name)
     scored = task.model.score(read_series(source, task.reading, selection)[0])
-    return Share(
+    return TaskResult(
         task,
         scored,
         task.tracker().feed(scored, last=True),
@@ -103,7 +103,7 @@ def _checked(name: str, source: Any, cache: TaskCache, selection: Mapping[str, A
     )
 
 
-def _scanned(name: str | None, source: Any, options: Mapping[str, Any]) -> Share:
+def _scanned(name: str | None, source: Any, options: Mapping[str, Any]) -> TaskResult:
     def given(names: frozenset[str]) -> dict[str, Any]:
         return {key: options[key] for key in names & options.keys()}
 
@@ -120,4 +120,4 @@ def _scanned(name: str | None, source: Any, options: Mapping[str, Any]) -> Share
     task = load(name, replace(asked, reading=reading.stored()), method, learned.state, calibration)
     # A row that was learned from finds itself, so it takes its held-out statistic.
     scored = task.model.score(series, at_least=fitting.by_row(learned.held_out.get("", ())))
-    return Share(task, scored, task.tracker().feed(scored, last=True), lambda: [calm])
+    return TaskResult(task, scored, task.tracker().feed(scored, last=True), lambda: [calm])

@@ -47,12 +47,12 @@ FAR_FITS, STEADY = [FOLDS + 1] * 2 + [FOLDS] * 3, 3
 class Residuals:
     """[channels, rows], in the units of the signal."""
 
-    left: Floats
+    values: Floats
     """What is left of the signal after all that could explain it, at its usual deviation."""
     expected: Floats
     deviation: Floats
     """How far a healthy signal strays from what is expected."""
-    doubt: Floats
+    uncertainty: Floats
     """How much further it may, for inputs that are missing or were never taught."""
 
 
@@ -61,7 +61,7 @@ class Inputs:
     """What the regressions take: [features, rows]."""
 
     features: Floats
-    doubt: Floats | None
+    uncertainty: Floats | None
     """How far off each may be, for being missing, rounded or outside its taught range."""
     given: Bools
     """[features]: whether each is made of the context."""
@@ -78,15 +78,15 @@ class Regression:
 
     def __call__(self, signals: Signals, inputs: Inputs, slots: Ints) -> Residuals:
         expected = np.repeat(self.offset[:, None], len(slots), axis=1).astype(np.float32)
-        doubt, relative = signals.rounding, np.ones_like(expected)
+        uncertainty, relative = signals.rounding, np.ones_like(expected)
         if self.weights.any():
             expected += self.weights @ inputs.features
-            doubt = doubt + _doubt(self.weights, inputs)
+            uncertainty = uncertainty + _uncertainty(self.weights, inputs)
         if len(columns := self.profile.columns):
             expected[columns] += self.profile.mean[:, slots]
             relative[columns] = self.profile.deviation[:, slots]
-        left = _beyond(signals.signal - expected, doubt) / relative
-        return Residuals(left, expected, self.deviation[:, None] * relative, doubt)
+        left = _beyond(signals.signal - expected, uncertainty) / relative
+        return Residuals(left, expected, self.deviation[:, None] * relative, uncertainty)
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Expectation:
 def _inputs(
     channels: Channels, signals: Signals, sources: Ints, bends: Floats, past: Ints
 ) -> Inputs:
-    """An input is held within its taught range, and what lies beyond becomes doubt.
+    """An input is held within its taught range, and what lies beyond becomes uncertainty.
 
     So the limits widen in weather that was never taught, and one wild channel blames no other.
     """
@@ -166,12 +166,12 @@ def _inputs(
     ends = (channels.scaled(end)[sources, None] for end in (channels.low, channels.high))
     held = np.clip(signal, *ends) * known
     filled = ~signals.present[sources] * (UNKNOWN_INPUT * channels.jitter[sources, None])
-    doubt = (
+    uncertainty = (
         STEEPER * np.abs(signal - held)
         + signals.rounding[sources]
         + np.minimum(filled, UNKNOWN_INPUT)
     )
-    doubt = np.where(known, doubt, UNKNOWN_INPUT)
+    uncertainty = np.where(known, uncertainty, UNKNOWN_INPUT)
 
     def expanded(now: Floats, bent: Floats) -> Floats:
         means = (trailing_mean(now, signals.stretches, rows) for rows in past.tolist())
@@ -179,8 +179,14 @@ def _inputs(
 
     count = bends.shape[1]
     features = expanded(held, np.maximum(held[:count] - bends[..., None], 0))
-    doubts = expanded(doubt, np.tile(doubt[:count], (len(bends), 1, 1))) if doubt.any() else None
-    return Inputs(features, doubts, channels.kind[_owners(sources, count, past)] == Kind.CONTEXT)
+    uncertainties = (
+        expanded(uncertainty, np.tile(uncertainty[:count], (len(bends), 1, 1)))
+        if uncertainty.any()
+        else None
+    )
+    return Inputs(
+        features, uncertainties, channels.kind[_owners(sources, count, past)] == Kind.CONTEXT
+    )
 
 
 def _owners(sources: Ints, context: int, past: Ints) -> Ints:
@@ -188,14 +194,14 @@ def _owners(sources: Ints, context: int, past: Ints) -> Ints:
     return np.r_[np.tile(sources, 1 + len(past)), np.tile(sources[:context], len(BENDS))]
 
 
-def _doubt(weights: Floats, inputs: Inputs) -> Floats:
-    if inputs.doubt is None:
+def _uncertainty(weights: Floats, inputs: Inputs) -> Floats:
+    if inputs.uncertainty is None:
         return np.zeros((), np.float32)
-    return (np.abs(weights) @ inputs.doubt).astype(np.float32)
+    return (np.abs(weights) @ inputs.uncertainty).astype(np.float32)
 
 
-def _beyond(residuals: Floats, doubt: Floats) -> Floats:
-    return residuals - np.clip(residuals, -doubt, doubt)
+def _beyond(residuals: Floats, uncertainty: Floats) -> Floats:
+    return residuals - np.clip(residuals, -uncertainty, uncertainty)
 
 
 def _regression(
@@ -225,25 +231,25 @@ def _regression(
         return (totals[own].sum(axis=0) - explained) / np.maximum(counts[own].sum(axis=0), 1)
 
     def held_out(fits: Sequence[int]) -> tuple[Floats, Floats]:
-        """The residuals and their doubt, with each fold judged by its own of the `fits`."""
-        left, doubt = np.zeros((2, *signal.shape))
+        """The residuals and their uncertainty, with each fold judged by its own of the `fits`."""
+        left, uncertainty = np.zeros((2, *signal.shape))
         for rows, fit in zip(parts, fits, strict=True):
             left[:, rows] = signal[:, rows] - offset(fit)[:, None]
             if weights[fit].any():
                 left[:, rows] -= weights[fit] @ features[:, rows]
-                if inputs.doubt is not None:
-                    doubt[:, rows] = np.abs(weights[fit]) @ inputs.doubt[:, rows]
-        return left, doubt
+                if inputs.uncertainty is not None:
+                    uncertainty[:, rows] = np.abs(weights[fit]) @ inputs.uncertainty[:, rows]
+        return left, uncertainty
 
     def variance(residuals: Floats) -> Floats:
         return mean_where(np.square(residuals), present & complete)
 
-    left, doubt = held_out(range(FOLDS))
+    left, uncertainty = held_out(range(FOLDS))
     if allowed.any():
         weights[..., allowed] = _robust_ridge(
             signals, inputs.features[allowed], owners[allowed], complete, folds
         )
-        near, doubts = held_out(range(FOLDS))
+        near, uncertainties = held_out(range(FOLDS))
         useful = variance(near) < GAIN * variance(left)
         # Cycles of nearly one period seem related for a while, and drift apart.
         if allowed[~inputs.given].any():
@@ -252,10 +258,14 @@ def _regression(
                 for fits in (FAR_FITS, [-1] * FOLDS)
             )
             useful &= variance(far) < STEADY * variance(fitted) + RIDGE
-        weights[:, ~useful], left[useful], doubt[useful] = 0, near[useful], doubts[useful]
-    sure = present & (doubt < 1)
+        weights[:, ~useful], left[useful], uncertainty[useful] = (
+            0,
+            near[useful],
+            uncertainties[useful],
+        )
+    sure = present & (uncertainty < 1)
     profile, left = Profile.fit(left, sure, slots, folds, phase)
-    left = _beyond(left, doubt)
+    left = _beyond(left, uncertainty)
     deviation = np.sqrt(mean_where(np.square(left), sure)).astype(np.float32)
     return Regression(weights[-1], offset(-1), profile, deviation), left.astype(np.float32)
 

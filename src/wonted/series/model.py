@@ -144,8 +144,11 @@ class Model:
         slots = baseline.phase(channels, signals, first_row)
         level, relation = baseline.expectation(channels, signals, slots)
         details = baseline.detail(signals, level)
-        rest, doubt = baseline.detail.rest(signals, level), baseline.detail.doubt(signals, level)
-        residuals = np.array([level.left, relation.left, baseline.activity(rest, doubt)])
+        rest, uncertainty = (
+            baseline.detail.rest(signals, level),
+            baseline.detail.uncertainty(signals, level),
+        )
+        residuals = np.array([level.values, relation.values, baseline.activity(rest, uncertainty)])
 
         scores = baseline.statistics(channels, signals, residuals)
         broken = baseline.rules(channels, signals)
@@ -198,7 +201,7 @@ class Model:
     ) -> tuple[Floats, Floats]:
         """The expected value that raised an alarm, or else the surer one, and its deviation."""
         level, relation = found.level, found.relation
-        loose, tight = (r.deviation[own] + r.doubt[own] / BAND for r in (level, relation))
+        loose, tight = (r.deviation[own] + r.uncertainty[own] / BAND for r in (level, relation))
         if relation is level:
             return level.expected[own], loose
         alarming = np.abs(found.scores[: len(SPANS)][:, *own]).max(axis=0) >= self.threshold

@@ -69,9 +69,9 @@ class Detail:
         recent = trailing_mean(rest, signals.stretches, RECENT_ROWS) - trend[:, None] * lag
         return (rest - self.drift[:, None] * recent).astype(np.float32)
 
-    def doubt(self, signals: Signals, level: Residuals) -> Floats:
+    def uncertainty(self, signals: Signals, level: Residuals) -> Floats:
         """How far the signal, less what is explained, may be off for no fault of the machine's."""
-        return np.where(self.explained[:, None], level.doubt, signals.rounding)
+        return np.where(self.explained[:, None], level.uncertainty, signals.rounding)
 
     def without_chance(self, details: Floats, alarming: Bools) -> Floats:
         """With each lone value held to the taught extent, unless it is `alarming`.
@@ -87,16 +87,16 @@ class Detail:
         self, channels: Channels, signals: Signals, level: Residuals, context: Context
     ) -> Bools:
         """The cells whose windows show the machine, and not filling, rounding or a guess."""
-        doubtful = (signals.age >= 0) & ~signals.known
-        doubtful |= signals.rounding > channels.jitter[:, None] / 8
-        doubtful |= self.explained[:, None] & (level.doubt > self.scale[:, None])
+        uncertain = (signals.age >= 0) & ~signals.known
+        uncertain |= signals.rounding > channels.jitter[:, None] / 8
+        uncertain |= self.explained[:, None] & (level.uncertainty > self.scale[:, None])
         for c in where((signals.known != signals.present).any(axis=1)):
             # A few more filled cells than the lesson had change no window much.
             filled = count_near(signals.known[c] & ~signals.present[c], RECENT_ROWS, 0)
-            doubtful[c] |= filled > (1 - channels.density[c]) * RECENT_ROWS + SHORT_HOLE
+            uncertain[c] |= filled > (1 - channels.density[c]) * RECENT_ROWS + SHORT_HOLE
         trusted = signals.present.copy()
-        for start, stop in signals.stretches.tolist() if doubtful.any() else ():
-            own = doubtful[:, start:stop]
+        for start, stop in signals.stretches.tolist() if uncertain.any() else ():
+            own = uncertain[:, start:stop]
             if len(some := np.flatnonzero(own.any(axis=1))):
                 near = count_near(
                     own[some], context.before + RECENT_ROWS, context.after + RECENT_ROWS

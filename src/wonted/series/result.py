@@ -22,7 +22,7 @@ SEARCHED_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Share:
+class TaskResult:
     """One task's rows of a result. It reads the lessons only if a report asks about them."""
 
     task: SeriesTask
@@ -109,12 +109,12 @@ class SeriesResult(Result):
     """A column per channel, on the input's index. A row's score is the highest of them."""
     parts: Sequence[Judged]
     """One for each task: several where a long table was split by machine."""
-    shares: Sequence[Share] = ()
+    by_task: Sequence[TaskResult] = ()
 
     @property
     def expected(self) -> pd.DataFrame:
         """Each channel's expected value in its own units, shaped like `channel_scores`."""
-        return _in_order(self.shares, [share.expected() for share in self.shares])
+        return _in_order(self.by_task, [one.expected() for one in self.by_task])
 
     def to_table(self) -> pd.DataFrame:
         """`to_frame`, led by each row's time where the input had times but not as its index."""
@@ -131,14 +131,14 @@ class SeriesResult(Result):
         return series_page(self, self.parts)
 
 
-def assemble(shares: Sequence[Share]) -> SeriesResult:
-    parts = [share.judged() for share in shares]
+def assemble(by_task: Sequence[TaskResult]) -> SeriesResult:
+    parts = [one.judged() for one in by_task]
     all_series = [part.series for part in parts]
     order = _order(all_series)
     scores = np.concatenate([part.scores for part in parts])
     status = np.where(np.isnan(scores), np.int8(Status.NO_DATA), np.int8(Status.JUDGED))
     status[np.concatenate([series.off for series in all_series])] = Status.OFF
-    channel_scores = _in_order(shares, [share.scored.channel_scores for share in shares])
+    channel_scores = _in_order(by_task, [one.scored.channel_scores for one in by_task])
     names = [part.task for part in parts if part.task is not None]
     codes = np.repeat(np.arange(len(parts)) if names else -1, [len(s) for s in all_series])
     return SeriesResult(
@@ -150,7 +150,7 @@ def assemble(shares: Sequence[Share]) -> SeriesResult:
         notes=tuple(dict.fromkeys(note for series in all_series for note in series.notes)),
         channel_scores=channel_scores,
         parts=parts,
-        shares=shares,
+        by_task=by_task,
     )
 
 
@@ -161,9 +161,9 @@ def _order(all_series: Sequence[Series]) -> slice | Ints:
     return slice(None) if in_order else np.argsort(positions, kind="stable")
 
 
-def _in_order(shares: Sequence[Share], cells: Sequence[Floats]) -> pd.DataFrame:
-    frames = [share.frame(own) for share, own in zip(shares, cells, strict=True)]
-    order = _order([share.scored.series for share in shares])
+def _in_order(by_task: Sequence[TaskResult], cells: Sequence[Floats]) -> pd.DataFrame:
+    frames = [one.frame(own) for one, own in zip(by_task, cells, strict=True)]
+    order = _order([one.scored.series for one in by_task])
     return (pd.concat(frames) if len(frames) > 1 else frames[0]).iloc[order]
 
 

@@ -74,12 +74,14 @@ class Activity:
 
     @classmethod
     def fit(
-        cls, signals: Signals, rest: Floats, doubt: Floats, detail: Detail
+        cls, signals: Signals, rest: Floats, uncertainty: Floats, detail: Detail
     ) -> tuple[Self, Floats]:
         """The predictor, and the activity of each half of the lesson by the other half's."""
         follows = cls.follows(signals)
         early = follows.cumsum(axis=1) <= follows.sum(axis=1, keepdims=True) / 2
-        halves = (cls._of(rest, follows & half, detail)(rest, doubt) for half in (~early, early))
+        halves = (
+            cls._of(rest, follows & half, detail)(rest, uncertainty) for half in (~early, early)
+        )
         return cls._of(rest, follows, detail), np.where(early, *halves)
 
     @classmethod
@@ -112,11 +114,13 @@ class Activity:
             follows[:, lag:] &= signals.present[:, :-lag]
         return follows
 
-    def __call__(self, rest: Floats, doubt: Floats) -> Floats:
-        """What the `doubt` in a row and those before it could account for does not count."""
+    def __call__(self, rest: Floats, uncertainty: Floats) -> Floats:
+        """What the `uncertainty` in a row and those before it could account for does not count."""
         errors = _errors(rest, self.filters, self.offset)
-        if doubt.any():
-            errors = np.maximum(errors - rolling_max(doubt.T, ORDER, 0).T * self.gain[:, None], 0)
+        if uncertainty.any():
+            errors = np.maximum(
+                errors - rolling_max(uncertainty.T, ORDER, 0).T * self.gain[:, None], 0
+            )
         return errors - self.usual[:, None]
 
 

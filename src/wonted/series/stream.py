@@ -26,10 +26,16 @@ from wonted.reading.table import matching
 from wonted.reading.time_axis import check_rate
 from wonted.result import Judged
 from wonted.series.model import Scored
-from wonted.series.result import SeriesResult, Share, assemble
+from wonted.series.result import SeriesResult, TaskResult, assemble
 from wonted.series.streaming import snapshots
 from wonted.series.streaming.backlog import Backlog, SpanBacklog
-from wonted.series.streaming.events import RECOVERY_ROWS, Event, Story, announce, is_displaced
+from wonted.series.streaming.events import (
+    RECOVERY_ROWS,
+    Event,
+    PendingIncident,
+    announce,
+    is_displaced,
+)
 from wonted.series.streaming.levels import Level
 from wonted.series.streaming.snapshots import Snapshot
 from wonted.series.streaming.surprise import STEPS, Surprise
@@ -79,7 +85,7 @@ class Stream:
         self._task, self._tracker, self._surprise = task, task.tracker(), Surprise(taught)
         self._reader, self._backlog = RowReader(self.reading), self._new_backlog()
         self._needed, self._tags = set(needed_columns(self.reading)), TagRows(self.reading)
-        self._stories: dict[str, Story] = {}
+        self._pending: dict[str, PendingIncident] = {}
         self.levels: dict[str, Level] = {}
         """What became of the incidents that were dismissed, until their rows are final."""
         self._edges: list[int] = []  # where stretches begin or end, among the final rows
@@ -126,7 +132,7 @@ class Stream:
     @property
     def open_incidents(self) -> dict[str, SeriesIncident]:
         """Those that had not recovered at the last look, by the `id` of their events."""
-        return {k: s.incident for k, s in self._stories.items() if s.recovered_at is None}
+        return {k: s.incident for k, s in self._pending.items() if s.recovered_at is None}
 
     def push(self, rows: Any, more: bool = False) -> Update:
         """Add one row or many, in any form that `check` takes.
@@ -187,15 +193,15 @@ class Stream:
         due, early = slice(self._final - first, final - first), slice(final - first, len(rows))
         done, rest = scored.part(due, rows.part(due)), scored.part(early, rows.part(early))
 
-        result = assemble([Share(self._task, done, self._tracker.feed(done, self.closed))])
+        result = assemble([TaskResult(self._task, done, self._tracker.feed(done, self.closed))])
         ended = [finding.incident for finding in result.parts[0].findings]
         expected = self._expected(rest)
-        events, self._stories = announce(
-            self._stories, ended, expected, final, self.rows, partial(is_displaced, scored)
+        events, self._pending = announce(
+            self._pending, ended, expected, final, self.rows, partial(is_displaced, scored)
         )
-        standing = tuple(story.standing(key) for key, story in self._stories.items())
+        standing = tuple(one.standing(key) for key, one in self._pending.items())
         standing += tuple(Event("withdrawn", key, self.levels[key].incident) for key in learning)
-        held = Share(self._task, replace(scored, series=rows), ()).judged()
+        held = TaskResult(self._task, replace(scored, series=rows), ()).judged()
         look = Look(held, self.rows - self._backlog.seen, rest.row_scores(), standing)
         self._final = final
         self._backlog.mark_seen()
@@ -211,7 +217,7 @@ class Stream:
 
     def dismiss(self, key: str) -> Update:
         """Withdraw an open incident that was normal after all. Its level is one of `levels`."""
-        incident, channels = self._stories.pop(key).incident, self._task.model.baseline.channels
+        incident, channels = self._pending.pop(key).incident, self._task.model.baseline.channels
         self.levels[key] = Level.of(incident, self._score()[2], channels)
         self._restart_tracker()
         update = self.look()
@@ -235,7 +241,7 @@ class Stream:
             "rows are": self._rows_are(),
             "backlog": backlog,
             "place": (self._final, self._backlog.seen, self._alert_until, self._edges),
-            "stories": self._stories,
+            "pending": self._pending,
             "levels": self.levels,
             "incidents": self._tracker.state(),
         }
@@ -243,7 +249,7 @@ class Stream:
 
     def _resume(self, snapshot: Snapshot) -> None:
         state = snapshots.decode(snapshot.state)
-        self._stories, self.levels = state["stories"], state["levels"]
+        self._pending, self.levels = state["pending"], state["levels"]
         final, seen, alert_until, edges = state["place"]
         self._tags.restore(snapshot.tags)
         if state["rows are"] == self._rows_are():
@@ -262,9 +268,9 @@ class Stream:
     def _restart_tracker(self) -> None:
         """Forget the final rows' alarms. The incidents that go on keep what was told of them."""
         self._tracker = self._task.tracker(self._final)
-        for key, story in self._stories.items():
-            if story.incident.start_row < self._final:
-                self._stories[key] = replace(story, earlier=story.incident)
+        for key, one in self._pending.items():
+            if one.incident.start_row < self._final:
+                self._pending[key] = replace(one, earlier=one.incident)
 
     def _rows_are(self) -> list[str | None]:
         return [wide_reading(self.reading).every, *(self.reading.channels or ())]
@@ -307,8 +313,8 @@ class Stream:
         return self._surprise(backlog.content, max(offset, 0), size)
 
     def _plan_next_look(self, last_began: float) -> None:
-        rows, going = self.rows, [s for s in self._stories.values() if s.recovered_at is None]
-        self._look_at = min((s.next_look(rows) for s in self._stories.values()), default=math.inf)
+        rows, going = self.rows, [s for s in self._pending.values() if s.recovered_at is None]
+        self._look_at = min((s.next_look(rows) for s in self._pending.values()), default=math.inf)
         if any(level.learning for level in self.levels.values()):
             self._look_at = min(self._look_at, rows + RECOVERY_ROWS)
         if rows < self._alert_until:

@@ -1,4 +1,4 @@
-"""Telling the story of each incident in a stream: its start, any turn for the worse, its end."""
+"""The events of each incident in a stream: its start, any turn for the worse, its end."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Story:
+class PendingIncident:
     """An incident whose scores are not final, and what has been told of it."""
 
     incident: SeriesIncident
@@ -58,7 +58,7 @@ class Story:
     """How it stood when the sums behind it were dropped, as after an upgrade."""
 
     @classmethod
-    def of(cls, incident: SeriesIncident) -> "Story":
+    def of(cls, incident: SeriesIncident) -> "PendingIncident":
         return cls(incident, incident.channels, _rank(incident))
 
     @property
@@ -96,28 +96,28 @@ class Story:
 
     def continued(
         self, incident: SeriesIncident, rows: int, displaced: bool
-    ) -> tuple["Story", list[EventKind]]:
-        """The story with the incident as it stands after that many rows, and the news in that.
+    ) -> tuple["PendingIncident", list[EventKind]]:
+        """This with the `incident` as it stands after that many rows, and the events that are due.
 
         `displaced` says that it began with a jump which none has undone.
         """
         channels = tuple(dict.fromkeys((*self.channels, *incident.channels)))
         rank = max(self.rank, _rank(incident))
-        story = replace(self, incident=incident, channels=channels, rank=rank)
+        updated = replace(self, incident=incident, channels=channels, rank=rank)
         stop = incident.stop_row
         relapsed = stop > (self.recovered_at or math.inf) + RECOVERY_ROWS
-        news: list[EventKind] = []
+        kinds: list[EventKind] = []
         if relapsed or (channels, rank) != (self.channels, self.rank):
-            story, news = replace(story, recovered_at=None), ["updated"]
+            updated, kinds = replace(updated, recovered_at=None), ["updated"]
         lulls = [row for row in self.lulls if RECOVERY_ROWS < stop - row < FLAPPING_ROWS][-2:]
-        if story._is_quiet(rows):
-            story = replace(story, lulls=(*lulls, stop))
+        if updated._is_quiet(rows):
+            updated = replace(updated, lulls=(*lulls, stop))
             doubtful = displaced or len(lulls) >= 2
-            if story.recovered_at is None and (not doubtful or rows - stop >= QUIET_ROWS):
-                story, news = replace(story, recovered_at=stop), [*news, "recovered"]
+            if updated.recovered_at is None and (not doubtful or rows - stop >= QUIET_ROWS):
+                updated, kinds = replace(updated, recovered_at=stop), [*kinds, "recovered"]
         if self.last_seen is None or rows >= self.last_seen[0] + SETTLING_ROWS:
-            story = replace(story, last_seen=(rows, incident.stop_row))
-        return story, news
+            updated = replace(updated, last_seen=(rows, incident.stop_row))
+        return updated, kinds
 
     def _is_quiet(self, rows: int) -> bool:
         """Quiet rows alone do not tell: a small shift alarms only once many rows have followed, up
@@ -132,41 +132,41 @@ class Story:
 
 
 def announce(
-    known: dict[str, Story],
+    known: dict[str, PendingIncident],
     ended: Sequence[SeriesIncident],
     expected: Sequence[SeriesIncident],
     final: int,
     rows: int,
     displaced: Callable[[SeriesIncident], bool] = lambda _: False,
-) -> tuple[list[Event], dict[str, Story]]:
-    """The news, and the stories that go on after it, given those `known` before.
+) -> tuple[list[Event], dict[str, PendingIncident]]:
+    """The events that are due, and the incidents still pending, given those `known` before.
 
     `ended` are final. `expected` are the others that there would be if the data stopped here, after
     that many `rows`. Scores are final before row `final`.
     """
-    events, unmatched, stories = [], dict(known), {}
+    events, unmatched, pending = [], dict(known), {}
     for found in sorted([*ended, *expected], key=lambda incident: incident.start_row):
         if (key := _same(found, unmatched)) is not None:
-            story = unmatched.pop(key)
+            one = unmatched.pop(key)
         elif found.start_row < final or not _too_short(found):
             events.append(Event("opened", key := uuid4().hex, found))
-            story = Story.of(found)
+            one = PendingIncident.of(found)
         else:
             continue
         goes_on = found in expected  # `displaced` reads every row, so it is asked of no other
-        story, news = story.continued(story.whole(found), rows, goes_on and displaced(found))
+        one, kinds = one.continued(one.whole(found), rows, goes_on and displaced(found))
         if goes_on:
-            stories[key] = story
+            pending[key] = one
         else:  # what is closed needs no word of its recovery
-            news = [*(kind for kind in news if kind != "recovered"), "closed"]
-        events += [Event(kind, key, story.incident) for kind in news]
-    for key, story in unmatched.items():
-        if story.incident.stop_row > final:
-            stories[key], news = story.continued(story.incident, rows, False)
+            kinds = [*(kind for kind in kinds if kind != "recovered"), "closed"]
+        events += [Event(kind, key, one.incident) for kind in kinds]
+    for key, one in unmatched.items():
+        if one.incident.stop_row > final:
+            pending[key], kinds = one.continued(one.incident, rows, False)
         else:
-            news = ["closed" if story.earlier else "withdrawn"]
-        events += [Event(kind, key, story.incident) for kind in news]
-    return events, stories
+            kinds = ["closed" if one.earlier else "withdrawn"]
+        events += [Event(kind, key, one.incident) for kind in kinds]
+    return events, pending
 
 
 def is_displaced(scored: Scored, incident: SeriesIncident) -> bool:
@@ -191,11 +191,11 @@ def _rank(incident: Incident) -> int:
     return SEVERITIES.index(incident.severity)
 
 
-def _same(incident: SeriesIncident, known: dict[str, Story]) -> str | None:
+def _same(incident: SeriesIncident, known: dict[str, PendingIncident]) -> str | None:
     """The known incident that this one has grown out of, if any."""
     overlapping = {
         key: abs(other.start_row - incident.start_row)
-        for key, other in ((key, story.incident) for key, story in known.items())
+        for key, other in ((key, one.incident) for key, one in known.items())
         if (other.kind == "no_data") == (incident.kind == "no_data")
         and other.start_row < incident.stop_row
         and incident.start_row < other.stop_row

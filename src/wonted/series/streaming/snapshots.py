@@ -10,10 +10,12 @@ import pandas as pd
 
 from wonted.incident import SeriesIncident
 from wonted.series.reasons import Observation
-from wonted.series.streaming.events import Story
+from wonted.series.streaming.events import PendingIncident
 from wonted.series.streaming.levels import Level
 
-RECORDS: dict[str, Any] = {r.__name__: r for r in (Level, Observation, SeriesIncident, Story)}
+RECORDS: dict[str, Any] = {
+    r.__name__: r for r in (Level, Observation, SeriesIncident, PendingIncident)
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,6 @@ def decode(text: str) -> dict[str, Any]:
 
     state = json.loads(text, object_hook=revive)
     if "open" in state:  # format 1, whose sums behind an incident were of other statistics
-        stories = {key: Story.of(incident) for key, incident in state["open"].items()}
-        state |= {"stories": stories, "levels": {}, "incidents": None}
+        pending = {key: PendingIncident.of(incident) for key, incident in state["open"].items()}
+        state |= {"pending": pending, "levels": {}, "incidents": None}
     return state
