@@ -8,12 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeVar, runtime_checkable
 
+import cv2
+
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.protocol import Learned, Lesson
 from wonted.reading.images import Pixels
 
 T = TypeVar("T")
+
+# A defect spills into the patches around it, and chance does not: this share of a patch's score
+# is the mean of it and its eight neighbours.
+SURROUNDINGS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +75,8 @@ def evenly(examples: Sequence[T], most: int) -> list[T]:
     """All the examples or, where there are more than `most`, that many from first to last."""
     count = min(most, len(examples))
     return [examples[index * len(examples) // count] for index in range(count)]
+
+
+def smoothed(grid: Floats) -> Floats:
+    """A grid of patch scores, each drawn towards those around it."""
+    return grid + SURROUNDINGS * (cv2.blur(grid, (3, 3), borderType=cv2.BORDER_REFLECT) - grid)

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
 from wonted.methods.embedding.patch_search import References, covering, nearest, product, quantised
 from wonted.methods.embedding.runtime import require_device
-from wonted.methods.image_protocol import Tile, evenly
+from wonted.methods.image_protocol import Tile, evenly, smoothed
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 from wonted.reading.images import Pixels
@@ -27,9 +26,6 @@ BLOCKS = (6, 9)
 # is added to each direction's.
 SHRINKAGE = 4
 WHITENING_TILES = 64
-# A defect spills into the patches around it, and chance does not: this share of a patch's score
-# is the mean of it and its eight neighbours.
-SURROUNDINGS = 0.5
 # Good parts of no real product that was measured are more alike than this.
 LEAST_LIMIT = 0.12
 # Rounding to bytes puts two shots of one scene this far apart, so less means nothing.
@@ -174,4 +170,4 @@ def _scores(patches: Ints, references: Sequence[Sequence[References]]) -> Floats
         return np.full(patches.shape[1:3], np.nan, np.float32)
     distances = list(map(nearest, _joined([patches]), zip(*references, strict=True)))
     grid = np.mean(distances, axis=0).clip(LEAST_DISTANCE).reshape(patches.shape[1:3])
-    return grid + SURROUNDINGS * (cv2.blur(grid, (3, 3), borderType=cv2.BORDER_REFLECT) - grid)
+    return smoothed(grid)
