@@ -334,6 +334,19 @@ def test_a_cycle_that_has_moved_has_not_recovered_in_its_troughs(detector):
     assert "recovered" not in [event.kind for _, event in told(detector.stream("pump"), frame)]
 
 
+def test_a_slow_cycle_that_has_moved_has_not_recovered_in_its_long_troughs():
+    def cycle(rows, seed):
+        noise = np.random.default_rng(seed).normal(0, NOISE, rows)
+        return pd.DataFrame({"flow": np.sin(np.arange(rows) / 30) + noise})
+
+    detector, frame = Detector(), cycle(700, 1)
+    detector.learn("pump", cycle(3000, 0))
+    frame[300:] += 10 * NOISE
+    kinds = [event.kind for _, event in told(detector.stream("pump"), frame)]
+    assert kinds[0] == "opened"
+    assert "recovered" not in kinds
+
+
 def test_alarms_that_trail_the_newest_row_are_no_recovery():
     def incident(stop):
         rows = {"start_row": 0, "stop_row": stop, "channels": ("flow",)}

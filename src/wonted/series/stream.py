@@ -34,7 +34,7 @@ from wonted.series.streaming.events import (
     Event,
     PendingIncident,
     announce,
-    is_displaced,
+    rows_to_wait,
 )
 from wonted.series.streaming.levels import Level
 from wonted.series.streaming.snapshots import Snapshot
@@ -197,7 +197,7 @@ class Stream:
         ended = [finding.incident for finding in result.parts[0].findings]
         expected = self._expected(rest)
         events, self._pending = announce(
-            self._pending, ended, expected, final, self.rows, partial(is_displaced, scored)
+            self._pending, ended, expected, final, self.rows, partial(rows_to_wait, scored)
         )
         standing = tuple(one.standing(key) for key, one in self._pending.items())
         standing += tuple(Event("withdrawn", key, self.levels[key].incident) for key in learning)

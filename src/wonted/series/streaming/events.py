@@ -9,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 
 from wonted.incident import SEVERITIES, Incident, SeriesIncident
-from wonted.series.incidents import QUIET_ROWS
+from wonted.series.incidents import NEAR, NEAR_ROWS_PER_QUIET, QUIET_ROWS
 from wonted.series.model import Scored
 from wonted.series.rules import EVENT_ROWS
 
@@ -72,9 +72,11 @@ class PendingIncident:
         if self.recovered_at is not None:
             return rows + RECOVERY_ROWS if rows < self.recovered_at + 2 * QUIET_ROWS else math.inf
         stop = self.incident.stop_row
-        doubtful = self.lulls[-1:] == (stop,)  # it is quiet, and yet has not recovered
-        return max(
-            min(stop + QUIET_ROWS, rows + RECOVERY_ROWS) if doubtful else self.quiet_at, rows + 1
+        if self.lulls[-1:] != (stop,):
+            return max(self.quiet_at, rows + 1)
+        # It is quiet, and yet has not recovered.
+        return min(
+            stop + QUIET_ROWS if rows < stop + QUIET_ROWS else math.inf, rows + RECOVERY_ROWS
         )
 
     def standing(self, key: str) -> Event:
@@ -95,11 +97,11 @@ class PendingIncident:
         )
 
     def continued(
-        self, incident: SeriesIncident, rows: int, displaced: bool
+        self, incident: SeriesIncident, rows: int, wait: int
     ) -> tuple["PendingIncident", list[EventKind]]:
         """This with the `incident` as it stands after that many rows, and the events that are due.
 
-        `displaced` says that it began with a jump which none has undone.
+        It must `wait` at least that many rows after its last alarm in order to recover.
         """
         channels = tuple(dict.fromkeys((*self.channels, *incident.channels)))
         rank = max(self.rank, _rank(incident))
@@ -112,8 +114,8 @@ class PendingIncident:
         lulls = [row for row in self.lulls if RECOVERY_ROWS < stop - row < FLAPPING_ROWS][-2:]
         if updated._is_quiet(rows):
             updated = replace(updated, lulls=(*lulls, stop))
-            doubtful = displaced or len(lulls) >= 2
-            if updated.recovered_at is None and (not doubtful or rows - stop >= QUIET_ROWS):
+            wait = max(wait, QUIET_ROWS if len(lulls) >= 2 else 0)
+            if updated.recovered_at is None and rows - stop >= wait:
                 updated, kinds = replace(updated, recovered_at=stop), [*kinds, "recovered"]
         if self.last_seen is None or rows >= self.last_seen[0] + SETTLING_ROWS:
             updated = replace(updated, last_seen=(rows, incident.stop_row))
@@ -137,7 +139,7 @@ def announce(
     expected: Sequence[SeriesIncident],
     final: int,
     rows: int,
-    displaced: Callable[[SeriesIncident], bool] = lambda _: False,
+    wait: Callable[[SeriesIncident], int] = lambda _: 0,
 ) -> tuple[list[Event], dict[str, PendingIncident]]:
     """The events that are due, and the incidents still pending, given those `known` before.
 
@@ -153,8 +155,8 @@ def announce(
             one = PendingIncident.of(found)
         else:
             continue
-        goes_on = found in expected  # `displaced` reads every row, so it is asked of no other
-        one, kinds = one.continued(one.whole(found), rows, goes_on and displaced(found))
+        goes_on = found in expected  # `wait` reads every row, so it is asked of no other
+        one, kinds = one.continued(one.whole(found), rows, wait(found) if goes_on else 0)
         if goes_on:
             pending[key] = one
         else:  # what is closed needs no word of its recovery
@@ -162,29 +164,32 @@ def announce(
         events += [Event(kind, key, one.incident) for kind in kinds]
     for key, one in unmatched.items():
         if one.incident.stop_row > final:
-            pending[key], kinds = one.continued(one.incident, rows, False)
+            pending[key], kinds = one.continued(one.incident, rows, 0)
         else:
             kinds = ["closed" if one.earlier else "withdrawn"]
         events += [Event(kind, key, one.incident) for kind in kinds]
     return events, pending
 
 
-def is_displaced(scored: Scored, incident: SeriesIncident) -> bool:
-    """Whether its channel jumped at its start, and has not jumped back.
+def rows_to_wait(scored: Scored, incident: SeriesIncident) -> int:
+    """0, unless its channel jumped at its start and has not jumped back.
 
-    A cycle that has moved by less than its range alarms only at its crests, while it lasts.
+    A cycle that has moved by less than its range alarms only at its crests, while it lasts. So it
+    must be quiet for as long as it takes to end an incident, which is longer near the threshold.
     """
     series = scored.series
     if incident.kind != "unusual" or incident.start_row < series.positions[0]:
-        return False
-    steps = np.nan_to_num(scored.steps[:, series.channels.index(incident.channels[0])])
-    since = steps[incident.start_row - series.positions[0] :]
-    onset = since[np.abs(since[:SETTLING_ROWS]).argmax()]
-    jumps = since[np.abs(since) > abs(onset) / 2]
-    return (
-        abs(onset) > JUMP * np.median(np.abs(steps))
-        and jumps.sum() * np.sign(onset) > abs(onset) / 2
-    )
+        return 0
+    c = series.channels.index(incident.channels[0])
+    steps = np.nan_to_num(scored.steps[:, c])
+    start, stop = np.array([incident.start_row, incident.stop_row]) - series.positions[0]
+    onset = max(steps[start : start + SETTLING_ROWS], key=abs)
+    # A jump back would have been among the last things to alarm.
+    back = (-np.sign(onset) * steps[max(stop - RECOVERY_ROWS, start) :]).max()
+    if abs(onset) <= JUMP * np.median(np.abs(steps)) or back > abs(onset) / 2:
+        return 0
+    near = (scored.channel_scores[-QUIET_ROWS:, c] >= NEAR).any()
+    return QUIET_ROWS * (NEAR_ROWS_PER_QUIET if near else 1)
 
 
 def _rank(incident: Incident) -> int:
