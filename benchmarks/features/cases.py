@@ -1,177 +1,146 @@
-"""Each feature: set up at a size, it yields its work and a way to time its floor."""
+"""Each feature: set up at a size, it gives the work to time. That takes the number of its run."""
 
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 import wonted
-from benchmarks.features import floors
 from benchmarks.features.inputs import mill, saved, washers
-from benchmarks.live.plant import served
+from benchmarks.features.interfaces import INTERFACES, STORE, Interface
 from wonted import Detector
 
-TAUGHT, SHOTS, BLOCK = 5000, 10, 1000
+TAUGHT, WIDE_ROWS, SHOTS, SEGMENT_ROWS = 5000, 2000, 10, 40
 
-Ready = Iterator[tuple[Callable[[], object], Callable[[], float] | None]]
+Work = Callable[[int], object]
 
 
 class Feature(NamedTuple):
     what: str
     size: int
     """The small one."""
-    set_up: Callable[[int], Ready]
-    floor: str = ""
+    set_up: Callable[[Interface, int], Work]
+    interfaces: tuple[str, ...] = INTERFACES
 
 
-def taught(method: str = "nearest") -> Detector:
-    detector = Detector("wonted.db")
-    detector.learn("mill", mill(TAUGHT, 0), method=method)
+def taught(lesson: object = None, **options: object) -> Detector:
+    detector = Detector(STORE)
+    detector.learn("mill", mill(TAUGHT, 0) if lesson is None else lesson, **options)
     return detector
 
 
-def faulty_file(rows: int) -> Path:
-    return saved(mill(rows, 1, faults=True), Path("today.csv"))
+def learn(through: Interface, rows: int, **options: object) -> Work:
+    file = saved(mill(rows, 0))
+    return lambda run: through.learn(f"mill{run}", file, **options)
 
 
-def command(*arguments: object) -> Callable[[], object]:
-    line = [Path(sys.executable).with_name("wonted"), *map(str, arguments)]
-    return partial(subprocess.run, line, capture_output=True, check=True)
+def learn_wide(through: Interface, channels: int) -> Work:
+    file = saved(mill(WIDE_ROWS, 0, channels=channels))
+    return lambda run: through.learn(f"mill{run}", file)
 
 
-def learn(rows: int, method: str = "nearest") -> Ready:
-    table = mill(rows, 0)
-    floor = partial(floors.searching, rows, rows) if method == "nearest" else None
-    yield lambda: Detector().learn("mill", table, method=method), floor
+def check(through: Interface, rows: int, **options: object) -> Work:
+    taught(**options)
+    file = saved(mill(rows, 1, faults=True))
+    return lambda _: through.check("mill", file)
 
 
-def check(rows: int, method: str = "nearest") -> Ready:
-    floor = partial(floors.searching, rows, TAUGHT) if method == "nearest" else None
-    yield partial(taught(method).check, mill(rows, 1, faults=True)), floor
-
-
-def scan(rows: int) -> Ready:
-    yield partial(wonted.scan, mill(rows, 1, True)), partial(floors.searching, 2 * rows, rows)
-
-
-def stream(rows: int) -> Ready:
-    detector, table = taught(), mill(rows, 1, faults=True)
-
-    def push() -> None:
-        live = detector.stream("mill")
-        for first in range(0, rows, BLOCK):
-            live.push(table[first : first + BLOCK])
-
-    yield push, partial(floors.searching, rows, TAUGHT)
-
-
-def report(rows: int) -> Ready:
-    result = taught().check(file := faulty_file(rows))
-    yield partial(result.report, "today.html"), partial(floors.reading, file)
-
-
-def evaluate(rows: int) -> Ready:
+def check_segments(through: Interface, rows: int) -> Work:
+    taught()
     table = mill(rows, 1, faults=True)
-    yield partial(wonted.evaluate, table, teach_rows=4000), partial(floors.searching, rows, 4000)
+    table.index += pd.to_timedelta(np.arange(rows) // SEGMENT_ROWS, "h")
+    file = saved(table)
+    return lambda _: through.check("mill", file)
 
 
-def teach_and_undo(rows: int) -> Ready:
-    detector, false_alarm = Detector("wonted.db"), mill(200, 1)
-    detector.learn("mill", mill(rows, 0))
-
-    def both() -> None:
-        detector.learn("mill", false_alarm)
-        detector.undo("mill")
-
-    yield both, partial(floors.searching, 2 * rows, rows)
+def correct(through: Interface, taught_rows: int) -> Work:
+    taught(mill(taught_rows, 0))
+    return lambda run: through.learn("mill", saved(mill(200, 1) + 9 * (run + 1) * ONE_SENSOR))
 
 
-def open_store(tasks: int) -> Ready:
-    with Detector("wonted.db") as detector:
+def add_fault(through: Interface, taught_rows: int) -> Work:
+    taught(mill(taught_rows, 0))
+    return lambda run: through.fault("mill", saved(mill(200, run) + 9 * ONE_SENSOR), f"jam{run}")
+
+
+def stream(through: Interface, rows: int, channels: int = 8, block: int = 1000) -> Work:
+    taught(mill(WIDE_ROWS, 0, channels=channels))
+    file = saved(mill(rows, 1, faults=True, channels=channels))
+    return lambda _: through.stream("mill", file, block)
+
+
+def stream_wide(through: Interface, channels: int) -> Work:
+    return stream(through, WIDE_ROWS, channels, block=100)
+
+
+def scan(_: Interface, rows: int) -> Work:
+    table = mill(rows, 1, faults=True)
+    return lambda _: wonted.scan(table)
+
+
+def report(_: Interface, rows: int) -> Work:
+    result = taught().check(mill(rows, 1, faults=True))
+    return lambda _: result.report("today.html")
+
+
+def evaluate(_: Interface, rows: int) -> Work:
+    table = mill(rows, 1, faults=True)
+    return lambda _: wonted.evaluate(table, teach_rows=4000)
+
+
+def open_store(_: Interface, tasks: int) -> Work:
+    with Detector(STORE) as detector:
         for number in range(tasks):
             detector.learn(f"mill {number}", mill(200, number))
-    yield lambda: Detector("wonted.db").check(mill(200, 1), "mill 0"), None
+    return lambda _: Detector(STORE).check(mill(200, 1), "mill 0")
 
 
-def learn_command(rows: int) -> Ready:
-    file = saved(mill(rows, 0), Path("healthy.csv"))
-    # A lesson that a store has is not learned again.
-    stores = (f"{number}.db" for number in count())
-    floor = partial(floors.starting_and_reading, file)
-    yield lambda: command("learn", "mill", file, "--store", next(stores))(), floor
+def learn_photos(through: Interface, photos: int) -> Work:
+    folders = [washers(Path(f"good{run}"), photos, run * photos) for run in range(RUNS)]
+    return lambda run: through.learn(f"washer{run}", folders[run])
 
 
-def check_command(rows: int, *options: str) -> Ready:
-    taught()
-    file = faulty_file(rows)
-    yield command("check", file, *options), partial(floors.starting_and_reading, file)
+def check_photos(through: Interface, photos: int) -> Work:
+    Detector(STORE).learn("washer", washers(Path("good"), SHOTS, 0))
+    new = washers(Path("new"), photos, SHOTS)
+    return lambda _: through.check("washer", new)
 
 
-def check_over_http(rows: int) -> Ready:
-    taught()
-    body = {"content": faulty_file(rows).read_bytes(), "headers": {"Content-Type": "text/csv"}}
-    with served(Path("wonted.db")) as (client, _):
-        floor = partial(floors.searching, rows, TAUGHT)
-        yield lambda: client.post("/check", **body).raise_for_status(), floor
+# The first run pays for imports and compiling, and is not counted.
+RUNS = 3
+ONE_SENSOR = np.eye(9)[2]
+CONDITIONS = {"context": "sensor 0", "cycle": 48, "limit": "sensor 3 > 90"}
+PYTHON = INTERFACES[:1]
 
-
-def learn_photos(photos: int) -> Ready:
-    good = washers(Path("good"), photos, 0)
-    yield lambda: Detector().learn("washer", good), partial(floors.embedding, photos)
-
-
-def new_washers(photos: int, method: str = "nearest") -> Path:
-    Detector("wonted.db").learn("washer", washers(Path("good"), SHOTS, 0), method=method)
-    return washers(Path("new"), photos, SHOTS)
-
-
-def check_photos(photos: int, method: str = "nearest") -> Ready:
-    new = new_washers(photos, method)
-    yield partial(Detector("wonted.db").check, new), partial(floors.embedding, photos)
-
-
-def check_photos_command(photos: int) -> Ready:
-    yield command("check", new_washers(photos)), partial(floors.embedding, photos)
-
-
-def check_photos_over_http(photos: int) -> Ready:
-    files = [("files", (file.name, file.read_bytes())) for file in new_washers(photos).iterdir()]
-    with served(Path("wonted.db")) as (client, _):
-        floor = partial(floors.embedding, photos)
-        yield lambda: client.post("/check", files=files).raise_for_status(), floor
-
-
-SEARCH, READ, START = "search", "read", "start and read"
 FEATURES = {
-    "learn": Feature("`learn`", 20_000, learn, SEARCH),
-    "check": Feature("`check`", 50_000, check, SEARCH),
-    "scan": Feature("`scan`", 20_000, scan, SEARCH),
-    "stream": Feature("A stream, in blocks of 1,000", 20_000, stream, SEARCH),
-    "report": Feature("A report", 50_000, report, READ),
-    "evaluate": Feature("`evaluate`", 50_000, evaluate, SEARCH),
-    "undo": Feature("A short lesson and its `undo`", 20_000, teach_and_undo, SEARCH),
-    "open": Feature("Open a store and check 200 rows (tasks)", 30, open_store),
-    "learn-command": Feature("`wonted learn`", 20_000, learn_command, START),
-    "check-command": Feature("`wonted check`", 50_000, check_command, START),
-    "scores-command": Feature(
-        "`wonted check --scores`", 50_000, lambda n: check_command(n, "--scores", "s.csv"), START
+    "learn": Feature("`learn` (rows)", 20_000, learn),
+    "learn-context": Feature(
+        "The same with a context, a cycle and a limit", 20_000, partial(learn, **CONDITIONS)
     ),
-    "http": Feature("`POST /check`, a CSV file", 50_000, check_over_http, SEARCH),
+    "learn-wide": Feature(f"`learn` {WIDE_ROWS:,} rows (channels)", 50, learn_wide),
+    "check": Feature("`check` (rows)", 20_000, check),
+    "check-context": Feature(
+        "The same with a context, a cycle and a limit", 20_000, partial(check, **CONDITIONS)
+    ),
+    "check-segments": Feature(f"The same in segments of {SEGMENT_ROWS}", 20_000, check_segments),
+    "correct": Feature("A correction of 200 rows (rows taught)", 10_000, correct),
+    "fault": Feature("A known fault of 200 rows (rows taught)", 10_000, add_fault),
+    "stream": Feature("A stream, in blocks of 1,000 (rows)", 10_000, stream),
+    "stream-wide": Feature(f"{WIDE_ROWS:,} rows in blocks of 100 (channels)", 50, stream_wide),
+    "learn-photos": Feature("`learn` (photos)", 3, learn_photos),
+    "check-photos": Feature("`check` (photos)", 3, check_photos),
+    "scan": Feature("`scan` (rows)", 20_000, scan, PYTHON),
+    "report": Feature("A report (rows)", 20_000, report, PYTHON),
+    "evaluate": Feature("`evaluate` (rows)", 20_000, evaluate, PYTHON),
+    "open": Feature("Open a store and check 200 rows (tasks)", 20, open_store, PYTHON),
     **{
         f"{verb.__name__}-{method}": Feature(
-            f"`{verb.__name__}`, {method}", size, partial(verb, method=method)
+            f"`{verb.__name__}`, {method} (rows)", size, partial(verb, method=method), PYTHON
         )
         for method in ("dcdetector", "arcade")
-        for verb, size in ((learn, 2000), (check, 20_000))
+        for verb, size in ((learn, 2000), (check, 10_000))
     },
-    "learn-photos": Feature("`learn` (photos)", 5, learn_photos, "backbone"),
-    "check-photos": Feature("`check` (photos)", 10, check_photos, "backbone"),
-    "photos-command": Feature("`wonted check` (photos)", 10, check_photos_command, "backbone"),
-    "photos-http": Feature("`POST /check` (photos)", 10, check_photos_over_http, "backbone"),
-    "check-photos-arcade": Feature(
-        "`check`, arcade (photos)", 10, partial(check_photos, method="arcade"), "backbone"
-    ),
 }
