@@ -1,14 +1,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from tests.signals import FAULT, faulty, machine
-from wonted import Detector
+from wonted import Detector, scan
 from wonted.cli import main
+from wonted.cli.check import MOST_LISTED, Outputs
+from wonted.incident import SeriesIncident
 
 
 @pytest.fixture
@@ -165,3 +168,12 @@ def test_limits_kinds_and_context_are_set_and_shown(wonted):
     shown = wonted("set", "pump", *options)[1]
     assert all(text in shown for text in ("Flow > 20", "Pressure=measurement", "context"))
     assert "past its limit of > 20" in wonted("check", "healthy.csv")[1]
+
+
+def test_a_short_list_keeps_the_most_severe_incident_whatever_its_peak(capsys):
+    result = scan(machine())
+    rows = {"task": None, "kind": "unusual", "start_row": 0, "stop_row": 1, "channels": ()}
+    loud = [SeriesIncident(**rows, peak=3, reason="loud") for _ in range(MOST_LISTED)]
+    gross = SeriesIncident(**rows, peak=1.5, departure=4, reason="far outside its range")
+    Outputs(None, None, None, False, False).deliver(replace(result, incidents=[*loud, gross]))
+    assert "far outside its range" in capsys.readouterr().out

@@ -140,3 +140,14 @@ def test_a_file_that_changes_is_checked_again_and_one_that_goes_is_not(monitor, 
         (drop / "gone.csv").unlink()
         sweep(folder)
     assert [line.rpartition("monday.csv: ")[2] for line in said] == ["0 incidents.", "1 incident."]
+
+
+def test_a_watched_folder_that_goes_away_says_so_and_goes_on(monitor, faulty, events, tmp_path):
+    (drop := tmp_path / "drop").mkdir()
+    faulty.to_csv(drop / "monday.csv", index=False)
+    folder = DropFolder(drop, monitor, "pump", 0, (said := []).append)
+    for old, new in (("drop", "away"), ("away", "drop"), ("drop", "away"), ("away", "drop")):
+        (tmp_path / old).rename(tmp_path / new)
+        sweep(folder)
+    assert ["is gone" in line for line in said] == [True, False, False, True, False]
+    assert [event.kind for event in events] == ["found"]

@@ -133,9 +133,13 @@ class IncidentLog:
             "INSERT INTO comments VALUES (?, ?, ?)", key, timestamp_now(), _storable(text)
         )
 
-    def comments(self, key: str) -> list[tuple[str, str]]:
-        """When each was made, and its text."""
-        return self.store.read("SELECT at, text FROM comments WHERE id = ? ORDER BY rowid", key)
+    def comments(self, keys: list[str]) -> dict[str, list[tuple[str, str]]]:
+        """For each of these incidents, the time and the text of its comments."""
+        query = "SELECT id, at, text FROM comments WHERE id IN (SELECT value FROM json_each(?))"
+        found: dict[str, list[tuple[str, str]]] = {key: [] for key in keys}
+        for key, at, text in self.store.read(f"{query} ORDER BY rowid", json.dumps(keys)):
+            found[key].append((at, text))
+        return found
 
     def entry(self, key: str) -> Entry | None:
         return next(iter(self._entries("WHERE id = ?", key)), None)

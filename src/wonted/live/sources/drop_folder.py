@@ -52,6 +52,7 @@ class DropFolder:
         self._folder, self._monitor, self._task = folder.resolve(), monitor, task
         self._settle, self._warn = settle, warn
         self._processed = ProcessedFiles(monitor.detector.store, f"watch {task or ''}")
+        self._present = True
         self._listing: dict[str, tuple[int, int]] = {}
         self._settling: dict[Path, tuple[str, float]] = {}
         """Each new or changed file's fingerprint, and when that was taken."""
@@ -60,6 +61,10 @@ class DropFolder:
 
     def finished_files(self) -> list[Path]:
         """The files that are not checked yet, and that nothing has written to for a while."""
+        if (present := os.path.isdir(self._folder)) != self._present:  # noqa: PTH112 - never raises
+            gone = f"warning: {self._folder} is gone. Nothing is checked until it is back."
+            self._warn(f"note: {self._folder} is back." if present else gone)
+            self._present = present
         now, before, self._listing = time.monotonic(), self._listing, _listing(self._folder)
         for name in {name for name, _ in before.items() ^ self._listing.items()}:
             self._settling.pop(file := Path(name), None)

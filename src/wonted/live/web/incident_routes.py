@@ -94,8 +94,8 @@ def acknowledge_all(monitor: Running, chosen: Chosen) -> Answer:
 def show_incident(entry: Incident, monitor: Running) -> Answer:
     """One incident, with its `comments`."""
     [shown] = responses.incidents(monitor.detector.store, [entry])
-    comments = [{"at": at, "text": text} for at, text in monitor.incidents.comments(entry.id)]
-    return Answer(shown | {"comments": comments})
+    comments = monitor.incidents.comments([entry.id])[entry.id]
+    return Answer(shown | {"comments": [{"at": at, "text": text} for at, text in comments]})
 
 
 @router.get("/incidents/{incident}/exhibit", responses={200: {"content": {"image/jpeg": {}}}})
@@ -147,11 +147,12 @@ def keep_fault(entry: Incident, monitor: Running, name: str | None = None) -> An
 def _csv(log: IncidentLog, chosen: Filter) -> Iterator[str]:
     yield "\N{BYTE ORDER MARK}" + ",".join(COLUMNS) + "\r\n"  # or Excel misreads UTF-8
     while entries := log.find(chosen, MOST_LISTED):
-        text = io.StringIO()
+        writer = csv.writer(text := io.StringIO())
         with log.store.transaction():
+            comments = log.comments([entry.id for entry in entries])
             for shown in responses.incidents(log.store, entries):
                 shown["channels"] = ", ".join(shown.get("channels", ()))
-                shown["comments"] = "\n".join(comment for _, comment in log.comments(shown["id"]))
-                csv.writer(text).writerow(escape_formula(shown.get(column)) for column in COLUMNS)
+                shown["comments"] = "\n".join(comment for _, comment in comments[shown["id"]])
+                writer.writerow(map(escape_formula, map(shown.get, COLUMNS)))
         yield text.getvalue()
         chosen = replace(chosen, before=entries[-1].number)
