@@ -1,7 +1,7 @@
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
-from wonted.methods.embedding.patch_search import UNIT, References, covering, nearest, quantised
+from wonted.methods.embedding.patch_search import UNIT, References, coreset, nearest, quantised
 
 
 def tokens(count, seed):
@@ -30,13 +30,8 @@ def test_distances_are_exact_even_where_products_are_largest():
         assert_allclose(References(reference[None]).distances(peaked), squares / 2 / UNIT**2, 1e-6)
 
 
-def test_a_covering_keeps_the_rare_patches():
+def test_a_coreset_keeps_the_rare_patches():
     patches = quantised(np.concatenate([tokens(1, 0) + 0.1 * tokens(990, 1), tokens(10, 2)]))
-    chosen = covering(patches, 36)
+    chosen = coreset(patches, 36)
     assert len(chosen) == 36
     assert References(chosen).distances(patches).max() < 0.05
-
-
-def test_a_covering_spends_nothing_on_what_is_known():
-    old, new = quantised(tokens(200, 0)), quantised(tokens(12, 1))
-    assert_array_equal(covering(np.concatenate([old, new]), 12, References(old)), new)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wonted.errors import WontedError
 
-RECEIPT = ".wonted-demo"
+MANIFEST = ".wonted-demo"
 """A line for each thing that the demo wrote, with its checksum."""
 
 
@@ -27,7 +27,7 @@ def empty_folder(wanted: Path) -> Iterator[Path]:
             yield folder
         finally:
             lines = [_fingerprint(path, folder) for path in _contents(folder)]
-            (folder / RECEIPT).write_bytes(b"\n".join(lines))
+            (folder / MANIFEST).write_bytes(b"\n".join(lines))
     except OSError as error:
         raise WontedError(
             f"The demo cannot write in {wanted}: {error.strerror}. Name another folder."
@@ -37,14 +37,14 @@ def empty_folder(wanted: Path) -> Iterator[Path]:
 def _is_free(folder: Path) -> bool:
     if not folder.is_dir():
         return not folder.exists()
-    if not (folder / RECEIPT).is_file():
+    if not (folder / MANIFEST).is_file():
         return not any(folder.iterdir())
-    written = set((folder / RECEIPT).read_bytes().splitlines())
+    written = set((folder / MANIFEST).read_bytes().splitlines())
     return all(_fingerprint(path, folder) in written for path in _contents(folder))
 
 
 def _contents(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.rglob("*") if path != folder / RECEIPT)
+    return (path for path in folder.rglob("*") if path != folder / MANIFEST)
 
 
 def _fingerprint(path: Path, folder: Path) -> bytes:

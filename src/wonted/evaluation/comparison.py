@@ -18,7 +18,7 @@ from wonted.progress import track
 from wonted.reading.files import files_in
 
 Trial = Callable[[Any], Any]
-"""One method on one input: its figures and the controls' by name, or what a series' come from."""
+"""One method on one input. Photos give figures by name, and a series gives a `Checked`."""
 
 
 def evaluate(
@@ -47,7 +47,7 @@ def evaluate(
         raise WontedError(f'There is no method to evaluate. Name one, such as "{DEFAULT_METHOD}".')
     kind: Kind
     make_trial: Callable[[str, Mapping[str, Any]], Trial]
-    if sources := image_categories(data):
+    if sources := _image_categories(data):
         with needs_extra("photos", "Evaluating on images"):
             from wonted.evaluation.images import ImageTrial
 
@@ -55,7 +55,7 @@ def evaluate(
             raise WontedError("Images are taught and labelled by their folders. Use --shots alone.")
         kind, make_trial = "images", partial(ImageTrial, shots=shots)
     else:
-        sources = named_series(data, leave_out=[normal, labels])
+        sources = _named_series(data, leave_out=[normal, labels])
         _check_series_plan(teach_rows, normal, shots, options)
         kind = "series"
         make_trial = partial(
@@ -66,7 +66,7 @@ def evaluate(
             rank_taught=rank_taught,
         )
     for name in methods:
-        _make_known(name, kind)
+        _register(name, kind)
     return _compare(
         sources, {name: make_trial(name, {**options, **methods[name]}) for name in methods}
     )
@@ -106,7 +106,7 @@ def _cause(error: Exception) -> str:
     return f"{type(error).__name__} in {place.filename}, line {place.lineno}: {error}"
 
 
-def _make_known(name: str, kind: Kind) -> None:
+def _register(name: str, kind: Kind) -> None:
     """Import a method that is named by its class, and refuse an unknown one before any work."""
     if name in CONTROLS:
         raise WontedError(f'"{name}" is a control, and is always measured. Name a method.')
@@ -139,26 +139,26 @@ def _check_series_plan(
         )
 
 
-def image_categories(data: Any) -> dict[str, Path]:
+def _image_categories(data: Any) -> dict[str, Path]:
     """The folders in the MVTec AD layout: those given, or those directly inside them."""
     found: dict[str, Path] = {}
-    for source in _listed(data):
+    for source in _as_list(data):
         if isinstance(source, str | PathLike):
             folders = [Path(source), *sorted(Path(source).glob("*/"))]
             found |= {str(folder): folder for folder in folders if (folder / "train/good").is_dir()}
     return found
 
 
-def named_series(data: Any, leave_out: Sequence[Any]) -> dict[str, Any]:
+def _named_series(data: Any, leave_out: Sequence[Any]) -> dict[str, Any]:
     """Each table by name. A folder gives those at any depth, but for the paths in `leave_out`."""
     skipped = {
         Path(path).resolve()
         for entry in leave_out
-        for path in _listed(entry)
+        for path in _as_list(entry)
         if isinstance(path, str | PathLike)
     }
     found = dict(data) if isinstance(data, Mapping) else {}
-    for number, source in enumerate([] if isinstance(data, Mapping) else _listed(data)):
+    for number, source in enumerate([] if isinstance(data, Mapping) else _as_list(data)):
         if not isinstance(source, str | PathLike):
             found[f"table {number}"] = source
         elif Path(source).is_dir():
@@ -171,5 +171,5 @@ def named_series(data: Any, leave_out: Sequence[Any]) -> dict[str, Any]:
     return found
 
 
-def _listed(data: Any) -> Sequence[Any]:
+def _as_list(data: Any) -> Sequence[Any]:
     return data if isinstance(data, list | tuple) else [data]

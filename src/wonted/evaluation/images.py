@@ -15,13 +15,12 @@ from wonted.arrays import Bools, Floats
 from wonted.detector import Detector
 from wonted.errors import WontedError
 from wonted.evaluation.metrics import AlarmCounts, auroc, average_precision, count_alarms
-from wonted.evaluation.outcome import ALWAYS, RANDOM, Row, alarm_figures
+from wonted.evaluation.outcome import ALWAYS, RANDOM, TASK, Row, alarm_figures
 from wonted.images.heat import Heat
 from wonted.images.result import ImageResult
 from wonted.reading.image_sources import list_images
 from wonted.reading.images import UnreadableError, read_photo
 
-TASK = "evaluation"
 # Values for `set --threshold`, from eager to lax.
 THRESHOLDS = (0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2)
 # Non-negative half-precision floats sort as their bits do, which makes them fine, ready-made bins.
@@ -124,7 +123,7 @@ def _mask_file(place: Path) -> Path | None:
 
 def _marked(mask: Path, size: tuple[int, int]) -> Bools:
     try:
-        picture = read_photo(mask, paper="black").picture
+        picture = read_photo(mask, background="black").picture
     except UnreadableError as error:
         raise WontedError(f"The mask {mask} cannot be read: {error}. Replace it.") from error
     grey = np.asarray(picture.convert("L").resize(size, Image.Resampling.NEAREST))

@@ -13,49 +13,30 @@ from numpy.typing import ArrayLike
 from wonted.arrays import Bools, Floats, Ints, runs
 from wonted.errors import WontedError
 
-
-def auroc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that a faulty row outscores a healthy one, with a tie counting half."""
-    faulty, ranked = paired(labels, scores)
-    faults, healthy = np.sort(ranked[faulty]), np.sort(ranked[~faulty])
-    beaten = np.searchsorted(healthy, faults, "left") + np.searchsorted(healthy, faults, "right")
-    return share(beaten.sum() / 2, len(faults) * len(healthy))
-
-
-def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean, over faulty rows, of the precision at a threshold of that row's score."""
-    faulty, ranked = paired(labels, scores)
-    faults = np.sort(ranked[faulty])
-    precision = at_least(faults, faults) / at_least(np.sort(ranked), faults)
-    return share(precision.sum(), len(faults))
-
-
-def paired(labels: ArrayLike, scores: ArrayLike) -> tuple[Bools, Floats]:
-    """Whether each row is faulty, and its score with NaN as the lowest."""
-    faulty, ranked = np.asarray(labels).astype(bool), np.asarray(scores, np.float64)
-    if faulty.ndim != 1 or faulty.shape != ranked.shape:
-        raise WontedError(
-            f"The labels have shape {faulty.shape} and the scores {ranked.shape}."
-            " Give one label and one score for each row."
-        )
-    return faulty, np.where(np.isnan(ranked), -np.inf, ranked)
-
-
-def at_least(ascending: Floats, thresholds: Floats) -> Ints:
-    """How many of the scores reach each threshold."""
-    return len(ascending) - np.searchsorted(ascending, thresholds)
-
-
-def share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else math.nan
-
-
 # These are TSB-AD's (Liu and Paparrizos 2024), so that figures compare with the published ones.
 THRESHOLDS = 250
 PERIOD_ROWS = 20_000
 PERIOD_LAGS = range(3, 401)
 PLAUSIBLE_PERIODS = range(6, 304)
 DEFAULT_TOLERANCE = 125
+# Runs of alarms that are fewer rows apart than this count as one event.
+EVENT_GAP = 64
+
+
+def auroc(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The chance that a faulty row outscores a healthy one, with a tie counting half."""
+    faulty, ranked = _paired(labels, scores)
+    faults, healthy = np.sort(ranked[faulty]), np.sort(ranked[~faulty])
+    beaten = np.searchsorted(healthy, faults, "left") + np.searchsorted(healthy, faults, "right")
+    return _share(beaten.sum() / 2, len(faults) * len(healthy))
+
+
+def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The mean, over faulty rows, of the precision at a threshold of that row's score."""
+    faulty, ranked = _paired(labels, scores)
+    faults = np.sort(ranked[faulty])
+    precision = _at_least(faults, faults) / _at_least(np.sort(ranked), faults)
+    return _share(precision.sum(), len(faults))
 
 
 def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
@@ -65,7 +46,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
     every fault. An alarm in a buffer earns part of the credit, and recall is scaled by the share
     of faults that have any alarm.
     """
-    faulty, ranked = paired(labels, scores)
+    faulty, ranked = _paired(labels, scores)
     if not faulty.any():
         return math.nan
     ascending = np.sort(ranked)
@@ -78,7 +59,7 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, tolerance: int) -> float:
     hits = credit + np.bincount(levels[faulty], minlength=THRESHOLDS).cumsum()
     found = _share_found(levels, faults, tolerance // 2)[np.arange(tolerance + 1) // 2]
     recall = np.minimum(hits / (faulty.sum() + credit / 2), 1) * found
-    precision = hits / at_least(ascending, thresholds)
+    precision = hits / _at_least(ascending, thresholds)
     return float((np.diff(recall, prepend=0) * precision).sum(axis=1).mean())
 
 
@@ -143,12 +124,9 @@ def _share_found(levels: Ints, faults: Ints, most: int) -> Floats:
     return found.cumsum(axis=1)
 
 
-EVENT_GAP = 64
-
-
 @dataclass(frozen=True)
 class AlarmCounts:
-    """Alarms set against labels. Add them to pool files: `sum(counts, AlarmCounts())`."""
+    """Alarms counted against labels. Add them to pool files: `sum(counts, AlarmCounts())`."""
 
     faulty_rows: int = 0
     faulty_rows_flagged: int = 0
@@ -169,12 +147,12 @@ class AlarmCounts:
     @property
     def f1(self) -> float:
         flagged = self.faulty_rows_flagged + self.healthy_rows_flagged
-        return share(2 * self.faulty_rows_flagged, flagged + self.faulty_rows)
+        return _share(2 * self.faulty_rows_flagged, flagged + self.faulty_rows)
 
     @property
     def recall(self) -> float:
         """The share of faults that were found."""
-        return share(self.faults_found, self.faults)
+        return _share(self.faults_found, self.faults)
 
     @property
     def event_f1(self) -> float:
@@ -191,12 +169,12 @@ class AlarmCounts:
     @property
     def healthy_flagged(self) -> float:
         """The share of healthy rows with an alarm."""
-        return share(self.healthy_rows_flagged, self.healthy_rows)
+        return _share(self.healthy_rows_flagged, self.healthy_rows)
 
     @property
     def faulty_missed(self) -> float:
         """The share of faulty rows without one."""
-        return 1 - share(self.faulty_rows_flagged, self.faulty_rows)
+        return 1 - _share(self.faulty_rows_flagged, self.faulty_rows)
 
 
 def count_alarms(
@@ -206,7 +184,7 @@ def count_alarms(
 
     `incidents` are half-open (start, stop) rows. Without them, each run of alarms is one.
     """
-    faulty, ranked = paired(labels, alarms)
+    faulty, ranked = _paired(labels, alarms)
     flagged = ranked > 0
     spans = runs(flagged) if incidents is None else np.asarray(incidents, np.intp).reshape(-1, 2)
     faults = runs(faulty)
@@ -234,3 +212,23 @@ def any_within(mask: Bools, spans: Ints) -> Bools:
     """Whether each half-open span [spans, 2] holds a true row."""
     before = np.searchsorted(np.flatnonzero(mask), spans)
     return before[:, 1] > before[:, 0]
+
+
+def _paired(labels: ArrayLike, scores: ArrayLike) -> tuple[Bools, Floats]:
+    """Whether each row is faulty, and its score with NaN as the lowest."""
+    faulty, ranked = np.asarray(labels).astype(bool), np.asarray(scores, np.float64)
+    if faulty.ndim != 1 or faulty.shape != ranked.shape:
+        raise WontedError(
+            f"The labels have shape {faulty.shape} and the scores {ranked.shape}."
+            " Give one label and one score for each row."
+        )
+    return faulty, np.where(np.isnan(ranked), -np.inf, ranked)
+
+
+def _at_least(ascending: Floats, thresholds: Floats) -> Ints:
+    """How many of the scores reach each threshold."""
+    return len(ascending) - np.searchsorted(ascending, thresholds)
+
+
+def _share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan

@@ -1,4 +1,4 @@
-"""What `evaluate` returns."""
+"""What `evaluate` returns, and the names that its trials of series and of photos share."""
 
 import math
 from dataclasses import asdict, dataclass, fields
@@ -8,6 +8,7 @@ import pandas as pd
 
 from wonted.evaluation.metrics import AlarmCounts
 
+TASK = "evaluation"
 RANDOM, ALWAYS = CONTROLS = "random", "always alarm"
 COUNTS = [field.name for field in fields(AlarmCounts)]
 

@@ -1,4 +1,4 @@
-"""Teaching a method, checking a labelled series with it, and setting the two against each other."""
+"""Teaching a method, checking a labelled series with it, and measuring the result."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -18,13 +18,11 @@ from wonted.evaluation.metrics import (
     tolerance_of,
     vus_pr,
 )
-from wonted.evaluation.outcome import ALWAYS, RANDOM, Row, alarm_figures
+from wonted.evaluation.outcome import ALWAYS, RANDOM, TASK, Row, alarm_figures
 from wonted.reading.labels import label_columns
 from wonted.reading.read import load_tables, read_labels
 from wonted.reading.table import Table, matching
 from wonted.series.result import SeriesResult
-
-TASK = "evaluation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class Truth:
         return count_alarms(self.labels[self.untaught], alarms[self.untaught], incidents)
 
     def control_alarms(self, rate: float | None = None) -> dict[str, Bools]:
-        """Random alarms at that rate or as many as there are faulty rows, and alarms throughout."""
+        """Each control's alarms. Random ones come at `rate`, by default that of faulty rows."""
         rate = self.labels[self.untaught].mean() if rate is None else rate
         random = random_scores(len(self.labels)) > 1 - rate
         return {RANDOM: random, ALWAYS: np.ones_like(random)}
@@ -57,7 +55,7 @@ class Checked:
     """The rows that count in the rankings."""
     tolerance: int
     figures: Row
-    """Those that need no other series."""
+    """The figures that do not depend on the other series."""
 
 
 def random_scores(rows: int) -> Floats:

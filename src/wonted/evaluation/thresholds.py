@@ -10,7 +10,7 @@ from wonted.errors import WontedError
 
 THRESHOLDS = (0.5, 0.7, 1, 1.25, 1.5, 2, 3, 5)
 # At this threshold, only a broken rule alarms.
-ENDLESS = 1e30
+UNREACHABLE = 1e30
 
 
 def trade_off(detector: Detector, task: str, healthy: Any, **selection: Any) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def trade_off(detector: Detector, task: str, healthy: Any, **selection: Any) -> 
     trial = Detector()
     detector.copy_to(trial, [task])
     scores = []
-    for threshold in (1, ENDLESS):
+    for threshold in (1, UNREACHABLE):
         trial.set(task, threshold=threshold, force=True)
         rows = trial.check(healthy, task, **selection).scores
         scores.append(np.r_[trial.fault_scores(task), rows[~np.isnan(rows)]])

@@ -12,7 +12,7 @@ from wonted.images import camera
 from wonted.images.camera import Camera
 from wonted.images.exemplars import Exemplar, thumbnail
 from wonted.images.locating import learn_locator, miniature
-from wonted.images.logical import TERMS, Layout, Miniature, Term
+from wonted.images.logical import CRITERIA, Criterion, Layout, Miniature
 from wonted.images.statistics import SURFACE, Statistics, peaks
 from wonted.images.view import Frame, View
 from wonted.methods.embedding import Embedder
@@ -22,8 +22,8 @@ from wonted.reading.images import Pixels
 # Retakes are made of this many photos, or of as many as have this many tiles, but at least two.
 RETAKEN_PHOTOS, RETAKEN_TILES = 16, 40
 LOCATING_PHOTOS = 32
-# Among two photos, neither shows how far good parts differ from the usual.
-FEWEST_FOR_TERMS = 3
+# Two photos are too few to show how much good parts vary.
+FEWEST_FOR_CRITERIA = 3
 FOLDS = 10
 
 
@@ -44,7 +44,7 @@ class GoodPhoto:
 def distinct(photos: Iterable[GoodPhoto]) -> list[GoodPhoto]:
     """One of each set of copies, in an order that does not depend on the order of teaching.
 
-    A copy would vouch for its twin when that is held out.
+    A held-out photo would otherwise be matched by its copy.
     """
     firsts: dict[bytes, GoodPhoto] = {}
     for photo in photos:
@@ -53,17 +53,20 @@ def distinct(photos: Iterable[GoodPhoto]) -> list[GoodPhoto]:
 
 
 class Baseline:
-    """Distinct photos, framed. Each one's frames are its own, and then those of any retakes."""
+    """Distinct photos. `frames` has a list for each: its own frame, then those of any retakes."""
 
     @classmethod
     def of(
         cls, photos: Sequence[GoodPhoto], view: View, masked: Pixels | None, retaking: bool = True
     ) -> "Baseline":
-        """Located, if that lays the photos over each other. Things that are only roughly of one
-        shape have no pose, and a crop would hide what lies around them."""
+        """With the part located, if that gives the photos a fixed layout.
+
+        Things that are only roughly of one shape have no pose, and a crop would hide what lies
+        around them.
+        """
         if locator := learn_locator([miniature(one.pixels) for one in photos[:LOCATING_PHOTOS]]):
-            located = cls(photos, view.following(locator, masked), retaking)
-            if len(photos) < FEWEST_FOR_TERMS or located.fixed_layout:
+            located = cls(photos, view.with_locator(locator, masked), retaking)
+            if len(photos) < FEWEST_FOR_CRITERIA or located.fixed_layout:
                 return located
         return cls(photos, view, retaking)
 
@@ -83,7 +86,7 @@ class Baseline:
         self.camera = Camera.learn([[f.pixels for f in frames] for frames in self.frames], visible)
 
     def tiles(self, embedder: Embedder) -> list[Tile]:
-        """For the method. A lone photo's retakes are held out from it, as there is no other."""
+        """The method's examples. With only one photo, each retake is held out by itself."""
         lone = len(self.photos) == 1
         return [
             Tile(pixels, shot if lone else photo, retake=shot > 0, fixed_layout=self.fixed_layout)
@@ -93,9 +96,9 @@ class Baseline:
         ]
 
     @cached_property
-    def terms(self) -> list[Sequence[Term]]:
-        """Each term that applies: without each fold in turn, and lastly with all."""
-        if len(self.photos) < FEWEST_FOR_TERMS:
+    def criteria(self) -> list[Sequence[Criterion]]:
+        """Each criterion that applies: without each fold in turn, and lastly with all."""
+        if len(self.photos) < FEWEST_FOR_CRITERIA:
             return []
         folds = [
             [
@@ -105,28 +108,28 @@ class Baseline:
             ]
             for fold in range(min(FOLDS, len(self.photos)))
         ]
-        return [learned for term in TERMS if (learned := term.learn(folds))]
+        return [learned for criterion in CRITERIA if (learned := criterion.learn(folds))]
 
     @property
     def fixed_layout(self) -> bool:
-        return any(isinstance(every, Layout) for *_, every in self.terms)
+        return any(isinstance(every, Layout) for *_, every in self.criteria)
 
-    def terms_among(self, statistics: Collection[str]) -> list[Term]:
-        """The terms that give any of those statistics, learned from all the photos."""
+    def criteria_among(self, statistics: Collection[str]) -> list[Criterion]:
+        """The criteria that give any of those statistics, learned from all the photos."""
         return [
-            every for *_, every in self.terms if any(name in statistics for name in every.limits)
+            every for *_, every in self.criteria if any(name in statistics for name in every.limits)
         ]
 
     def held_out_peaks(self, grids: Sequence[Floats]) -> Sequence[Sequence[Mapping[str, float]]]:
         return [[peaks(shot, self.view) for shot in photo] for photo in self.held_out(grids)]
 
     def held_out(self, grids: Sequence[Floats]) -> Iterator[list[Statistics]]:
-        """For each photo, each frame's statistics under the others, given the method's by tile."""
+        """For each photo, its frames' held-out statistics. `grids` are the method's, by tile."""
         rest = iter(grids)
         for photo, frames in enumerate(self.frames):
-            terms = [versions[photo % FOLDS] for versions in self.terms]
+            criteria = [versions[photo % FOLDS] for versions in self.criteria]
             yield [
                 {SURFACE: self.view.join([next(rest) for _ in range(self.view.count)])}
-                | Miniature.of(frame, self.camera).statistics(terms)
+                | Miniature.of(frame, self.camera).statistics(criteria)
                 for frame in frames
             ]

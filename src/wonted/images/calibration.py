@@ -2,7 +2,7 @@
 
 Ten scores by themselves support no false-alarm rate under 1 in 11. So their logarithms are taken
 to be normal, with a deviation that starts at what is usual among products and follows the data
-more as it grows. The method's statistic gets nearly the whole budget of false alarms. The terms
+more as it grows. The method's statistic gets nearly the whole budget of false alarms. The criteria
 look for gross errors, and so can keep well clear of every good photo.
 """
 
@@ -13,13 +13,13 @@ import numpy as np
 
 from wonted.arrays import Bools, Floats
 from wonted.images.baseline import GoodPhoto
-from wonted.images.logical import TERMS
+from wonted.images.logical import CRITERIA
 from wonted.images.statistics import SURFACE
 from wonted.phrases import listed
 
 Peaks = Mapping[str, float]
 HeldOut = Sequence[Sequence[Peaks]]
-"""For each photo, its peaks under the other photos, and then those of its retakes."""
+"""For each photo, its peaks against the other photos, and then those of its retakes."""
 
 # The standard deviation of log scores among good photos of one product, and how many photos that
 # counts as.
@@ -35,10 +35,10 @@ WINSORISED_AT, MOST_OVER = 2, 2
 STANDS_OUT_AT, STANDS_OUT_IN_A_SCAN = 3.5, 2.5
 # Times the median score. A photo that stands out by less is as often a rare look of a good part.
 FAR_TOO_ODD = 1.8
-# A term's limit is this many times what this share of the good photos stay under, which leaves out
-# one odd photo in ten. As large a share of the retakes pass.
-TERM_MARGIN, MOST_PHOTOS = 2.5, 0.85
-TERM_LIMITS = {name: bounds for term in TERMS for name, bounds in term.limits.items()}
+# A criterion's limit is this many times what this share of the good photos stay under, which
+# leaves out one odd photo in ten. As large a share of the retakes pass.
+CRITERION_MARGIN, MOST_PHOTOS = 2.5, 0.85
+LIMIT_RANGES = {name: bounds for criterion in CRITERIA for name, bounds in criterion.limits.items()}
 # This share of the retakes pass, if that raises the limit by no more than this factor. Each changes
 # several things at once, and so is a severe test.
 RETAKES_PASSING, MOST_FOR_RETAKES = 0.8, 1.25
@@ -46,9 +46,9 @@ RETAKES_PASSING, MOST_FOR_RETAKES = 0.8, 1.25
 ANOTHER_PART = 1.6
 # Photos are of one part, untouched, if they score under this share of what any retake does.
 NEARLY_IDENTICAL = 0.6
-# What 39 of 41 lessons of ten photos gave, on nine real products.
+# Good parts rejected in 100, by 39 of 41 lessons of ten photos on nine real products.
 REJECTS = "0 to 15"
-# Among two, neither is the odd one.
+# Of two photos, neither is an outlier.
 FEWEST_TO_COMPARE = 3
 ENOUGH_PHOTOS = 10
 # The median absolute deviation of a normal distribution.
@@ -59,9 +59,9 @@ TINY = 1e-9
 def limits(held_out: HeldOut, resolution: float, notes: list[str]) -> dict[str, float]:
     """For each statistic that holds for a product, the raw value that few good photos reach."""
     found = {SURFACE: max(_surface_limit(held_out, notes), resolution, TINY)}
-    for name in TERM_LIMITS.keys() & held_out[0][0].keys():
+    for name in LIMIT_RANGES.keys() & held_out[0][0].keys():
         plain = [shots[0][name] for shots in held_out]
-        found |= _term_limit(
+        found |= _criterion_limit(
             name,
             np.quantile(plain, MOST_PHOTOS),
             [one[name] for shots in held_out for one in shots],
@@ -70,13 +70,13 @@ def limits(held_out: HeldOut, resolution: float, notes: list[str]) -> dict[str, 
 
 
 def scan_limits(found: Sequence[Peaks], resolution: float) -> dict[str, float]:
-    """The same among photos of which some are defective."""
+    """As `limits`, for photos of which some are defective."""
     scores = np.array([peaks[SURFACE] for peaks in found])
     limits = {
         SURFACE: max(outlier_limit(scores[~np.isnan(scores)], STANDS_OUT_IN_A_SCAN), resolution)
     }
-    for name in TERM_LIMITS.keys() & found[0].keys():
-        limits |= _term_limit(name, 2 * np.median([peaks[name] for peaks in found]), [0])
+    for name in LIMIT_RANGES.keys() & found[0].keys():
+        limits |= _criterion_limit(name, 2 * np.median([peaks[name] for peaks in found]), [0])
     return limits
 
 
@@ -86,16 +86,18 @@ def threshold(held_out: Floats) -> float:
     reach = WINSORISED_AT * USUAL_DEVIATION * max(1, len(logs) / ENOUGH_PHOTOS)
     logs = logs.clip(np.median(logs) - reach, np.median(logs) + reach)
     deviations = np.interp(len(logs), list(ALARM_AT), list(ALARM_AT.values()))
-    margin = deviations * _tempered(logs.std(ddof=1), len(logs)) * np.sqrt(1 + 1 / len(logs))
+    margin = (
+        deviations * _shrunk_deviation(logs.std(ddof=1), len(logs)) * np.sqrt(1 + 1 / len(logs))
+    )
     return float(max(np.exp(logs.mean() + margin), np.sort(held_out)[-MOST_OVER - 1 :][0]))
 
 
 def outlier_limit(scores: Floats, deviations: float = STANDS_OUT_AT) -> float:
-    """The score past which one stands out from the rest, though several may."""
+    """The score past which a photo is an outlier, by the median and its absolute deviation."""
     logs = np.log(np.maximum(scores, TINY))
     middle = np.median(logs)
     deviation = np.median(np.abs(logs - middle)) / MAD
-    return float(np.exp(middle + deviations * _tempered(deviation, len(logs))))
+    return float(np.exp(middle + deviations * _shrunk_deviation(deviation, len(logs))))
 
 
 def outliers(scores: Floats) -> Bools:
@@ -109,9 +111,11 @@ def screen(photos: Sequence[GoodPhoto], held_out: HeldOut, notes: list[str]) -> 
     scores = np.array([shots[0][SURFACE] for shots in held_out])
     odd = outliers(scores)
     dropped = odd & (scores >= FAR_TOO_ODD * np.nanmedian(scores)) if odd.any() else odd.copy()
-    for name in TERM_LIMITS.keys() & held_out[0][0].keys():
+    for name in LIMIT_RANGES.keys() & held_out[0][0].keys():
         values = np.array([shots[0][name] for shots in held_out])
-        for limit in _term_limit(name, 3 * np.quantile(values, 0.7, method="lower"), [0]).values():
+        for limit in _criterion_limit(
+            name, 3 * np.quantile(values, 0.7, method="lower"), [0]
+        ).values():
             odd |= values > limit
             # A missing part would blind the task to it. A lone colour is as often a good variant.
             dropped |= (values > limit) & (name == "presence")
@@ -151,14 +155,15 @@ def _surface_limit(held_out: HeldOut, notes: list[str]) -> float:
     return float(np.clip(np.quantile(retaken, RETAKES_PASSING), limit, MOST_FOR_RETAKES * limit))
 
 
-def _term_limit(name: str, usual: float, values: Sequence[float]) -> dict[str, float]:
+def _criterion_limit(name: str, usual: float, values: Sequence[float]) -> dict[str, float]:
     """The limit by its name, or nothing if the product's photos do not agree in that statistic."""
-    least, greatest = TERM_LIMITS[name]
-    limit = float(max(least, TERM_MARGIN * usual, np.quantile(values, MOST_PHOTOS)))
+    least, greatest = LIMIT_RANGES[name]
+    limit = float(max(least, CRITERION_MARGIN * usual, np.quantile(values, MOST_PHOTOS)))
     return {name: limit} if limit <= greatest else {}
 
 
-def _tempered(deviation: float, count: int) -> float:
+def _shrunk_deviation(deviation: float, count: int) -> float:
+    """The standard deviation of `count` log scores, shrunk towards the usual one."""
     variances, weights = [deviation**2, USUAL_DEVIATION**2], [count - 1, USUAL_WEIGHT]
     return np.sqrt(np.average(variances, weights=weights))
 

@@ -1,4 +1,8 @@
-"""What a camera changes from one day to the next: to be taught, undone, or named as the cause."""
+"""Changes of light, focus and noise from one day to the next.
+
+They are taught as augmented copies of the photos, called retakes. At a check, a change of light is
+undone, and one that goes past the tolerances is given as the cause of an alarm.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +58,7 @@ def _levels(small: Floats, visible: Bools) -> Floats:
     return ordered[(QUANTILES * len(ordered)).astype(int)]
 
 
-def _grain(pixels: Pixels) -> Floats:
+def _sharpness_and_noise(pixels: Pixels) -> Floats:
     """Logarithms of a picture's sharpness, which is its fine edges against its coarse ones, and
     of its noise."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -75,13 +79,13 @@ class Camera:
     gains: Floats
     """The least and greatest tolerated [2, 4]: logarithms of the exposure and of each colour."""
     grains: Floats
-    """The least and the greatest `_grain` [2, 2] of the taught photos and their retakes."""
+    """The least and greatest `_sharpness_and_noise` [2, 2] of the photos and their retakes."""
 
     @classmethod
     def learn(cls, shots: Sequence[Sequence[Pixels]], visible: Bools) -> "Camera":
         """From each photo, followed by any retakes."""
         taught = [_levels(miniature(first, visible.shape[::-1]), visible) for first, *_ in shots]
-        grains = np.array([_grain(shot) for photo in shots for shot in photo])
+        grains = np.array([_sharpness_and_noise(shot) for photo in shots for shot in photo])
         usual = np.median(taught, axis=0)
         gains = np.array([_gains(usual, one)[0] for one in taught])
         tolerance = LEEWAY * np.array([EXPOSURE, BALANCE, BALANCE, BALANCE])
@@ -98,14 +102,14 @@ class Camera:
 
     def change(self, pixels: Pixels) -> str | None:
         """How a whole photo has changed beyond what is tolerated."""
-        small, own_grain = miniature(pixels, self.visible.shape[::-1]), _grain(pixels)
+        small, own = miniature(pixels, self.visible.shape[::-1]), _sharpness_and_noise(pixels)
         gains, even = _gains(self.usual, _levels(small, self.visible))
         past = gains - gains.clip(*self.gains)
         if even and past[0]:
             return "is much brighter" if past[0] > 0 else "is much darker"
         if even and past.any():
             return "is tinted otherwise"
-        sharper, noisier = own_grain - own_grain.clip(*self.grains)
+        sharper, noisier = own - own.clip(*self.grains)
         if noisier > np.log(LEEWAY) and sharper >= 0:
             return "is much noisier"
         return "is more blurred" if sharper < -np.log(LEEWAY) else None
@@ -118,7 +122,7 @@ def _gains(usual: Floats, own: Floats) -> tuple[Floats, bool]:
     # Bright levels are measured best. Clipped ones count only where there are no others.
     weights = np.where(unclipped, usual, 1e-6)
     gains = np.quantile(ratios, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    spread = np.quantile(
+    scatter = np.quantile(
         np.abs(ratios - gains), 0.85, weights=unclipped + 1e-6, method="inverted_cdf"
     )
-    return np.array([gains.mean(), *gains - gains.mean()]), bool(spread < EVEN_GAIN)
+    return np.array([gains.mean(), *gains - gains.mean()]), bool(scatter < EVEN_GAIN)

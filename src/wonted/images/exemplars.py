@@ -1,4 +1,4 @@
-"""What a task's photos look like as a whole: to send a new photo to it, and to show beside one."""
+"""Some taught photos, kept as signatures to route a new photo by and as thumbnails to show."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from wonted.reading.images import encode, read_photo, shrunk
 
 MOST_EXEMPLARS = 32
 THUMBNAIL_PIXELS = 320**2
-SKETCH = (24, 24)
+COMPARED_SIZE = (24, 24)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,8 @@ class Exemplar:
     """A JPEG."""
 
     @cached_property
-    def sketch(self) -> Floats:
-        return _sketch(read_photo(self.thumbnail).picture)
+    def downsampled(self) -> Floats:
+        return _downsampled(read_photo(self.thumbnail).picture)
 
 
 def thumbnail(picture: Image.Image) -> bytes:
@@ -39,31 +39,31 @@ def signatures(pictures: Sequence[Image.Image], embedder: Embedder) -> Floats:
 
 
 def signature(whole: Embedding) -> Floats:
-    """A unit vector for an unmasked, uncut photo: what it shows, and what that is made of."""
+    """A unit vector for a whole, unmasked photo: its class token and its mean patch token."""
     block = max(whole.tokens)
     parts = np.stack([whole.class_token(block), whole.patches(block).mean(axis=(0, 1))])
     return (parts / np.linalg.norm(parts, axis=1, keepdims=True)).ravel() / len(parts) ** 0.5
 
 
-def remember(exemplars: Sequence[Exemplar], signatures: Floats) -> Arrays:
-    """Arrays for the store."""
+def to_arrays(exemplars: Sequence[Exemplar], signatures: Floats) -> Arrays:
+    """The exemplars and their signatures, for the store."""
     names = json.dumps([exemplar.name for exemplar in exemplars]).encode()
     files = {"names": names} | {f"thumbnail/{i}": e.thumbnail for i, e in enumerate(exemplars)}
     arrays = {name: np.frombuffer(file, np.uint8) for name, file in files.items()}
     return {"signatures": signatures, **arrays}
 
 
-def recall(arrays: Arrays) -> list[Exemplar]:
-    """The exemplars that `remember` was given."""
+def from_arrays(arrays: Arrays) -> list[Exemplar]:
+    """The exemplars that `to_arrays` was given."""
     names = json.loads(arrays["names"].tobytes())
     return [Exemplar(name, arrays[f"thumbnail/{i}"].tobytes()) for i, name in enumerate(names)]
 
 
 def most_alike(exemplars: Sequence[Exemplar], picture: Image.Image) -> Exemplar:
     """The one that a person can best compare with `picture`: nearest in pose, colour and light."""
-    sketch = _sketch(picture)
-    return min(exemplars, key=lambda exemplar: np.abs(exemplar.sketch - sketch).sum())
+    downsampled = _downsampled(picture)
+    return min(exemplars, key=lambda exemplar: np.abs(exemplar.downsampled - downsampled).sum())
 
 
-def _sketch(picture: Image.Image) -> Floats:
-    return np.asarray(picture.resize(SKETCH), np.float32)
+def _downsampled(picture: Image.Image) -> Floats:
+    return np.asarray(picture.resize(COMPARED_SIZE), np.float32)

@@ -35,7 +35,7 @@ class Heat:
     @classmethod
     def of(cls, heats: Statistics, frame: Frame, view: View, size: tuple[int, int]) -> "Heat":
         """The hottest of a frame's statistics, laid on the photo. A count has no place of its own,
-        so it shows, all over, only where nothing else alarms."""
+        so it covers the whole photo, and only if nothing else alarms."""
         area = np.linalg.det(frame.onto_photo[:, :2])  # a small part needs finer cells
         scale = np.sqrt(CELLS * view.count / np.prod(size) / max(area, 0.25))
         grid = np.ceil(np.multiply(size, scale)).astype(int)
@@ -80,8 +80,8 @@ class Heat:
         levels = np.linspace(0, HEATS[-1], 256)
         palette = np.stack([np.interp(levels, HEATS, band) for band in np.transpose(COLOURS)], 1)
         level = (self.resized(picture.size) * (255 / HEATS[-1])).clip(0, 255).astype(np.uint8)
-        glaze = Image.fromarray(palette.astype(np.uint8)[level])
-        drawn = Image.alpha_composite(picture.convert("RGBA"), glaze).convert("RGB")
+        tint = Image.fromarray(palette.astype(np.uint8)[level])
+        drawn = Image.alpha_composite(picture.convert("RGBA"), tint).convert("RGB")
         pen, scale = ImageDraw.Draw(drawn), np.tile(np.divide(picture.size, self.size), 2)
         stroke = 1 + max(drawn.size) // 600
         for box in boxes:  # white edged with black shows on any ground

@@ -1,4 +1,4 @@
-"""Photos into a lesson that the store can keep, and out of it again."""
+"""Photos as a lesson: read from the user's input, kept in the store, and read back."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -55,7 +55,7 @@ def read_lesson(
     view = parse_view(settings.reading)
     reading = {**settings.reading, "tiles": view.tiles, "mask": view.mask}
     new_mask = view.mask is not None and reading != settings.reading
-    settings = replace(settings, reading=reading, options=_settled(settings.options))
+    settings = replace(settings, reading=reading, options=_with_absolute_backbone(settings.options))
     embedder = build_method(settings.method, "images", settings.options).embedder
     images = list_images(source)
     if len(images) * view.count > MOST_TAUGHT_TILES:
@@ -98,7 +98,7 @@ def masked_photo(settings: Settings) -> Pixels | None:
     return None if file is None else np.asarray(read_photo(file).picture)
 
 
-def _settled(options: Mapping[str, Any]) -> Mapping[str, Any]:
+def _with_absolute_backbone(options: Mapping[str, Any]) -> Mapping[str, Any]:
     """A backbone's folder by its whole path, so that the task works from any other."""
     if "backbone" not in options:
         return options

@@ -20,7 +20,7 @@ SIDE = 128
 # A part's edge is this many times as sharp as most of the photo's rim, this share of the sharpest
 # edge, and this many levels of 255.
 OVER_RIM, OF_SHARPEST, LEAST_EDGE = 3, 0.15, 20
-AROUND = np.ones((3, 3), np.uint8)
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 # In pixels of a miniature: anything smaller is dust.
 SMALLEST_PIECE = 30
 ANGLES, RADII = 180, 32
@@ -59,7 +59,7 @@ class Foreground:
         rim[2:-2, 2:-2] = False
         contrast = small - np.median(small[rim], axis=0)
         # Outlines are found by their edges, which shadows and uneven light lack.
-        edges = np.linalg.norm(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, AROUND), axis=2)
+        edges = np.linalg.norm(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, NEIGHBOURS), axis=2)
         least = max(OVER_RIM * np.quantile(edges[rim], 0.75), OF_SHARPEST * edges.max(), LEAST_EDGE)
         sharp = (edges > least).view(np.uint8)
         outlines, _ = cv2.findContours(sharp, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -91,12 +91,12 @@ class Locator:
         width and height to shares of the picture's."""
         small, template = seen.contrast.shape[1::-1], self.template.shape[1::-1]
         onto_photo = (
-            _in_shares(small)
+            _to_fractions(small)
             @ np.vstack([self.pose(seen), (0, 0, 1)])
-            @ np.linalg.inv(_in_shares(template))
+            @ np.linalg.inv(_to_fractions(template))
         )
         size = np.round(np.multiply(template, pixels.shape[1] / small[0])).astype(int).clip(1)
-        pose = np.linalg.inv(_in_shares(pixels.shape[1::-1])) @ onto_photo @ _in_shares(size)
+        pose = np.linalg.inv(_to_fractions(pixels.shape[1::-1])) @ onto_photo @ _to_fractions(size)
         return warped(pixels, pose[:2], size[::-1], cv2.INTER_CUBIC), onto_photo[:2]
 
     def pose(self, seen: Foreground) -> Floats:
@@ -139,8 +139,8 @@ def learn_locator(smalls: Sequence[Floats]) -> Locator | None:
 
     angles = np.array([np.degrees(np.arctan2(pose[1, 0], pose[0, 0])) for pose in poses])
     # A round or square part matches at several angles, so see if it needs turning at all.
-    unturned = [_likeness(free, one, _turned(0, free.centre, one.centre)) for one in seen]
-    turned = [_likeness(free, one, pose) for one, pose in zip(seen, poses, strict=True)]
+    unturned = [_similarity(free, one, _turned(0, free.centre, one.centre)) for one in seen]
+    turned = [_similarity(free, one, pose) for one, pose in zip(seen, poses, strict=True)]
     angles[np.subtract(turned, unturned) < 0.02] = 0
     places = np.array([one.centre for one in seen]) / SIDE
     # One photo that was put in the wrong way round says nothing of how the part may lie.
@@ -183,7 +183,7 @@ def warped(
 
 
 def _locator(model: Foreground, angle: float, turns: tuple[float, float]) -> Locator:
-    """One whose template is the part in `model`, turned back by `angle`."""
+    """A locator whose template is the part in `model`, turned back by `angle`."""
     upright = _turned(-angle, model.centre, np.zeros(2))
     points = np.argwhere(model.pieces[0])[:, ::-1] @ upright[:, :2].T + upright[:, 2]
     margin = MARGIN * np.ptp(points, axis=0).max() + 1
@@ -202,13 +202,13 @@ def _tilt(part: Bools) -> float:
     return float(np.degrees(np.arctan2(axes[1, 1], axes[0, 1])))
 
 
-def _likeness(locator: Locator, seen: Foreground, pose: Floats) -> float:
+def _similarity(locator: Locator, seen: Foreground, pose: Floats) -> float:
     """The cosine between the template and what it covers."""
     ours, theirs = locator.template, warped(seen.contrast, pose, locator.template.shape)
     return float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs)))
 
 
-def _in_shares(size: Iterable[int]) -> Floats:
+def _to_fractions(size: Iterable[int]) -> Floats:
     """From the pixels of a picture with that width and height to shares of its sides."""
     width, height = size
     return np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])

@@ -1,8 +1,8 @@
-"""What the search for unusual patches cannot see: familiar things in the wrong place, colour or
-number.
+"""Logical anomalies, which a search for unusual patches cannot see: familiar things in the wrong
+place, colour or number.
 
-Each term gives a raw statistic for every pixel of a photo's miniature. A product uses those that
-its taught photos, each held out, agree in.
+Each criterion gives a raw statistic for every pixel of a photo's miniature. A product uses those
+on which its taught photos agree, when each is held out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,13 +15,13 @@ import numpy as np
 
 from wonted.arrays import Bools, Floats, Ints
 from wonted.images.camera import Camera
-from wonted.images.locating import AROUND, SIDE, refined, warped
+from wonted.images.locating import NEIGHBOURS, SIDE, refined, warped
 from wonted.images.view import Frame
 
 
 @dataclass(frozen=True, eq=False)
 class Miniature:
-    """A part as the terms see it: small, in the taught pose and in the taught light."""
+    """A part as the criteria see it: small, in the taught pose and in the taught light."""
 
     colours: Floats
     """RGB [height, width, 3]."""
@@ -38,8 +38,8 @@ class Miniature:
     def lab(self) -> Floats:
         return lab(self.colours)
 
-    def statistics(self, terms: Sequence["Term"]) -> dict[str, Floats]:
-        return {name: grid for term in terms for name, grid in term(self).items()}
+    def statistics(self, criteria: Sequence["Criterion"]) -> dict[str, Floats]:
+        return {name: grid for criterion in criteria for name, grid in criterion(self).items()}
 
 
 Limits = Mapping[str, tuple[float, float]]
@@ -47,14 +47,14 @@ Folds = Sequence[Sequence[Miniature]]
 """Taught photos in groups that are held out together. Each group begins with no retake."""
 
 
-class Term(Protocol):
+class Criterion(Protocol):
     limits: ClassVar[Limits]
-    """For each of its statistics: the least limit, under which nothing is an error however alike
-    the taught photos are; and the greatest, past which it is of no use for a product."""
+    """For each of its statistics, the range of its limit. Less than the first is never an error.
+    A product whose photos need more than the second does without that statistic."""
 
     @classmethod
     def learn(cls, folds: Folds) -> list[Self] | None:
-        """The term without each fold in turn, and lastly with all. None if it does not apply."""
+        """Learned without each fold in turn, and lastly with all. None if it does not apply."""
 
     def __call__(self, seen: Miniature) -> dict[str, Floats]:
         """Its statistics, each [height, width]."""
@@ -62,11 +62,12 @@ class Term(Protocol):
     def excuse(self, seen: Miniature, where: Bools) -> Floats:
         """What must be kept in order to allow those pixels of a good photo."""
 
-    def allowing(self, excuse: Floats) -> Self: ...
+    def allowing(self, excuse: Floats) -> Self:
+        """A copy that lets pass what `excuse` kept."""
 
 
-def _kept(folds: Folds) -> Bools:
-    """Which folds each of the terms from `learn` is made of."""
+def _training_folds(folds: Folds) -> Bools:
+    """[folds + 1, folds]: all but one fold in each row, and all of them in the last."""
     return ~np.eye(len(folds) + 1, len(folds), dtype=bool)
 
 
@@ -75,9 +76,9 @@ def lab(colours: Floats) -> Floats:
     return cv2.cvtColor(colours / np.float32(255), cv2.COLOR_RGB2Lab)
 
 
-# Layout: for lightness, two of chroma and busyness, the differences that any good part may show.
+# The differences that any good part may show, in L, a, b and edge strength.
 LEAST_DEVIATION = np.array([4, 4, 4, 4], np.float32)
-# Photos share a layout if the busyness of each correlates this well with the usual.
+# Photos share a layout if the edge strength of each correlates this well with the usual.
 SAME_LAYOUT = 0.7
 # Uneven light is undone over this many pixels, and by no more than this factor.
 SHADING_REACH, MOST_SHADING = 16, 1.25
@@ -105,12 +106,12 @@ class Layout:
     @classmethod
     def learn(cls, folds: Folds) -> list[Self] | None:
         firsts = [fold[0] for fold in folds]
-        busy = np.array([cv2.blur(_busyness(one.colours), (9, 9)).ravel() for one in firsts])
-        model = firsts[np.abs(busy - np.median(busy, axis=0)).sum(axis=1).argmin()].colours
+        edges = np.array([cv2.blur(_edge_strength(one.colours), (9, 9)).ravel() for one in firsts])
+        model = firsts[np.abs(edges - np.median(edges, axis=0)).sum(axis=1).argmin()].colours
         aligned = [warped(one.colours, _alignment(model, one), model.shape) for one in firsts]
         usual = np.median(aligned, axis=0)
-        ours = _busyness(usual)
-        if np.median([_correlation(ours, _busyness(one)) for one in aligned]) < SAME_LAYOUT:
+        ours = _edge_strength(usual)
+        if np.median([_correlation(ours, _edge_strength(one)) for one in aligned]) < SAME_LAYOUT:
             return None
 
         features = (np.array([_features(usual, one)[0] for one in fold]) for fold in folds)
@@ -122,14 +123,17 @@ class Layout:
             low, high = np.fmin.reduce(lows[some]), np.fmax.reduce(highs[some])
             known = np.ma.masked_invalid(typical[some])
             deviation = cv2.blur(known.std(axis=0).filled(0).astype(np.float32), (5, 5))
-            # What few photos showed has no range to speak of.
+            # A pixel that under half of the photos showed is not judged.
             low[known.count(axis=0) * 2 < len(known)] = -np.inf
             high[np.isinf(low)] = np.inf
             return cls(
-                usual, cv2.erode(low, AROUND), cv2.dilate(high, AROUND), LEAST_DEVIATION + deviation
+                usual,
+                cv2.erode(low, NEIGHBOURS),
+                cv2.dilate(high, NEIGHBOURS),
+                LEAST_DEVIATION + deviation,
             )
 
-        return list(map(of, _kept(folds)))
+        return list(map(of, _training_folds(folds)))
 
     def __call__(self, seen: Miniature) -> dict[str, Floats]:
         features, alignment = _features(self.usual, seen)
@@ -148,13 +152,13 @@ class Layout:
     def excuse(self, seen: Miniature, where: Bools) -> Floats:
         features, alignment = _features(self.usual, seen)
         near = cv2.dilate(
-            warped(where.astype(np.float32), alignment, where.shape), AROUND, iterations=2
+            warped(where.astype(np.float32), alignment, where.shape), NEIGHBOURS, iterations=2
         )
         return np.where(near[..., None] > 0, features, np.nan).astype(np.float16)
 
     def allowing(self, excuse: Floats) -> Self:
-        low = cv2.erode(np.nan_to_num(excuse.astype(np.float32), nan=np.inf), AROUND)
-        high = cv2.dilate(np.nan_to_num(excuse.astype(np.float32), nan=-np.inf), AROUND)
+        low = cv2.erode(np.nan_to_num(excuse.astype(np.float32), nan=np.inf), NEIGHBOURS)
+        high = cv2.dilate(np.nan_to_num(excuse.astype(np.float32), nan=-np.inf), NEIGHBOURS)
         return replace(self, low=np.minimum(self.low, low), high=np.maximum(self.high, high))
 
     def expected(self, seen: Miniature) -> Floats:
@@ -164,7 +168,7 @@ class Layout:
 
 
 def _features(usual: Floats, seen: Miniature) -> tuple[Floats, Floats]:
-    """Lab and busyness in the pixels of `usual`, NaN where they are not seen; and the alignment."""
+    """Lab and edge strength in the pixels of `usual`, NaN where hidden; and the alignment."""
     alignment, size = _alignment(usual, seen), usual.shape[1::-1]
     colours = warped(seen.colours, alignment, usual.shape)
     shown = cv2.warpAffine(
@@ -179,23 +183,23 @@ def _features(usual: Floats, seen: Miniature) -> tuple[Floats, Floats]:
     )
     shading = (ours / theirs).clip(1 / MOST_SHADING, MOST_SHADING)
     colours = np.minimum(colours * shading[..., None], 255)
-    features = np.dstack([lab(colours), _busyness(colours)])
-    features[cv2.erode(shown, AROUND, iterations=2) < 1] = np.nan
+    features = np.dstack([lab(colours), _edge_strength(colours)])
+    features[cv2.erode(shown, NEIGHBOURS, iterations=2) < 1] = np.nan
     return features, alignment
 
 
 def _alignment(usual: Floats, seen: Miniature) -> Floats:
     """From the pixels of `usual` to those of `seen`. It is found at half the size."""
-    ours, theirs = (cv2.pyrDown(_busyness(picture)) for picture in (usual, seen.colours))
+    ours, theirs = (cv2.pyrDown(_edge_strength(picture)) for picture in (usual, seen.colours))
     slack = MOST_MISALIGNMENT * SIDE / 2
     soft = [cv2.GaussianBlur(picture, (0, 0), 2) for picture in (ours, theirs)]
     rough = refined(soft[0], soft[1], np.eye(2, 3), cv2.MOTION_EUCLIDEAN, slack)
     return refined(ours, theirs, rough, cv2.MOTION_AFFINE, slack / 4) * (1, 1, 2)
 
 
-def _busyness(colours: Floats) -> Floats:
+def _edge_strength(colours: Floats) -> Floats:
     """How strong the edges around each pixel are, on a logarithmic scale like that of Lab."""
-    edges = cv2.morphologyEx(_grey(colours), cv2.MORPH_GRADIENT, AROUND)
+    edges = cv2.morphologyEx(_grey(colours), cv2.MORPH_GRADIENT, NEIGHBOURS)
     return 15 * np.log(8 + cv2.GaussianBlur(edges, (0, 0), 1))
 
 
@@ -227,7 +231,7 @@ class Colour:
         for plane, fold in zip(planes, folds, strict=True):
             for one in fold:
                 plane[*_chroma(one)[:, one.visible]] = True
-        return [cls(planes[some].any(axis=0)) for some in _kept(folds)]
+        return [cls(planes[some].any(axis=0)) for some in _training_folds(folds)]
 
     def __call__(self, seen: Miniature) -> dict[str, Floats]:
         gaps = cv2.distanceTransform((~self.taught).view(np.uint8), cv2.DIST_L2, 5)
@@ -270,9 +274,12 @@ class Count:
         if 2 * len(found) <= len(folds):
             return None
         piece = np.median([areas[areas >= CRUMB * areas.max()].min() for areas in found])
-        term = cls(np.array([piece]), np.zeros(1))
-        amounts = np.array([[term._amount(fold[0])] for fold in folds])
-        return [replace(term, amounts=np.median(amounts[some], axis=0)) for some in _kept(folds)]
+        criterion = cls(np.array([piece]), np.zeros(1))
+        amounts = np.array([[criterion._amount(fold[0])] for fold in folds])
+        return [
+            replace(criterion, amounts=np.median(amounts[some], axis=0))
+            for some in _training_folds(folds)
+        ]
 
     def __call__(self, seen: Miniature) -> dict[str, Floats]:
         return {"count": np.full(seen.visible.shape, abs(self.surplus(seen)), np.float32)}
@@ -292,4 +299,4 @@ class Count:
         return float(pieces[pieces >= CRUMB].sum())
 
 
-TERMS: tuple[type[Term], ...] = (Layout, Colour, Count)
+CRITERIA: tuple[type[Criterion], ...] = (Layout, Colour, Count)

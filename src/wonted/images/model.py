@@ -1,4 +1,4 @@
-"""A photo task's four verbs: fit, score, save and load."""
+"""A photo task's model: fitting, scoring, saving and loading it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from wonted.images.exemplars import Exemplar
 from wonted.images.heat import Heat
 from wonted.images.lessons import masked_photo, taught_photos
 from wonted.images.locating import Locator
-from wonted.images.logical import TERMS, Miniature, Term
+from wonted.images.logical import CRITERIA, Criterion, Miniature
 from wonted.images.reasons import Finding, describe, explain
 from wonted.images.result import Verdict
 from wonted.images.statistics import SURFACE, EmbeddedImage, Statistics, Surface, peaks
@@ -55,13 +55,13 @@ class Model:
     embedder: Embedder
     camera: Camera
     surface: Surface
-    terms: Sequence[Term]
+    criteria: Sequence[Criterion]
     limits: Mapping[str, float]
     """For each statistic that holds for the product, the raw value that scores 1."""
     exemplars: Sequence[Exemplar]
     photo_count: int
     notes: Sequence[str] = ()
-    """For whoever checks with it."""
+    """Added to the result of each check."""
 
     def score(self, image: EmbeddedImage) -> Inspection:
         photo = image.photo(self.view.enough_pixels(self.embedder))
@@ -71,7 +71,7 @@ class Model:
         ]
         grids = [self.surface(tile, NEAR_ALARM * self.limits[SURFACE]) for tile in tiles]
         raw = {SURFACE: self.view.join(grids)} | Miniature.of(frame, self.camera).statistics(
-            self.terms
+            self.criteria
         )
         return replace(self.judge(image.image, photo.size, frame, raw), tiles=tiles)
 
@@ -79,10 +79,10 @@ class Model:
         """From raw statistics to a verdict."""
         heats = {name: raw[name] / limit for name, limit in self.limits.items()}
         score = max(peaks(heats, self.view).values())
-        finding = explain(heats, frame, self.camera, self.terms) if score >= 1 else None
+        finding = explain(heats, frame, self.camera, self.criteria) if score >= 1 else None
         heat, reason = Heat.of(heats, frame, self.view, size), finding.reason if finding else None
-        misfit = float(raw[SURFACE].mean())
-        verdict = Verdict(image, self.name, score, heat, self.exemplars, reason, misfit)
+        mean_distance = float(raw[SURFACE].mean())
+        verdict = Verdict(image, self.name, score, heat, self.exemplars, reason, mean_distance)
         return Inspection(verdict, frame, heats, finding)
 
 
@@ -101,9 +101,9 @@ def save(baseline: Baseline, limits: Mapping[str, float], embedder: Embedder) ->
     """All that a task needs but the method's state, which it may share."""
     shown = baseline.photos[: exemplars.MOST_EXEMPLARS]
     signatures = exemplars.signatures([Image.fromarray(one.pixels) for one in shown], embedder)
-    arrays = exemplars.remember([photo.exemplar for photo in shown], signatures)
+    arrays = exemplars.to_arrays([photo.exemplar for photo in shown], signatures)
     arrays |= nest("limit", {name: np.array([limit]) for name, limit in limits.items()})
-    for part in (baseline.camera, baseline.view.locator, *baseline.terms_among(limits)):
+    for part in (baseline.camera, baseline.view.locator, *baseline.criteria_among(limits)):
         if part is not None:
             arrays |= nest(type(part).__name__, vars(part))
     if baseline.view.mask:
@@ -128,9 +128,9 @@ def load(name: str, settings: Settings, method: ImageMethod, state: Arrays, save
         method.embedder,
         part(Camera),
         Surface(method.scorer(state), limits[SURFACE]),
-        list(filter(None, map(part, TERMS))),
+        list(filter(None, map(part, CRITERIA))),
         {key: limit * settings.threshold for key, limit in limits.items()},
-        exemplars.recall(saved),
+        exemplars.from_arrays(saved),
         saved["photo count"].item(),
         [new_weights] if saved["new weights"].item() else [],
     )

@@ -9,7 +9,7 @@ import numpy as np
 from wonted.arrays import Bools, Floats
 from wonted.images.camera import Camera
 from wonted.images.heat import grown, regions
-from wonted.images.logical import Count, Layout, Miniature, Term, lab
+from wonted.images.logical import Count, Criterion, Layout, Miniature, lab
 from wonted.images.statistics import SURFACE, Statistics, resized
 from wonted.images.view import Frame, View
 from wonted.phrases import counted, listed
@@ -81,18 +81,24 @@ def describe(view: View, statistics: Collection[str]) -> list[str]:
     return notes
 
 
-def explain(heats: Statistics, frame: Frame, camera: Camera, terms: Sequence[Term]) -> Finding:
+def explain(
+    heats: Statistics, frame: Frame, camera: Camera, criteria: Sequence[Criterion]
+) -> Finding:
     """Why a photo alarms, from its statistics in units of their limits."""
     if change := camera.change(frame.pixels):
         advice = "Check the camera and the light before the part."
         return Finding(CAMERA, f"The whole picture {change} than the good photos. {advice}")
     seen = Miniature.of(frame, camera)
-    layout = next((term for term in terms if isinstance(term, Layout)), None)
+    layout = next((criterion for criterion in criteria if isinstance(criterion, Layout)), None)
     local = {
         name: resized(heat, seen.visible.shape) for name, heat in heats.items() if name != "count"
     }
     heat = np.max(list(local.values()), axis=0)
-    for count in (term for term in terms if isinstance(term, Count) and heats["count"].max() >= 1):
+    for count in (
+        criterion
+        for criterion in criteria
+        if isinstance(criterion, Count) and heats["count"].max() >= 1
+    ):
         surplus = count.surplus(seen)
         gone = not layout or np.mean(local.get("presence", heat) >= 1) > LITTLE
         if gone and count.amounts[0] + surplus < Count.limits["count"][0]:

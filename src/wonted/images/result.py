@@ -26,7 +26,7 @@ from wonted.result import Result, Status
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """What was made of one image. It holds no pixels of its own, so a result stays small."""
+    """The outcome for one image. It holds no pixels of its own, so a result stays small."""
 
     image: Any
     """As `list_images` gave it."""
@@ -38,7 +38,7 @@ class Verdict:
     """The good photos that it was judged against."""
     cause: str | None = None
     """Why it alarms, or was not judged."""
-    misfit: float = math.nan
+    mean_distance: float = math.nan
     """The method's mean raw score, which tells how well the task fits it."""
 
     @cached_property

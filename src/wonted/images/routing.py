@@ -24,13 +24,13 @@ T = TypeVar("T")
 
 # Variants of one product can be too alike to tell apart as a whole. Before a photo alarms, it is
 # compared patch by patch with this many more tasks, if they are nearly as close as the closest.
-MOST_RIVALS = 2
+RUNNERS_UP = 2
 NEARLY_AS_CLOSE = 2.0
 # A photo is of no taught product when it is this far from every taught photo, in cosine distance,
 # and this many times as far as those are from each other; and when this share of it is over the
 # closest task's threshold.
-STRANGER_DISTANCE, STRANGER_TIMES = 0.1, 3
-STRANGER_SHARE = 0.25
+UNKNOWN_DISTANCE, UNKNOWN_TIMES = 0.1, 3
+UNKNOWN_SHARE = 0.25
 
 
 def check(
@@ -42,17 +42,17 @@ def check(
     if name is None:
         verdicts = Router(cache).check(images)
     else:
-        verdicts = list(each(images, cache.task(name).score, name))
+        verdicts = list(map_images(images, cache.task(name).score, name))
     used = dict.fromkeys(verdict.task for verdict in verdicts if verdict.task)
     return ImageResult.of(
         verdicts, [note for task in used for note in cache.task(task).model.notes]
     )
 
 
-def each(
+def map_images(
     images: Sequence[Any], work: Callable[[EmbeddedImage], T], task: str | None
 ) -> Iterator[T | Verdict]:
-    """What `work` makes of each of `list_images`, or the verdict that it cannot be read."""
+    """`work` on each image in turn. One that cannot be read gives a verdict that says so."""
 
     def attempt(image: Any) -> T | Verdict:
         try:
@@ -85,33 +85,37 @@ class Router:
         if len(self._settings) == 1:
             [only] = self._settings
             task: PhotoTask = self._cache.task(only)
-            return list(each(images, lambda image: self._reviewed(task.score(image), image), only))
-        measured = each(images, lambda image: (image, self._distances(image)), None)
+            return list(
+                map_images(
+                    images, lambda image: self._unless_unknown(task.score(image), image), only
+                )
+            )
+        measured = map_images(images, lambda image: (image, self._distances(image)), None)
         return [one if isinstance(one, Verdict) else self._judge(*one) for one in measured]
 
     def _judge(self, image: EmbeddedImage, distances: dict[str, float]) -> Verdict:
         closest, *others = distances
-        verdict = self._reviewed(self._cache.task(closest).score(image), image)
+        verdict = self._unless_unknown(self._cache.task(closest).score(image), image)
         if verdict.score < 1 or verdict.task is None:
             return verdict
         rivals = [
             self._cache.task(name).score(image)
-            for name in others[:MOST_RIVALS]
+            for name in others[:RUNNERS_UP]
             if distances[name] <= NEARLY_AS_CLOSE * distances[closest]
             and self._comparable(name, closest)
         ]
         # Not by score: a defect must not pass under the task with the laxest threshold.
-        return min([verdict, *rivals], key=lambda one: one.misfit)
+        return min([verdict, *rivals], key=lambda one: one.mean_distance)
 
-    def _reviewed(self, verdict: Verdict, image: EmbeddedImage) -> Verdict:
+    def _unless_unknown(self, verdict: Verdict, image: EmbeddedImage) -> Verdict:
         """The closest task's verdict, with no task if the photo is of another product."""
         assert verdict.heat is not None
-        if verdict.score < 1 or verdict.heat.hot_share <= STRANGER_SHARE:
+        if verdict.score < 1 or verdict.heat.hot_share <= UNKNOWN_SHARE:
             return verdict
         closest, distance = next(iter(self._distances(image).items()))
         apart = 1 - self._signatures[closest] @ self._signatures[closest].T
         usual = np.median(np.sort(apart)[:, :2].max(axis=1))  # from each to its nearest other
-        if distance <= max(STRANGER_DISTANCE, STRANGER_TIMES * usual):
+        if distance <= max(UNKNOWN_DISTANCE, UNKNOWN_TIMES * usual):
             return verdict
         cause = f'It shows no product that was taught. The closest task is "{verdict.task}".'
         return replace(verdict, task=None, cause=cause)

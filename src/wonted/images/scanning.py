@@ -12,7 +12,7 @@ from wonted.images.exemplars import MOST_EXEMPLARS
 from wonted.images.lessons import MOST_TAUGHT_TILES
 from wonted.images.model import Model
 from wonted.images.result import ImageResult
-from wonted.images.routing import each
+from wonted.images.routing import map_images
 from wonted.images.statistics import SURFACE, Surface, peaks
 from wonted.images.view import READING_OPTIONS, parse_view
 from wonted.methods import DEFAULT_METHOD, build_method
@@ -57,7 +57,7 @@ def scan(source: Any, options: Mapping[str, Any]) -> ImageResult:
         embedder,
         baseline.camera,
         Surface(method.scorer(learned.state), limits[SURFACE]),
-        baseline.terms_among(limits),
+        baseline.criteria_among(limits),
         limits,
         [photos[index].exemplar for index in usual[: min(len(usual) // 2, MOST_EXEMPLARS)]],
         len(photos),
@@ -73,7 +73,7 @@ def scan(source: Any, options: Mapping[str, Any]) -> ImageResult:
     rest = [at for at in range(len(images)) if at not in verdicts]
     verdicts |= zip(
         rest,
-        each([images[at] for at in rest], lambda image: model.score(image).verdict, None),
+        map_images([images[at] for at in rest], lambda image: model.score(image).verdict, None),
         strict=True,
     )
     return ImageResult.of([verdicts[at] for at in range(len(images))])

@@ -1,4 +1,4 @@
-"""From one photo to its raw statistics: the method's, and each term's."""
+"""From one photo to its raw statistics: the method's, and each criterion's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ from wonted.methods.embedding.patch_search import References, quantised
 from wonted.methods.image_protocol import ImageScorer, Patchwise
 from wonted.reading.images import Photo, Pixels, read_photo
 
-# The method's statistic, beside those of the terms.
+# The method's statistic, beside those of the criteria.
 SURFACE = "surface"
 # It scores the mean of this share of a tile's cells, the highest: AnomalyDINO's choice.
-HIGHEST_SHARE = 0.01
+TOP_SHARE = 0.01
 # Where a method's scores are not distances between patches, a correction excuses those within this
 # cosine distance of its own: the same mark, photographed again.
 SAME_PATCH = 0.1
@@ -53,13 +53,13 @@ def peaks(statistics: Statistics, view: View) -> dict[str, float]:
     found = {name: float(grid.max()) for name, grid in statistics.items()}
     cells = np.sort(statistics[SURFACE], axis=None)
     return found | {
-        SURFACE: float(cells[-max(1, round(HIGHEST_SHARE * cells.size / view.count)) :].mean())
+        SURFACE: float(cells[-max(1, round(TOP_SHARE * cells.size / view.count)) :].mean())
     }
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """The method's scorer, with the patches that corrections have excused."""
+    """The method's scorer of surface defects, with the patches that corrections have excused."""
 
     scorer: ImageScorer
     limit: float
@@ -97,7 +97,7 @@ class Surface:
 
 
 def resized(grid: Floats, shape: Sequence[int]) -> Floats:
-    """A grid with those rows and columns. A smaller one keeps the peaks."""
+    """The grid resampled to `shape`. Shrinking it keeps the peaks."""
     reach = np.maximum(np.ceil(np.divide(grid.shape, shape[:2])).astype(int), 1)
     peaked = cv2.dilate(grid.astype(np.float32), np.ones(reach, np.uint8))
     return cv2.resize(peaked, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)

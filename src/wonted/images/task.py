@@ -32,21 +32,20 @@ SAME_LOOK, SAME_PLACE = 0.7, 0.08
 class PhotoTask:
     model: Model
     faults: Sequence[tuple[Fault, Arrays]] = ()
-    """Each photo of a known fault that alarms, as `_marks` gives it."""
+    """Each photo of a known fault that alarms, as `_fingerprint` gives it."""
 
     def score(self, image: EmbeddedImage) -> Verdict:
         inspection = self.model.score(image)
         verdict = inspection.verdict
-        if (
-            self.faults
-            and verdict.cause
-            and (fault := self._most_like(_marks(inspection, self.model)))
-        ):
-            return replace(verdict, cause=f"{verdict.cause.removesuffix('.')}; like {fault.title}.")
+        if self.faults and verdict.cause:
+            fault = self._most_like(_fingerprint(inspection, self.model))
+            if fault:
+                cause = f"{verdict.cause.removesuffix('.')}; like {fault.title}."
+                return replace(verdict, cause=cause)
         return verdict
 
     def judge_lesson(self, lesson: Material, role: Role | None) -> Judgement:
-        """A few photos, of which most alarm, are a correction of a baseline that knows better."""
+        """A lesson is a correction if most of its photos alarm, and the baseline has more."""
         taught = self.model.photo_count
         if role == "baseline" or (
             role is None and taught < max(lesson.count + 1, FEWEST_TO_COMPARE)
@@ -64,8 +63,10 @@ class PhotoTask:
 
     def judge_fault(self, fault: Material) -> Arrays:
         alarming = (one for one in self._inspections(fault) if one.finding)
-        marks = [nest(str(index), _marks(one, self.model)) for index, one in enumerate(alarming)]
-        return {name: array for one in marks for name, array in one.items()}
+        arrays: Arrays = {}
+        for index, one in enumerate(alarming):
+            arrays |= nest(str(index), _fingerprint(one, self.model))
+        return arrays
 
     def with_corrections(
         self, corrections: Sequence[Arrays], faults: Sequence[tuple[Fault, Arrays]]
@@ -73,32 +74,33 @@ class PhotoTask:
         photos = [photo for correction in corrections for photo in _by_photo(correction)]
         patches = [photo[SURFACE] for photo in photos if len(photo[SURFACE])]
         excused = References(np.concatenate(patches)) if patches else None
-        terms = []
-        for term in self.model.terms:
-            for photo in (photo for photo in photos if type(term).__name__ in photo):
-                term = term.allowing(photo[type(term).__name__])
-            terms.append(term)
+        criteria = []
+        for criterion in self.model.criteria:
+            for photo in (photo for photo in photos if type(criterion).__name__ in photo):
+                criterion = criterion.allowing(photo[type(criterion).__name__])
+            criteria.append(criterion)
         surface = replace(self.model.surface, excused=excused)
-        known = [(fault, photo) for fault, marks in faults for photo in _by_photo(marks)]
-        return replace(self, model=replace(self.model, surface=surface, terms=terms), faults=known)
+        known = [(fault, photo) for fault, arrays in faults for photo in _by_photo(arrays)]
+        model = replace(self.model, surface=surface, criteria=criteria)
+        return replace(self, model=model, faults=known)
 
     def peak(self, fault: Material) -> float:
-        """Every photo of a known fault must alarm."""
+        """The lowest score among a known fault's photos, as every one of them must alarm."""
         return min(one.verdict.score for one in self._inspections(fault))
 
     def _inspections(self, lesson: Material) -> Iterator[Inspection]:
         for photo in taught_photos(lesson, self.model.view, self.model.embedder):
             yield self.model.score(EmbeddedImage(photo.pixels))
 
-    def _most_like(self, marks: Arrays) -> Fault | None:
-        def likeness(known: Arrays) -> float:
-            anywhere = KINDS[marks["kind"].item()] == SURFACE_DEFECT
-            there = np.linalg.norm(known["place"] - marks["place"]) <= SAME_PLACE
-            fits = known["kind"] == marks["kind"] and (anywhere or there)
-            return float(known["look"] @ marks["look"]) if fits else 0
+    def _most_like(self, fingerprint: Arrays) -> Fault | None:
+        def similarity(known: Arrays) -> float:
+            anywhere = KINDS[fingerprint["kind"].item()] == SURFACE_DEFECT
+            there = np.linalg.norm(known["place"] - fingerprint["place"]) <= SAME_PLACE
+            fits = known["kind"] == fingerprint["kind"] and (anywhere or there)
+            return float(known["look"] @ fingerprint["look"]) if fits else 0
 
-        fault, known = max(self.faults, key=lambda pair: likeness(pair[1]))
-        return fault if likeness(known) >= SAME_LOOK else None
+        fault, known = max(self.faults, key=lambda pair: similarity(pair[1]))
+        return fault if similarity(known) >= SAME_LOOK else None
 
 
 def load(
@@ -108,20 +110,22 @@ def load(
 
 
 def _excuses(inspection: Inspection, model: Model) -> Arrays:
-    """What lets the regions of a good photo pass that alarm, or nearly."""
+    """What a correction keeps of a good photo: the regions that alarm, or nearly do."""
     hot = {name: heat >= NEAR_ALARM for name, heat in inspection.heats.items()}
     excuses: Arrays = {SURFACE: model.surface.excuse(inspection.tiles, model.view, hot[SURFACE])}
     seen = Miniature.of(inspection.frame, model.camera)
-    for term in model.terms:
-        where = np.any([hot[name] for name in term.limits if name in hot], axis=0)
+    for criterion in model.criteria:
+        where = np.any([hot[name] for name in criterion.limits if name in hot], axis=0)
         if where.any():
-            excuses[type(term).__name__] = term.excuse(seen, where)
+            excuses[type(criterion).__name__] = criterion.excuse(seen, where)
     return excuses
 
 
-def _marks(inspection: Inspection, model: Model) -> Arrays:
-    """An alarm's kind, its place in the frame, and its look: how its hottest patches differ from
-    those around them, as a unit vector."""
+def _fingerprint(inspection: Inspection, model: Model) -> Arrays:
+    """An alarm's kind, its place in the frame, and its look.
+
+    The look is a unit vector: how its hottest patches differ from those around them.
+    """
     assert inspection.finding is not None
     columns = model.view.tiles[0]
     tiles = list(map(model.surface.patches, inspection.tiles))

@@ -23,6 +23,7 @@ MOST_TILES = 100
 # A photo is decoded with this many times the pixels that are embedded, so that the last step
 # of shrinking it is a smooth one.
 SPARE_PIXELS = 2
+# What a mask hides is painted this grey.
 PAINT = np.uint8(128)
 # A mask that follows the part has this many times the pixels of a miniature, each way.
 MASK_FINENESS = 8
@@ -55,10 +56,10 @@ class View:
     def enough_pixels(self, embedder: Embedder) -> int:
         return SPARE_PIXELS * self.count * embedder.resolution**2
 
-    def following(self, locator: Locator, masked: Pixels | None) -> "View":
-        """The view that turns and crops the part, and whose mask lies on the part as on `masked`.
+    def with_locator(self, locator: Locator, masked: Pixels | None) -> "View":
+        """A view that turns and crops the part. Its mask lies on the part as it does on `masked`.
 
-        It is this one still if the mask hides what would be found, or its photo is not known.
+        The view stays as it is if the mask hides the part, or there is no such photo.
         """
         if self.mask is None:
             return replace(self, locator=locator)
@@ -131,7 +132,7 @@ def _mask(given: Any) -> bytes:
     if not (named or isinstance(given, bytes | np.ndarray | Image.Image)):
         raise WontedError(f"{mask} is a {type(given).__name__}. {remedy}")
     try:
-        picture = read_photo(Path(given) if named else given, paper="black").picture
+        picture = read_photo(Path(given) if named else given, background="black").picture
     except UnreadableError as error:
         raise WontedError(f"{mask} cannot be read: {error}. {remedy}") from error
     brightness = np.asarray(picture).max(axis=2)

@@ -1,4 +1,4 @@
-"""The one `device` option of everything that runs a network."""
+"""The `device` option of the methods that run on PyTorch."""
 
 import torch
 

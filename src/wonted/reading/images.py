@@ -44,21 +44,21 @@ class Photo:
     """The width and height of the upright original."""
 
 
-def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, paper: str = "white") -> Photo:
+def read_photo(image: Any, enough_pixels: int = MOST_PIXELS, background: str = "white") -> Photo:
     """Decode a path, a file's bytes, a PIL image or an array.
 
     A large one is shrunk by a whole factor that leaves at least `enough_pixels`. The colour
-    `paper` shows through where it is transparent.
+    `background` shows through where it is transparent.
     """
     try:
         if isinstance(image, np.ndarray):
-            return _photo(_from_array(image), enough_pixels, paper)
+            return _photo(_from_array(image), enough_pixels, background)
         if isinstance(image, Image.Image):
-            return _photo(image, enough_pixels, paper)
+            return _photo(image, enough_pixels, background)
         with _open(image) as opened:
             if _has_deep_colour(opened):
-                return _photo(_deep_colour(opened, image), enough_pixels, paper)
-            return _photo(opened, enough_pixels, paper, may_draft=True)
+                return _photo(_deep_colour(opened, image), enough_pixels, background)
+            return _photo(opened, enough_pixels, background, may_draft=True)
     except UnreadableError:
         raise
     except Image.DecompressionBombError as error:
@@ -151,7 +151,9 @@ def _deep_colour(opened: Image.Image, file: Path | bytes) -> Image.Image:
     return picture
 
 
-def _photo(image: Image.Image, enough_pixels: int, paper: str, may_draft: bool = False) -> Photo:
+def _photo(
+    image: Image.Image, enough_pixels: int, background: str, may_draft: bool = False
+) -> Photo:
     width, height = image.size
     if width * height > MOST_PIXELS:
         raise _too_large()
@@ -161,7 +163,7 @@ def _photo(image: Image.Image, enough_pixels: int, paper: str, may_draft: bool =
         factor = _spare_factor(image, enough_pixels)
         image.draft(None, (width // factor, height // factor))
     upright = ImageOps.exif_transpose(image)
-    picture = _rgb(upright, paper)
+    picture = _rgb(upright, background)
     picture.info.clear()
     size = (width, height) if upright.size == image.size else (height, width)
     factor = _spare_factor(picture, enough_pixels)
@@ -173,11 +175,11 @@ def _spare_factor(image: Image.Image, enough_pixels: int) -> int:
     return max(1, min(int((image.width * image.height / enough_pixels) ** 0.5), *image.size))
 
 
-def _rgb(image: Image.Image, paper: str) -> Image.Image:
+def _rgb(image: Image.Image, background: str) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white
         image = Image.fromarray(_bytes(np.asarray(image)))
     if image.has_transparency_data:
-        ground = Image.new("RGBA", image.size, paper)
+        ground = Image.new("RGBA", image.size, background)
         image = Image.alpha_composite(ground, image.convert("RGBA"))
     return image.convert("RGB")
 

@@ -24,9 +24,12 @@ from wonted.store.records import LessonRecord, Material, Settings
 
 # As float64 and with their times, this many fit SQLite's limit of 1 GB for one value.
 MOST_LESSON_CELLS = 100_000_000
-# The rows kept either side of a correction or a known fault, which is as far as windows reach; the
-# taught rows kept to stand in for them; and the rows by which those are fitted on.
-AROUND_ROWS, CALM_ROWS, SEAM_ROWS = 512, 1024, 8
+# The rows kept either side of a correction or a known fault. Windows reach no further.
+AROUND_ROWS = 512
+# The normal rows that a task keeps, to pad a correction that came without such neighbours.
+CALM_ROWS = 1024
+# The padding is chosen to match this many rows at each end.
+SEAM_ROWS = 8
 
 
 def reading_for(settings: Settings) -> Reading:
@@ -42,6 +45,7 @@ def reading_for(settings: Settings) -> Reading:
 def read_lesson(
     source: Any, settings: Settings, selection: Mapping[str, Any], faulty: bool = False
 ) -> tuple[Settings, Material, list[str]]:
+    """The task's settings after this lesson, the lesson to store, and notes for the user."""
     stored = reading_for(settings)
     source = load_tables(source, selection.get("encoding") or stored.encoding)
     series, reading = read_series(source, stored, selection)
@@ -77,6 +81,7 @@ def read_lesson(
 
 
 def with_first_lesson(settings: Settings, first: LessonRecord | None) -> Settings:
+    """The settings as they would be had `first` been the first lesson, or with no lesson yet."""
     if first is None:
         asked = {key: x for key, x in settings.reading.items() if key in READING_OPTIONS}
         return replace(settings, reading=asked)
@@ -116,7 +121,7 @@ def series_of(lesson: Material, reading: Reading, prefix: str = "") -> Series:
 
 
 def surrounded(lesson: Material, reading: Reading) -> tuple[Series, Bools]:
-    """A correction or a known fault among any rows that it was cut from, and which are its own."""
+    """A correction or a known fault with any neighbouring rows, and a mask of its own rows."""
     if "around/values" in lesson.arrays:
         return series_of(lesson, reading, "around"), lesson.arrays["around/own"]
     series = series_of(lesson, reading)
@@ -124,11 +129,13 @@ def surrounded(lesson: Material, reading: Reading) -> tuple[Series, Bools]:
 
 
 def among_calm(series: Series, calm: Floats, baseline: Baseline) -> Series:
-    """Rows between others: for each channel, the `calm` ones that join it most smoothly."""
+    """The series, padded at both ends with the normal rows from `calm` that best continue it."""
     side = min(len(calm), AROUND_ROWS) // 2
-    loose = np.where(baseline.channels.total, 1, baseline.detail.drift)
-    before = _joining(calm[::-1], series.values[::-1], loose, side)[::-1]
-    values = np.concatenate([before, series.values, _joining(calm, series.values, loose, side)])
+    drifts = np.where(baseline.channels.total, 1, baseline.detail.drift)
+    before = _continuation(calm[::-1], series.values[::-1], drifts, side)[::-1]
+    values = np.concatenate(
+        [before, series.values, _continuation(calm, series.values, drifts, side)]
+    )
     times, step = series.times, np.timedelta64(round((series.reading.step or 0) * 1e9), "ns")
     if times is not None:
         steps = step * np.arange(1, side + 1)
@@ -249,15 +256,15 @@ def _rows_around(source: Any, series: Series, selection: Mapping[str, Any]) -> A
     return nest("around", _arrays(whole.part(rows)) | {"own": own[rows]})
 
 
-def _joining(calm: Floats, rows: Floats, loose: Floats, count: int) -> Floats:
-    """For each channel, the `count` calm rows that best go on from the last of `rows`.
+def _continuation(calm: Floats, rows: Floats, drifts: Floats, count: int) -> Floats:
+    """For each channel, the `count` rows of `calm` that best continue `rows`.
 
-    The level of a total or of a drifting channel is `loose`, and is moved to fit.
+    `drifts` is 1 for a total or a drifting channel, whose level is shifted to fit.
     """
     seam = rows[-SEAM_ROWS:].T
     windows = sliding_window_view(calm[: len(calm) - count], seam.shape[1], axis=0)
     apart = np.nan_to_num(seam - windows)
-    shifts = loose * apart.mean(axis=2)
+    shifts = drifts * apart.mean(axis=2)
     with np.errstate(over="ignore"):
         best = np.square(apart - shifts[..., None]).sum(axis=2).argmin(axis=0)
     columns = np.arange(calm.shape[1])

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 
 from wonted.arrays import Floats
 from wonted.errors import WontedError, needs_extra
+from wonted.methods.embedding.dinov2 import backbone_graph
 from wonted.methods.embedding.runtime import runtime_device, session
 from wonted.reading.images import Pixels
 
@@ -67,9 +68,6 @@ def load_network(backbone: str, blocks: tuple[int, ...], device: str) -> Network
     int8 = device == "cpu"
 
     def build() -> bytes:
-        with needs_extra("photos", "Checking photos"):
-            from wonted.methods.embedding.dinov2 import backbone_graph
-
         return backbone_graph(_folder(backbone), PATCH, [b / BLOCKS for b in blocks], int8)
 
     try:
@@ -85,7 +83,7 @@ def load_network(backbone: str, blocks: tuple[int, ...], device: str) -> Network
 
 
 def _identity(backbone: str) -> object:
-    """What changes when the weights do, without the cost of reading them."""
+    """A cache key that changes when the weights do, and needs no reading of them."""
     if backbone in REVISIONS:
         return REVISIONS[backbone]
     files = [(_folder(backbone) / file).resolve() for file in FILES]

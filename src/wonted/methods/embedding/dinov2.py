@@ -1,4 +1,4 @@
-"""ONNX graphs, written straight from weights: DINOv2, and the search for nearest patches."""
+"""DINOv2 as an ONNX graph, written straight from its weights."""
 
 import hashlib
 import json
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load
 
 from wonted.arrays import Floats
+from wonted.methods.embedding.runtime import FLOAT32, MICROSOFT, Graph
 
 ARCHITECTURES = ("dinov2", "dinov2_with_registers")
 # ImageNet's colour statistics, with which DINOv2 was trained.
@@ -19,42 +19,6 @@ MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 # Weights get 7 bits: with 8, the sums of pairs of products overflow on AVX2.
 LARGEST_WEIGHT = 63
-MICROSOFT = "com.microsoft"
-
-
-class Graph:
-    """Nodes and their constants, in the order in which they are added."""
-
-    def __init__(self) -> None:
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self._inputs: list[Any] = []
-
-    def input(self, name: str, dtype: type, *shape: int | str) -> str:
-        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._inputs.append(helper.make_tensor_value_info(name, element, shape))
-        return name
-
-    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node, and return the name of its output. An input is a name or a constant."""
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        output = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-    def serialised(self, outputs: Sequence[str], **about: str) -> bytes:
-        """The model, whose outputs are float32."""
-        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        graph = helper.make_graph(self._nodes, "wonted", self._inputs, results, self._constants)
-        operators = [helper.make_opsetid("", 20), helper.make_opsetid(MICROSOFT, 1)]
-        model = helper.make_model(graph, opset_imports=operators, ir_version=9)
-        helper.set_model_props(model, about)
-        return model.SerializeToString()
-
-    def _constant(self, values: Any) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
 
 
 def backbone_graph(folder: Path, patch: int, depths: Sequence[float], int8: bool) -> bytes:
@@ -90,26 +54,6 @@ def backbone_graph(folder: Path, patch: int, depths: Sequence[float], int8: bool
     )
 
 
-def search_graph() -> bytes:
-    """For each of `queries` [n, width], its highest product with `references` [width, count],
-    after `offsets` [count] are added. A query's bytes are 128 over its values."""
-    graph = Graph()
-    queries = graph.input("queries", np.uint8, "n", "width")
-    references = graph.input("references", np.int8, "width", "count")
-    offsets = graph.input("offsets", np.float32, "count")
-    one = np.float32(1)
-    operands = queries, references, one, one, np.uint8(128), "", offsets
-    products = graph("MatMulIntegerToFloat", *operands, domain=MICROSOFT)
-    return graph.serialised([graph("ReduceMax", products, [1], keepdims=0)])
-
-
-def product_graph() -> bytes:
-    """`left @ right`."""
-    graph = Graph()
-    left = graph.input("left", np.float32, "n", "inner")
-    return graph.serialised([graph("MatMul", left, graph.input("right", np.float32, "inner", "m"))])
-
-
 class _Dinov2:
     """The model's parts, under the names that transformers gives their weights."""
 
@@ -130,7 +74,7 @@ class _Dinov2:
         bias = bias - np.einsum("c,yxcw->w", MEAN, kernel)
         kernel = kernel.reshape(-1, width)
         pixels = node.input("patches", np.uint8, "count", len(kernel))
-        patches = node("MatMul", node("Cast", pixels, to=TensorProto.FLOAT), kernel)
+        patches = node("MatMul", node("Cast", pixels, to=FLOAT32), kernel)
 
         [table] = self._weights["embeddings.position_embeddings"]
         down = node.input("down", np.float32, "rows", side)

@@ -1,20 +1,66 @@
-"""Running graphs on ONNX Runtime: its devices, its threads, and a cache of built graphs."""
+"""Writing ONNX graphs and running them: devices, threads, and a cache of built graphs."""
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
-from wonted.errors import WontedError
+from wonted.errors import WontedError, needs_extra
 
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "mps": "CoreMLExecutionProvider"}
 CPU = "CPUExecutionProvider"
 ERRORS_ONLY = 3
+# The domain of the runtime's own operators, and ONNX's number for a type.
+MICROSOFT, FLOAT32 = "com.microsoft", 1
+
+
+class Graph:
+    """Inputs, constants and nodes, in the order in which they are added."""
+
+    def __init__(self) -> None:
+        self._inputs: list[tuple[str, type, Sequence[int | str]]] = []
+        self._constants: dict[str, Any] = {}
+        self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
+
+    def input(self, name: str, dtype: type, *shape: int | str) -> str:
+        self._inputs.append((name, dtype, shape))
+        return name
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node, and return the name of its output. An input is a name or a constant."""
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        output = f"{operator}{len(self._nodes)}"
+        self._nodes.append((operator, names, output, attributes))
+        return output
+
+    def serialised(self, outputs: Sequence[str], **about: str) -> bytes:
+        """The model, whose outputs are float32."""
+        with needs_extra("photos", "Checking photos"):  # a cached graph needs no such slow import
+            from onnx import helper, numpy_helper
+
+        nodes = [helper.make_node(op, ins, [out], **more) for op, ins, out, more in self._nodes]
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(t)), shape)
+            for name, t, shape in self._inputs
+        ]
+        results = [helper.make_tensor_value_info(name, FLOAT32, None) for name in outputs]
+        constants = [numpy_helper.from_array(x, name) for name, x in self._constants.items()]
+        graph = helper.make_graph(nodes, "wonted", inputs, results, constants)
+        operators = [helper.make_opsetid("", 20), helper.make_opsetid(MICROSOFT, 1)]
+        model = helper.make_model(graph, opset_imports=operators, ir_version=9)
+        helper.set_model_props(model, about)
+        return model.SerializeToString()
+
+    def _constant(self, values: Any) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants[name] = np.asarray(values)
+        return name
 
 
 def require_device(name: str) -> None:

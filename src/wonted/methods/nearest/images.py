@@ -12,7 +12,7 @@ import numpy as np
 
 from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import DEFAULT_BACKBONE, Embedder, Embedding
-from wonted.methods.embedding.patch_search import References, covering, nearest, product, quantised
+from wonted.methods.embedding.patch_search import References, coreset, nearest, product, quantised
 from wonted.methods.embedding.runtime import require_device
 from wonted.methods.image_protocol import Tile, evenly, smoothed
 from wonted.methods.protocol import Learned, Lesson
@@ -74,10 +74,10 @@ class NearestPatches:
                 own[tile.photo].append(_patches(mirrored, whitening))
 
         # Each photo's references are chosen alone, so that it can be left out.
-        givers = evenly(list(own), MOST_REFERENCE_PHOTOS)
-        share = math.isqrt(len(originals) // photos) * REFERENCES // len(givers)
+        sources = evenly(list(own), MOST_REFERENCE_PHOTOS)
+        share = math.isqrt(len(originals) // photos) * REFERENCES // len(sources)
         kept = {
-            photo: [covering(block, share) for block in _joined(own[photo])] for photo in givers
+            photo: [coreset(block, share) for block in _joined(own[photo])] for photo in sources
         }
         references = {photo: list(map(References, blocks)) for photo, blocks in kept.items()}
         held_out = [
@@ -97,7 +97,7 @@ class NearestPatches:
             yield _tokens_of(embedding)
 
     def _mirror_images(self, tokens: dict[Tile, Floats]) -> Iterator[tuple[Tile, Floats]]:
-        """The tokens of each tile in each mirror in which the product looks itself."""
+        """The tokens of each tile in each mirror under which the product is symmetric."""
         tiles = list(tokens)
         tried, rest = tiles[:SYMMETRY_TILES], tiles[SYMMETRY_TILES:]
         references = {t: list(map(References, _joined([quantised(tokens[t])]))) for t in tiles}
