@@ -238,3 +238,32 @@ def test_packed_files_and_pipes_are_read(plant, saved, read, tmp_path):
 def test_an_unusable_file_gets_its_cause(content, message, saved, read):
     with pytest.raises(WontedError, match=message):
         read(saved(content))
+
+
+def test_every_digit_of_a_long_number_is_read(saved, read):
+    numbers = ["0.00000000000000000123456789", "0.1234567890123456789", "1000000000.0000001"]
+    series = read(saved("\n".join(["a", *numbers, ""])))
+    assert series.values[:, 0].tolist() == list(map(float, numbers))
+
+
+def test_a_code_page_is_read_where_only_a_late_row_needs_it(saved, read):
+    rows = ["Kühlung,Wert", *(f"{n % 7}.5,1.5" for n in range(400)), "2.5 °C,1.5", ""]
+    series = read(saved("\n".join(rows).encode("cp1252")))
+    assert series.channels == ("Kühlung", "Wert")
+    assert series.values[-1].tolist() == [2.5, 1.5]
+
+
+def test_a_large_table_with_units_is_read_as_a_small_one(saved, read):
+    spellings = ["1.5 kW", "2.5kW", " 3.5  kW ", "4500 W", "Bad", "5.5"]
+    rows = [f"{cell},{n % 9}.25{' ' * (1 + n % 2)}°C" for n, cell in enumerate(spellings * 2000)]
+    series = read(saved("\n".join(["power,heat", *rows, ""])))
+    assert series.reading.units == {"power": "kW", "heat": "°C"}
+    assert_array_equal(series.values[:, 0], [1.5, 2.5, 3.5, 4.5, np.nan, 5.5] * 2000)
+    assert_array_equal(series.values[:, 1], np.arange(12_000) % 9 + 0.25)
+
+
+def test_a_very_wide_table_keeps_its_values_and_holes(saved, read):
+    values = np.arange(3600.0).reshape(3, -1) + 0.5
+    values[1, 700] = np.nan
+    text = pd.DataFrame(values).add_prefix("s").to_csv(index=False, na_rep="Bad")
+    assert_array_equal(read(saved(text)).values, values)

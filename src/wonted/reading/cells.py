@@ -121,12 +121,13 @@ def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
     # Arrow takes the usual unit off and reads the plain numbers. Python reads what is left.
     usual = next(filter(None, (parse_cell(cell, decimal)[1] for cell in cells[:FEW])), None)
     if usual:
-        cell = next(cell for cell in cells if parse_cell(cell, decimal)[1] == usual)
-        bare, ends = _without_suffix(text, cell.removeprefix(cell[: -len(usual)].rstrip()))
+        written = next(c[-len(usual) :] for c in cells if parse_cell(c, decimal)[1] == usual)
+        bare, ends = _without_unit(text, written)
         codes, units[usual] = ends.astype(np.intp), 1
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return np.array(bare.cast(pa.float64())), codes, list(units)
+    bare = pc.utf8_rtrim_whitespace(bare) if usual else bare
     plain = bare if decimal == "." else pc.replace_substring(bare, ",", ".")
     if any(pc.any(pc.match_substring(bare, mark)).as_py() for mark in f" '{OTHER_MARK[decimal]}"):
         joined = pc.replace_substring(bare, OTHER_MARK[decimal], "")
@@ -144,12 +145,18 @@ def _quantities(text: Any, decimal: str) -> tuple[Floats, Ints, list[str]]:
     return numbers, codes, list(units)
 
 
-def _without_suffix(text: Any, suffix: str) -> tuple[Any, Bools]:
-    """Arrow strings with the suffix cut off, and which of them had it."""
-    ends = pc.ends_with(text, suffix)
-    cut = pc.binary_slice(text.view(pa.large_binary()), 0, -len(suffix.encode())).view(text.type)
-    bare = cut if pc.all(ends).as_py() else pc.if_else(ends, cut, text)
-    return bare, np.asarray(ends.fill_null(False))
+def _without_unit(text: Any, unit: str) -> tuple[Any, Bools]:
+    """Arrow strings without the unit, and which had it. A space that all put before it goes too."""
+
+    def cut(suffix: str) -> Any:
+        binary = text.view(pa.large_binary())
+        return pc.binary_slice(binary, 0, -len(suffix.encode())).view(text.type)
+
+    ends = pc.ends_with(text, f" {unit}")
+    if pc.all(ends).as_py():
+        return cut(f" {unit}"), np.asarray(ends.fill_null(False))
+    ends = pc.ends_with(text, unit).fill_null(False)
+    return pc.if_else(ends, cut(unit), text), np.asarray(ends)
 
 
 def holds_numbers(column: Column, decimal: str = ".") -> bool:
