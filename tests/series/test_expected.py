@@ -206,3 +206,21 @@ def test_healthy_rows_that_are_fewer_than_a_cycle_make_no_alarm(cycle, random):
 def test_the_calendar_keeps_to_the_lessons_clock(random):
     rows = working_week(3, "1h", random).tz_localize("Asia/Tokyo")
     assert taught(rows[:336]).check(rows[336:].tz_convert("UTC")).incidents == []
+
+
+def pumps(rows, seed):
+    random, steps = np.random.default_rng(seed), np.arange(rows)
+    load = np.sin(steps / 40) + 0.5 * np.sin(steps / 13)
+    gains = {"a": 1, "b": 2, "c": 0.7, "d": 1.5}
+    return pd.DataFrame({c: gain * load + random.normal(0, 0.1, rows) for c, gain in gains.items()})
+
+
+def test_a_ramp_blames_no_channel_that_it_helps_to_predict_and_hides_no_fault_there():
+    detector, later = Detector(), pumps(2000, 1)
+    detector.learn("pumps", pumps(3000, 0))
+    later.loc[1000:, "a"] += np.linspace(0, 3, 1000)
+    assert [incident.channels for incident in detector.check(later).incidents] == [("a",)]
+
+    later.loc[1800:1850, "c"] += 2.5
+    _, second = detector.check(later).incidents
+    assert (second.channels[0], second.start_row) == ("c", pytest.approx(1800, abs=3))

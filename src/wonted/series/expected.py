@@ -71,6 +71,8 @@ class Inputs:
 class Regression:
     weights: Floats
     """[channels, features]. A channel's are all 0 unless they predict its held-out rows."""
+    gains: Floats
+    """[channels, channels]: how far each one's expected value moves as another shifts for good."""
     offset: Floats
     profile: Profile
     deviation: Floats
@@ -85,7 +87,7 @@ class Regression:
         if len(columns := self.profile.columns):
             expected[columns] += self.profile.mean[:, slots]
             relative[columns] = self.profile.deviation[:, slots]
-        left = _beyond(signals.signal - expected, uncertainty) / relative
+        left = beyond(signals.signal - expected, uncertainty) / relative
         return Residuals(left, expected, self.deviation[:, None] * relative, uncertainty)
 
 
@@ -149,9 +151,7 @@ class Expectation:
 
     def partners(self, channel: int, relation: bool) -> list[int]:
         """The channels that count most in a channel's expected value, the strongest first."""
-        weights = (self.relation if relation else self.level).weights[channel]
-        owners = _owners(self.sources, self.bends.shape[1], self.past)
-        strength = np.abs(np.bincount(owners, weights, len(self.related)))
+        strength = (self.relation if relation else self.level).gains[channel]
         return [int(c) for c in np.argsort(-strength) if strength[c] > PARTNER * strength.max()]
 
 
@@ -200,7 +200,8 @@ def _uncertainty(weights: Floats, inputs: Inputs) -> Floats:
     return (np.abs(weights) @ inputs.uncertainty).astype(np.float32)
 
 
-def _beyond(residuals: Floats, uncertainty: Floats) -> Floats:
+def beyond(residuals: Floats, uncertainty: Floats) -> Floats:
+    """What the uncertainty cannot account for."""
     return residuals - np.clip(residuals, -uncertainty, uncertainty)
 
 
@@ -265,9 +266,10 @@ def _regression(
         )
     sure = present & (uncertainty < 1)
     profile, left = Profile.fit(left, sure, slots, folds, phase)
-    left = _beyond(left, uncertainty)
+    left = beyond(left, uncertainty)
     deviation = np.sqrt(mean_where(np.square(left), sure)).astype(np.float32)
-    return Regression(weights[-1], offset(-1), profile, deviation), left.astype(np.float32)
+    gains = np.abs([np.bincount(owners, own, len(signal)) for own in weights[-1]], dtype=np.float32)
+    return Regression(weights[-1], gains, offset(-1), profile, deviation), left.astype(np.float32)
 
 
 def _fold_rows(folds: Ints) -> list[slice]:

@@ -150,7 +150,9 @@ class Model:
         )
         residuals = np.array([level.values, relation.values, baseline.activity(rest, uncertainty)])
 
-        scores = baseline.statistics(channels, signals, residuals)
+        scores = baseline.statistics(
+            channels, signals, residuals, baseline.expectation.relation.gains
+        )
         broken = baseline.rules(channels, signals)
         highest = np.maximum(scores.max(axis=0), -scores.min(axis=0))
         sharp = (highest >= 1) | (broken > 0)

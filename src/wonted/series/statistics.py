@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wonted.arrays import Bools, Floats, Ints, rolling_max, where
 from wonted.series.calibration import Calibration, rarity
 from wonted.series.channels import Channels, Kind, Signals
+from wonted.series.expected import beyond
 from wonted.series.moving import mean_where, sustained
 from wonted.series.patterns import Detail
 
@@ -37,6 +38,8 @@ GROSS = 2.9
 # In a pool, a channel counts up to this many times its usual size, so that it takes several. The
 # pool's margin is this over the root of their number, counted from 3 to 16.
 POOLED_UP_TO, POOL_MARGIN = 6, 2.0
+# Of two channels that have left their relation, one is at fault if it scores this much higher.
+DOMINANT = 1.25
 
 
 class Cause(IntEnum):
@@ -193,12 +196,19 @@ class Statistics:
             Calibration.of(pattern, resolution * rarity(tests), tests),
         )
 
-    def __call__(self, channels: Channels, signals: Signals, residuals: Floats) -> Floats:
-        """Scores [len(CAUSES), channels, rows]. They are signed, and the method's are 0 yet."""
+    def __call__(
+        self, channels: Channels, signals: Signals, residuals: Floats, gains: Floats
+    ) -> Floats:
+        """Scores [len(CAUSES), channels, rows]. They are signed, and the method's are 0 yet.
+
+        `gains` are those of the relation.
+        """
         used, signal = np.isfinite(self.spans.limit), signals.signal
         scores = np.zeros((len(CAUSES), *signal.shape), np.float32)
         by_span = scores[:POOL].reshape(RESIDUALS, len(SPANS), *signal.shape)
         _over_spans(residuals, _known(signals), signals.stretches, used, out=by_span)
+        if used[Cause.RELATION].any():
+            _isolate(by_span[Cause.RELATION], self.spans.limit[Cause.RELATION], gains)
         scores[POOL] = self._shares(by_span)
         self.spans(by_span, out=by_span)
         scores[RANGE] = self.gross(signal - channels.within_range(signal, signals.rounding))
@@ -255,6 +265,19 @@ def _over_spans(residuals: Floats, known: Bools, stretches: Ints, used: Bools, o
         sustained(residuals[index], known[index], stretches, np.array(SPANS[1:]), out[index, 1:])
     # A channel that turns calmer is left to the method and to the rule for stuck ones.
     np.maximum(out[Cause.ACTIVITY], 0, out=out[Cause.ACTIVITY])
+
+
+def _isolate(relation: Floats, limits: Floats, gains: Floats) -> None:
+    """Take out of the other channels' residuals [SPANS, channels, rows] what one fault explains.
+
+    A faulty channel spoils the expected value of each that it helps to predict.
+    """
+    sizes = (np.abs(relation) / limits[..., None]).max(axis=0)
+    [rows] = (sizes.max(axis=0) >= 1).nonzero()
+    worst = sizes[:, rows].argmax(axis=0)
+    lesser = DOMINANT * sizes[:, rows] < sizes[worst, rows]
+    explained = np.abs(relation[:, worst, rows])[:, None] * gains[:, worst] * lesser
+    relation[..., rows] = beyond(relation[..., rows], explained)
 
 
 def _parts(statistics: Floats, unit: Floats) -> Floats:
