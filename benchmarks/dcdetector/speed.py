@@ -98,7 +98,7 @@ def time_both(model, windows):
         partial(model.score, folded=folded),
         model.loss,
         TUNED_PIECES,
-        repeats=10,
+        repeats=30,
     )
     return slow, fast
 

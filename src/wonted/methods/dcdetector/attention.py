@@ -55,12 +55,12 @@ def sinusoids(tokens: int, width: int) -> Tensor:
 
 
 def fold(query: Tensor, key: Tensor) -> Tensor:
-    """G as [key's z, maps, query's z], from two projections [maps, len(z), head width].
+    """G as [query's z, maps, key's z], from two projections [maps, len(z), head width].
 
     Its logits are in base 2, because PyTorch's `exp2` is several times as fast as its `exp`.
     """
     scale = math.log2(math.e) / math.sqrt(query.shape[-1])
-    return (key @ query.mT * scale).transpose(0, 1).contiguous()
+    return (query @ key.mT * scale).transpose(0, 1).contiguous()
 
 
 def attend(tokens: Tensor, folded: Tensor) -> Tensor:
@@ -71,7 +71,7 @@ def attend(tokens: Tensor, folded: Tensor) -> Tensor:
 
     # Multiplying by the one-hot part of z only picks a row of G, and then a column.
     parts = [KERNEL * features, count]
-    value_rows, position_rows = folded.flatten(1).split(parts)
+    value_rows, position_rows = folded.transpose(0, 2).flatten(1).split(parts)
     keys = (values @ value_rows).add_(position_rows).view(batch, -1, sum(parts))
     value_columns, position_columns = keys.split(parts, dim=-1)
     logits = torch.baddbmm(position_columns, value_columns, values.mT)

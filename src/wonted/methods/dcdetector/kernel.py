@@ -114,7 +114,7 @@ def _view_terms(
     batch, rows = windows.shape
     size, maps, _ = folded.shape
     features, line = rows // tokens, maps * size
-    span, pitch = KERNEL * features, tokens + TILE
+    span, sums, pitch = KERNEL * features, terms.reshape(-1), terms.shape[1]
     matrix = _buffer(folded.size + TILE)
     for at, weight in enumerate(folded.ravel()):
         matrix[at] = weight
@@ -125,11 +125,11 @@ def _view_terms(
     order = (places // features - 1) % tokens * token_step + places % features * feature_step
     ring = _buffer((length + TILE * features) * LANES)  # [place, lane]
     rings = _buffer((length + 1) * LANES)  # [lane, place]
-    keys = _buffer((size + TILE) * LANES)  # [z, lane]
-    logits = _buffer(tokens * pitch * LANES)  # [key, query, lane]
+    mixed = _buffer((size + TILE) * LANES)  # [z, lane]
+    logits = _buffer((tokens + TILE) * LANES)  # [key, lane]
     present = _buffer(LANES)
     wide = -(-span // LANES) * LANES
-    by_value = _buffer(gradient * maps * (size + TILE) * wide)  # [map, query's z, key's value]
+    by_value = _buffer(gradient * maps * (size + TILE) * wide)  # [map, key's z, query's value]
     slopes = np.zeros((gradient * size, maps, size), np.float32)
 
     for first in range(begin, batch, LANES):
@@ -145,46 +145,39 @@ def _view_terms(
                 for place in range(length):
                     rings[lane * length + place] = ring[place * LANES + lane]
 
-        for which in range(maps):
-            for key in range(tokens):
-                values = key * features * LANES
-                for z in range(0, size, TILE):  # keys = the key's z times G
-                    column = which * size + z
-                    tile = _read(broadcast, matrix, (span + key) * line + column, 1)
-                    tile = _add(tile, span, ring, values, LANES, broadcast, matrix, column, line, 1)
-                    _write(keys, z * LANES, LANES, tile)
-                for query in range(0, tokens, TILE):  # logits = keys times each query's z
-                    tile = _read(load, keys, (span + query) * LANES, LANES)
-                    at, gap = query * features * LANES, features * LANES
-                    tile = _add(tile, span, keys, 0, LANES, load, ring, at, LANES, gap)
-                    _write(logits, (key * pitch + query) * LANES, LANES, tile)
-
-            for query in range(tokens):
-                at, step = query * LANES, pitch * LANES
-                term = _term(logits, at, step, tokens, features)
-                store(terms[query], first, load(terms[query], first) + term)
-                if gradient:
-                    _differentiate(logits, at, step, tokens, features, load(present, 0), keys)
+        for which, query in np.ndindex(maps, tokens):
+            values = query * features * LANES
+            for z in range(0, size, TILE):  # mixed = the query's z times G
+                column = which * size + z
+                tile = _read(broadcast, matrix, (span + query) * line + column, 1)
+                tile = _add(tile, span, ring, values, LANES, broadcast, matrix, column, line, 1)
+                _write(mixed, z * LANES, LANES, tile)
+            for key in range(0, tokens, TILE):  # logits = mixed times each key's z
+                tile = _read(load, mixed, (span + key) * LANES, LANES)
+                at, gap = key * features * LANES, features * LANES
+                tile = _add(tile, span, mixed, 0, LANES, load, ring, at, LANES, gap)
+                _write(logits, key * LANES, LANES, tile)
+            at = query * pitch + first
+            store(sums, at, load(sums, at) + _term(logits, tokens, features))
             if not gradient:
                 continue
 
-            for key in range(tokens):  # The two products again, backwards.
-                row = key * pitch * LANES
-                for z in range(0, span, TILE):
-                    at, step = z * LANES, features * LANES
-                    tile = _add(_zeros(), tokens, logits, row, LANES, load, ring, at, step, LANES)
-                    _write(keys, at, LANES, tile)
-                for query in range(tokens):
-                    store(keys, (span + query) * LANES, load(logits, row + query * LANES))
-                for z in range(size):
-                    slopes[span + key, which, z] += total(load(keys, z * LANES))
-                for z in range(0, size, TILE):
-                    for value in range(0, span, LANES):
-                        at = (which * (size + TILE) + z) * wide + value
-                        x, y = key * features + value, z * LANES
-                        tile = _read(load, by_value, at, wide)
-                        tile = _add(tile, LANES, rings, x, length, broadcast, keys, y, 1, LANES)
-                        _write(by_value, at, wide, tile)
+            _differentiate(logits, tokens, features, load(present, 0), mixed)
+            for z in range(0, span, TILE):  # The two products again, backwards.
+                at, step = z * LANES, features * LANES
+                tile = _add(_zeros(), tokens, logits, 0, LANES, load, ring, at, step, LANES)
+                _write(mixed, at, LANES, tile)
+            for key in range(tokens):
+                store(mixed, (span + key) * LANES, load(logits, key * LANES))
+            for z in range(size):
+                slopes[span + query, which, z] += total(load(mixed, z * LANES))
+            for z in range(0, size, TILE):
+                for value in range(0, span, LANES):
+                    at = (which * (size + TILE) + z) * wide + value
+                    left, right = query * features + value, z * LANES
+                    tile = _read(load, by_value, at, wide)
+                    tile = _add(tile, LANES, rings, left, length, broadcast, mixed, right, 1, LANES)
+                    _write(by_value, at, wide, tile)
 
     for which, z, value in np.ndindex(gradient * maps, size, span):
         slopes[value, which, z] = by_value[(which * (size + TILE) + z) * wide + value]
@@ -211,41 +204,39 @@ def _normalise(ring: Floats, rows: int, places: int) -> None:
 
 
 @njit(forceinline=True, error_model="numpy")
-def _term(logits: Floats, first: int, step: int, tokens: int, repeats: int) -> Vector:
+def _term(logits: Floats, tokens: int, repeats: int) -> Vector:
     """`discrepancy._term` of one query. Its logits are left as its attention."""
-    highest = load(logits, first)
+    highest = load(logits, 0)
     for key in range(1, tokens):
-        highest = maximum(highest, load(logits, first + key * step))
+        highest = maximum(highest, load(logits, key * LANES))
     weights = filled(0)
     for key in range(tokens):
-        weight = exp2(load(logits, first + key * step) - highest)
-        store(logits, first + key * step, weight)
+        weight = exp2(load(logits, key * LANES) - highest)
+        store(logits, key * LANES, weight)
         weights = weights + weight
     unit = 1 / tokens + repeats * EPSILON
     share, term = filled(1) / weights, filled(0)
     for key in range(tokens):
-        attention = load(logits, first + key * step) * share
-        store(logits, first + key * step, attention)
+        attention = load(logits, key * LANES) * share
+        store(logits, key * LANES, attention)
         ratio = attention * filled(1 / unit) + filled(repeats * EPSILON / unit)
         term = term + (ratio - filled(1)) * log(ratio)
     return term * filled(unit)
 
 
 @njit(forceinline=True, error_model="numpy")
-def _differentiate(
-    maps: Floats, first: int, step: int, tokens: int, repeats: int, weight: Vector, spare: Floats
-) -> None:
+def _differentiate(maps: Floats, tokens: int, repeats: int, weight: Vector, spare: Floats) -> None:
     """Replace a query's attention by the derivative of `weight` times its term by its logits."""
     unit, mean = 1 / tokens + repeats * EPSILON, filled(0)
     for key in range(tokens):
-        attention = load(maps, first + key * step)
+        attention = load(maps, key * LANES)
         ratio = attention * filled(1 / unit) + filled(repeats * EPSILON / unit)
         slope = log(ratio) + (ratio - filled(1)) / ratio
         store(spare, key * LANES, slope)
         mean = mean + attention * slope
     weight = weight * filled(math.log(2))  # The logits are in base 2.
     for key in range(tokens):
-        at = first + key * step
+        at = key * LANES
         store(maps, at, weight * load(maps, at) * (load(spare, key * LANES) - mean))
 
 
