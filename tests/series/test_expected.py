@@ -224,3 +224,13 @@ def test_a_ramp_blames_no_channel_that_it_helps_to_predict_and_hides_no_fault_th
     later.loc[1800:1850, "c"] += 2.5
     _, second = detector.check(later).incidents
     assert (second.channels[0], second.start_row) == ("c", pytest.approx(1800, abs=3))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_channels_that_go_on_settling_as_they_did_in_the_lesson_raise_no_incident(seed):
+    random, steps = np.random.default_rng(seed), np.arange(6000)[:, None]
+    settling = np.interp(steps, [0, 2000, 4000], [0, 2.2, 4.7])
+    wander = 0.3 * np.sin(steps / np.linspace(40, 90, 6))
+    rows, detector = settling + wander + random.normal(0, 0.3, wander.shape), Detector()
+    detector.learn("pump", rows[:2000])
+    assert not detector.check(rows[2000:]).incidents

@@ -31,9 +31,8 @@ class Detail:
     """
 
     explained: Bools
-    drift: Floats
-    """From 0 to 1: the share of its recent level that is taken off. It nears 1 as the lesson holds
-    fewer independent values."""
+    independent: Floats
+    """How many independent values the lesson held. Infinite for a kind that cannot drift."""
     trend: Floats
     """The mean step."""
     scale: Floats
@@ -45,17 +44,24 @@ class Detail:
         rest = signals.path - explained[:, None] * level.expected
         pairs = zip(rest, signals.present, strict=True)
         independent = np.array([independent_values(x[seen]) for x, seen in pairs])
-        drift = 1 / (1 + (independent / HALF_DRIFT) ** 4)
-        drift = np.select(
-            [channels.kind == Kind.ANGLE, channels.kind == Kind.MEASUREMENT], [1, drift]
-        )
+        kinds = [channels.kind == Kind.ANGLE, channels.kind == Kind.MEASUREMENT]
+        independent = np.select(kinds, [0, independent], np.inf)
         trend = mean_where(np.diff(rest), signals.stepped)
-        draft = cls(explained, drift, trend, np.ones(len(rest)), np.empty(0))
+        draft = cls(explained, independent, trend, np.ones(len(rest)), np.empty(0))
         details = draft(signals, level) * signals.known
         scale = np.sqrt(mean_where(np.square(details), signals.known))
         scale = np.where(channels.patterned, scale + RIDGE, 1)
         extent = np.array([details.min(axis=1), details.max(axis=1)]) / scale
-        return cls(explained, drift, trend, scale, extent[..., None].astype(np.float32))
+        return cls(explained, independent, trend, scale, extent[..., None].astype(np.float32))
+
+    @property
+    def drift(self) -> Floats:
+        """The share of each channel's recent level that is taken off."""
+        return self.drift_at(HALF_DRIFT)
+
+    def drift_at(self, half: float) -> Floats:
+        """From 0 for very many independent values, through a half at `half`, to 1 for none."""
+        return 1 / (1 + (self.independent / half) ** 4)
 
     def rest(self, signals: Signals, level: Residuals) -> Floats:
         """The signal less what is explained, on the scale of its detail."""

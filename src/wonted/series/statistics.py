@@ -89,7 +89,11 @@ class Activity:
 
     @classmethod
     def _of(cls, rest: Floats, follows: Bools, detail: Detail) -> Self:
-        """As far as a channel drifts, it is its steps that are predicted and not its level."""
+        """As far as a channel drifts, it is its steps that are predicted and not its level.
+
+        Its level would otherwise come in here, past the wide limit that it has of its own.
+        """
+        drift = detail.drift_at(DRIFT_DOUBLED_AT)
         filters, offset = (
             np.zeros((len(rest), ORDER + 1), np.float32),
             np.zeros(len(rest), np.float32),
@@ -99,7 +103,7 @@ class Activity:
             windows = sliding_window_view(rest[c], ORDER + 1)[
                 rows[:: len(rows) // FITTED_ROWS + 1] - ORDER
             ]
-            steps = np.eye(ORDER, ORDER + 1, 1) - detail.drift[c] * np.eye(ORDER, ORDER + 1)
+            steps = np.eye(ORDER, ORDER + 1, 1) - drift[c] * np.eye(ORDER, ORDER + 1)
             # The ridge keeps a very smooth channel from magnifying its own rounding.
             precision = np.linalg.inv(np.cov(steps @ windows.T) + 1e-4 * np.eye(ORDER))
             filters[c] = precision[-1] / precision[-1, -1] @ steps
