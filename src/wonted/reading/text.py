@@ -59,7 +59,8 @@ TOP_LINES, TOP_CHARACTERS, SAMPLE_BYTES = 300, 2**21, 2**16
 # This much of a line shows its separator.
 SNIFFED_CHARACTERS = 500
 BLOCK_CHARACTERS = 2**23
-# pandas' own blocks have a fixed number of cells, so past this width their overhead dominates.
+# Each block costs some time for every column. So past this many, blocks must grow with the width,
+# which those that pandas makes itself do not.
 WIDE = 1000
 # How many cells are asked for the decimal mark.
 VOTING_CELLS = 400
@@ -100,11 +101,11 @@ class Text:
             return self.encoding.lower() in UNICODE[:2]
         return all(line.isascii() for line in self.top()[skipped:])
 
-    def blocks(self, skipped: int) -> Iterator[io.BytesIO]:
+    def blocks(self, skipped: int, characters: int) -> Iterator[io.BytesIO]:
         """All but the first rows, as UTF-8 in blocks of whole rows."""
         with decoded(self.open(), self.encoding) as lines:
             list(islice(self.rows(lines), skipped))
-            while block := lines.read(BLOCK_CHARACTERS) + lines.readline():
+            while block := lines.read(characters) + lines.readline():
                 if '"' in block and block.count('"') % 2:  # a quoted cell may go on
                     block += lines.read()
                 yield io.BytesIO(block.encode())
@@ -265,9 +266,9 @@ def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
             with suppress(UnicodeDecodeError):
                 frame = read(content.absolute(), skiprows=skipped)
         if frame is None:
+            blocks = text.blocks(skipped, BLOCK_CHARACTERS * (1 + len(layout.kinds) // WIDE))
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                blocks = pool.map(partial(read, low_memory=False), text.blocks(skipped))
-                parts = [part for part in blocks if len(part)]
+                parts = list(filter(len, pool.map(partial(read, low_memory=False), blocks)))
             frame = pd.concat(parts or [read(io.BytesIO())], ignore_index=True)
     # pandas infers types a block at a time. Text that it mixed with floats is read again as text.
     objects = np.flatnonzero(frame.dtypes == np.dtype(object)).tolist()
