@@ -47,6 +47,9 @@ def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> S
     """Unless `repeats`, what a channel does again and again is taken to be how it behaves."""
     columns = np.where(lesson.off, np.nan, lesson.values.T)
     wild = np.column_stack([glitches(x) & ((x != 0) | (not longest_dropout(x))) for x in columns])
+    # The IDs of cycles may be any numbers, so none of them is suspect.
+    measured = np.array([kinds.get(name) != "cycle" for name in lesson.channels])
+    wild &= measured
     if wild.any():
         lesson = replace(lesson, values=np.where(wild, np.nan, lesson.values))
     # The context can hold faults too, and would hide those of the others.
@@ -63,7 +66,7 @@ def screen(lesson: Series, kinds: Mapping[str, str], repeats: bool = False) -> S
     culprit, room = np.full(len(lesson), -1), MOST_SHARE * len(lesson)
     for _, start, stop, channel in sorted(found, reverse=True):
         clear = start + np.flatnonzero(culprit[start:stop] < 0)
-        if len(clear) <= room:
+        if measured[channel] and len(clear) <= room:
             culprit[clear], room = channel, room - len(clear)
     screened = replace(lesson, off=lesson.off | (culprit >= 0))
     if np.diff(fitting.channels.stretches(screened)).max(initial=0) < FEWEST_ROWS:
