@@ -134,7 +134,8 @@ def _ratios(
         for box in range(len(rules)):
             ratio = np.float32(not rules[box] >> broken[cell] & 1)
             for k, level in enumerate(levels[cell]):
-                ratio = max(ratio, level < band[box, k, 0] or level > band[box, k, 1])
+                if level < band[box, k, 0] or level > band[box, k, 1]:
+                    ratio = np.float32(1)
             for k, score in enumerate(scores[cell]):
                 if ratio < 1:
                     ratio = max(ratio, score / (high[box, k] if score > 0 else low[box, k]))
