@@ -12,37 +12,41 @@ from wonted.evaluation.metrics import auroc
 from wonted.reading.image_sources import list_images
 
 SHOTS = 10
+# Settings are chosen on these, as they are for `nearest`.
+TUNING = {"kolektor_sdd", "magnetic_tile", "mvtec_bottle", "mvtec_screw", "screw_block"}
 
 
-def figures(groups: list[list[Path]]) -> dict[str, float]:
-    """Means over categories, where the categories of each group are taught to one network."""
-    rows = []
-    for group in groups:
-        detector = Detector()
-        for category in group:
-            photos = good_photos(category)[:SHOTS]
-            detector.learn(category.name, photos, method="arcade")
-        for category in group:
-            photos = list_images(category / "test")
-            faulty = np.array([photo.parent.name != "good" for photo in photos])
-            result = detector.check(photos, category.name)
-            alarms = result.alarms
-            rows.append(
-                [auroc(faulty, result.scores), alarms[~faulty].mean(), alarms[faulty].mean()]
-            )
-    return dict(zip(["AUROC", "good flagged", "defects caught"], np.mean(rows, 0), strict=True))
+def figures(group: list[Path]) -> dict[str, list[float]]:
+    """Each category's figures, once all those of the group are taught to one network."""
+    detector, rows = Detector(), {}
+    for category in group:
+        detector.learn(category.name, good_photos(category)[:SHOTS], method="arcade")
+    for category in group:
+        photos = list_images(category / "test")
+        faulty = np.array([photo.parent.name != "good" for photo in photos])
+        result = detector.check(photos, category.name)
+        flagged, caught = result.alarms[~faulty].mean(), result.alarms[faulty].mean()
+        rows[category.name] = [auroc(faulty, result.scores), flagged, caught]
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    together = categories(parser.parse_args().data)
-    apart, shared = figures([[category] for category in together]), figures([together])
+    every = categories(parser.parse_args().data)
+    apart, shared = {one.name: figures([one])[one.name] for one in every}, figures(every)
+    parts = {
+        "one for each category": list(apart.values()),
+        "one for all": list(shared.values()),
+        "one for all: tuning": [row for name, row in shared.items() if name in TUNING],
+        "one for all: the others": [row for name, row in shared.items() if name not in TUNING],
+    }
+    columns = "AUROC", "good flagged", "defects caught"
     print_table(
         f"Inspection, {SHOTS} shots",
         [
-            {"network": "one for each category", **apart},
-            {"network": "one for all", **shared},
+            {"network": name} | dict(zip(columns, np.mean(rows, axis=0), strict=True))
+            for name, rows in parts.items()
         ],
     )
 

@@ -75,6 +75,19 @@ def test_another_kind_of_thing_stands_out_though_its_patches_are_familiar(produc
     assert (scorer(stranger) > 5 * scorer(good)).all()
 
 
+def test_odd_patches_score_higher_side_by_side_than_alone(products):
+    scorer = METHOD.scorer(METHOD.learn([lesson("lid", products["lid"][:4])]).state)
+    (good,) = METHOD.embedder([METHOD.embedder.fitted(products["lid"][4])])
+    odd = np.random.default_rng(0).permutation(good.patches(6)[0, 0])
+
+    def peak(where):
+        marked = replace(good, tokens={**good.tokens, 6: good.tokens[6].copy()})
+        marked.patches(6)[where] = odd
+        return scorer(marked).max()
+
+    assert peak(np.s_[4:7, 4:7]) > 1.5 * peak(np.s_[5, 5])
+
+
 def test_a_prior_for_another_backbone_is_refused(products):
     design = Design("patches", (768,), width=16)
     prior = Prior(design, design.build(), {}).to_bytes()

@@ -17,7 +17,7 @@ from wonted.methods.arcade.prior import Design
 from wonted.methods.arcade.wide import linear_head
 from wonted.methods.device import choose_device
 from wonted.methods.embedding import DEFAULT_BACKBONE, RESOLUTIONS, Embedder, Embedding
-from wonted.methods.image_protocol import ImageScorer, Tile
+from wonted.methods.image_protocol import ImageScorer, Tile, smoothed
 from wonted.methods.protocol import Learned, Lesson
 from wonted.progress import track
 from wonted.reading.images import Pixels
@@ -43,7 +43,7 @@ class ImageArcade(Arcade[Tile]):
     Tasks take the experts in turn.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     kind: ClassVar[Kind] = "images"
 
     backbone: str = DEFAULT_BACKBONE
@@ -157,7 +157,7 @@ def _scores(picture: dict[str, Floats], experts: dict[str, list[Expert]]) -> Flo
     cells = _flat(picture["cells"])
     gate = np.linspace(0, len(cells) - 1, min(len(cells), GATE_PATCHES), dtype=int)
     best = np.square(score_with_each(experts["cells"], cells[gate])).mean(axis=0).argmin()
-    grid = experts["cells"][best](cells).reshape(picture["cells"].shape[:2]) ** 2
+    grid = smoothed(experts["cells"][best](cells).reshape(picture["cells"].shape[:2]) ** 2)
     if "kinds" not in picture:
         return grid
     explained = 1 - float(score_with_each(experts["kinds"], _flat(picture["kinds"])).min()) ** 2
