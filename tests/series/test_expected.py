@@ -234,3 +234,73 @@ def test_channels_that_go_on_settling_as_they_did_in_the_lesson_raise_no_inciden
     rows, detector = settling + wander + random.normal(0, 0.3, wander.shape), Detector()
     detector.learn("pump", rows[:2000])
     assert not detector.check(rows[2000:]).incidents
+
+
+def chiller(start, days, seed):
+    """On local time, every five minutes, with a daily load and a meter of whole hours."""
+    times = pd.date_range(start, periods=288 * days, freq="5min", tz="Europe/Berlin")
+    random, rows = np.random.default_rng(seed), np.arange(len(times))
+    ambient = 14 + 5 * np.sin(rows / 70) + random.normal(0, 0.3, len(rows))
+    load = 20 * ((times.hour >= 8) & (times.hour < 17)) + random.normal(0, 0.5, len(rows))
+    channels = {"Ambient": ambient, "Power": 30 + ambient + load, "Hours": 8000 + rows // 12}
+    return pd.DataFrame(channels, times.tz_localize(None).rename("time"))
+
+
+@pytest.fixture(scope="module")
+def chilled():
+    detector = Detector()
+    detector.learn("chiller", chiller("2026-10-01", 14, 0), context="Ambient")
+    return detector
+
+
+@pytest.mark.parametrize("reading", [-9999, 850])
+def test_a_failed_context_sensor_is_missing_data_and_hides_no_fault(chilled, reading):
+    later = chiller("2026-11-02", 4, 1)
+    later.iloc[400:, 0] = reading
+    later.iloc[600:800, 1] += 40
+    found = [(i.kind, i.channels, i.start_row) for i in chilled.check(later).incidents]
+    fault = "unusual", ("Power",), pytest.approx(600, abs=3)
+    assert found == [("no_data", ("Ambient",), 400), fault]
+
+
+def test_a_meter_of_whole_hours_may_tick_at_any_minute_but_may_not_stop(chilled):
+    later = chiller("2027-03-26", 4, 1)  # the clocks change
+    assert not chilled.check(later).incidents
+    assert not chilled.check(later.drop(later.index[[239, 480]])).incidents
+    later["Hours"] = 9000 + (np.arange(len(later)) + 7) // 12
+    assert not chilled.check(later).incidents
+    later.iloc[900:, 2] = later.iloc[900, 2]
+    [incident] = chilled.check(later).incidents
+    assert "Hours: a pulse is overdue" in incident.reason
+
+
+def test_times_in_utc_against_a_calendar_in_no_zone_get_a_note_once(chilled):
+    later = chiller("2026-11-02", 1, 1)
+    assert not chilled.check(later).notes
+    later = later.tz_localize("Europe/Berlin").tz_convert("UTC")
+    assert "--timezone" in chilled.check(later).notes[0]
+    stream = chilled.stream("chiller")
+    updates = stream.push(later[:100]), stream.look(), stream.push(later[100:]), stream.close()
+    assert sum("--timezone" in note for update in updates for note in update.notes) == 1
+
+
+def test_a_stuck_sensor_gets_all_the_blame():
+    detector, later = Detector(), pumps(2000, 1)
+    detector.learn("pumps", pumps(3000, 0)[["a", "b"]])
+    later.loc[1000:1400, "b"] = later.loc[1000, "b"]
+    [incident] = detector.check(later).incidents
+    assert (incident.kind, incident.channels) == ("stuck", ("b",))
+
+
+def test_a_failed_sensor_that_tells_of_stops_does_not_pass_for_a_stop_in_silence():
+    lesson, later = pumps(3000, 0) + 10, pumps(1000, 1) + 10
+    lesson.loc[500:600] = 0
+    detector = Detector()
+    detector.learn("pumps", lesson, off="a < 0.5")
+    assert not detector.check(lesson).notes
+
+    later.loc[500:, "a"], later.loc[600:700, "c"] = 0, 80
+    assert re.search(r"Far beyond .* off.*: c\.", detector.check(later).notes[0])
+    later.loc[500:, "a"] = -9999
+    [incident] = detector.check(later).incidents
+    assert (incident.kind, incident.channels, incident.start_row) == ("no_data", ("a",), 500)

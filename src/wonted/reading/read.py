@@ -250,7 +250,10 @@ def _read_table(table: Table, reading: Reading) -> Series:
         if (order := time_order(times, zone is not None)) is not None:
             rows, times = order, times[order]
         if steps_back(times):
-            notes.append(f"The times of {table.source} go back and repeat; both runs were kept.")
+            notes.append(
+                f"The times of {table.source} go back and repeat, as they do when summer time"
+                " ends; both runs were kept."
+            )
         elif order is not None:
             notes.append(f"The rows of {table.source} were put in time order.")
 

@@ -7,7 +7,7 @@ from wonted.series.routing import split_by_task
 from wonted.series.settings import with_options
 from wonted.series.task import fit, load
 
-VERSION = 7
+VERSION = 8
 
 __all__ = [
     "READING_OPTIONS",

@@ -16,8 +16,9 @@ from wonted.arrays import Bools, Floats, Ints, rolling_max, runs, where
 from wonted.errors import WontedError
 from wonted.reading.channel_kinds import full_turn, is_total, looks_like_angle, rates
 from wonted.reading.series import Series, time_index
+from wonted.reading.streamed import off_column
 from wonted.series.calibration import independent_values
-from wonted.series.glitches import longest_dropout, without_dropouts
+from wonted.series.glitches import WILD, longest_dropout, without_dropouts
 from wonted.series.moving import ages, mean_where
 
 # A straight line over this few missing cells passes for data, and over twice the usual pause of a
@@ -98,6 +99,9 @@ class Channels:
     scale: Floats
     low: Floats
     high: Floats
+    plausible: Floats
+    """[2, channels]: what lies outside is a bad reading. Infinite, but for the context and the
+    column that tells of stops: those raise no alarm of their own, and could hide the others'."""
     quantum: Floats
     """The least step between two values: for a constant, what rounding can move it by."""
     jitter: Floats
@@ -134,6 +138,7 @@ class Channels:
             dropout=dropout,
             density=(~np.isnan(values[:, ages(stretches, len(lesson)) >= 0])).mean(axis=1),
             jitter=np.zeros(len(values)),
+            plausible=_plausible(lesson, fields["kind"], fields["total"]),
         )
         signals = draft.signals(lesson)
         squares = np.square(np.diff(signals.path))
@@ -142,6 +147,11 @@ class Channels:
     @property
     def judged(self) -> Bools:
         return self.kind < Kind.CONTEXT
+
+    @property
+    def ticks(self) -> Bools:
+        """The totals that rise by one step now and then, as a meter of whole hours does."""
+        return self.total & (self.kind == Kind.SWITCH)
 
     @property
     def columns(self) -> Ints:
@@ -167,10 +177,10 @@ class Channels:
         return self.centre[channel] + self.scale[channel] * signal
 
     def stretches(self, series: Series) -> Ints:
-        return _stretches(without_dropouts(series, self.dropout), self.bridged)
+        return _stretches(self._without_glitches(series), self.bridged)
 
     def signals(self, series: Series) -> Signals:
-        series = without_dropouts(series, self.dropout)
+        series = self._without_glitches(series)
         values, stretches = np.ascontiguousarray(series.values.T), _stretches(series, self.bridged)
         age = ages(stretches, len(series))
         ticks = None if series.times is None else series.times.view(np.int64)
@@ -203,6 +213,15 @@ class Channels:
         return Signals(
             values, signal, path, present, known, rounding, stretches, self._clock(series), age
         )
+
+    def bad_readings(self, series: Series) -> Bools:
+        """[rows, channels]."""
+        return (series.values < self.plausible[0]) | (series.values > self.plausible[1])
+
+    def _without_glitches(self, series: Series) -> Series:
+        if (bad := self.bad_readings(series) & ~self.judged).any():
+            series = replace(series, values=np.where(bad, np.nan, series.values))
+        return without_dropouts(series, self.dropout)
 
     def _clock(self, series: Series) -> Ints | None:
         """Times in a zone go by the clock that the lesson was written in."""
@@ -275,6 +294,14 @@ def _describe(
         "patterned": kind != Kind.CONSTANT
         and (rhythmic or (len(gaps) > 1 and kind != Kind.SWITCH)),
     }
+
+
+def _plausible(lesson: Series, kind: Ints, total: Bools) -> Floats:
+    """WILD times the extent of all that each channel read, running or stopped, and of zero."""
+    low, high = (reduce(lesson.values, initial=0) for reduce in (np.fmin.reduce, np.fmax.reduce))
+    steers = (kind == Kind.CONTEXT) | np.isin(lesson.channels, [off_column(lesson.reading) or ""])
+    margin = np.where(steers & ~total & (low < high), WILD * (high - low), np.inf)
+    return np.array([low - margin, high + margin])
 
 
 def _stretches(series: Series, bridged: Ints) -> Ints:

@@ -39,7 +39,7 @@ def check(
         )
     taught = {task: rows for task, rows in inputs.items() if task not in short}
     by_task = [_checked(task, rows, cache, selection) for task, rows in taught.items()]
-    own = [check_notes(one.scored, one.task.model.baseline.channels) for one in by_task]
+    own = [check_notes(one.scored, one.task.model.baseline) for one in by_task]
     for task in short:
         by_task.append(_unjudged(replace(by_task[0].task, name=task), inputs[task], selection))
         own.append(["Not judged: it was never taught."])
@@ -111,13 +111,13 @@ def _scanned(name: str | None, source: Any, options: Mapping[str, Any]) -> TaskR
     asked = with_options(asked, given(MODEL_OPTIONS))
     series, reading = read_series(source, reading_for(asked), given(SELECTION_OPTIONS))
     kinds, cycle = kinds_of(asked.model, series.channels)
-    calm = screen(series, kinds, repeats=True).lesson
+    normal = screen(series, kinds, repeats=True).lesson
 
-    method, fitting = Nearest(), Fitting.of(calm, kinds, cycle)
+    method, fitting = Nearest(), Fitting.of(normal, kinds, cycle)
     lessons = fitting.lesson("")
     learned = method.learn(lessons) if lessons else Learned({}, {})
-    calibration = save(calibrated(method, "", fitting, learned), calm)
+    calibration = save(calibrated(method, "", fitting, learned), normal)
     task = load(name, replace(asked, reading=reading.stored()), method, learned.state, calibration)
     # A row that was learned from finds itself, so it takes its held-out statistic.
     scored = task.model.score(series, at_least=fitting.by_row(learned.held_out.get("", ())))
-    return TaskResult(task, scored, task.tracker().feed(scored, last=True), lambda: [calm])
+    return TaskResult(task, scored, task.tracker().feed(scored, last=True), lambda: [normal])

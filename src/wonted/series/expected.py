@@ -5,14 +5,15 @@ alone, and shows a fault that moves several channels together. The other also ta
 channels and their recent past, and shows one that leaves the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from wonted.arrays import Bools, Floats, Ints
+from wonted.arrays import Bools, Floats, Ints, where
 from wonted.series.channels import Channels, Kind, Signals
 from wonted.series.moving import mean_where, trailing_mean
 from wonted.series.phase import FOLDS, GAIN, Phase, Profile
@@ -124,8 +125,12 @@ class Expectation:
         complete = inside & signals.known[sources].all(axis=0)
         folds = np.minimum(FOLDS * (inside.cumsum() - inside) // inside.sum(), FOLDS - 1)
 
+        # The minute at which a meter ticks over is chance, but its place in a cycle is not.
+        phased = where(~channels.ticks | phase.cyclic)
+        profile = partial(Profile.fit, channels=phased, slots=slots, folds=folds, phase=phase)
+
         def regression(allowed: Bools) -> tuple[Regression, Floats]:
-            return _regression(signals, inputs, owners, allowed, complete, folds, phase, slots)
+            return _regression(signals, inputs, owners, allowed, complete, folds, profile)
 
         level, left = regression(inputs.given)
         relation, unexplained = level, left
@@ -212,8 +217,7 @@ def _regression(
     allowed: Bools,
     complete: Bools,
     folds: Ints,
-    phase: Phase,
-    slots: Ints,
+    fit_profile: Callable[[Floats, Bools], tuple[Profile, Floats]],
 ) -> tuple[Regression, Floats]:
     """Each channel on the `allowed` features that are not its own, and its held-out residuals."""
     signal, present = signals.signal.astype(np.float64), signals.present
@@ -265,7 +269,7 @@ def _regression(
             uncertainties[useful],
         )
     sure = present & (uncertainty < 1)
-    profile, left = Profile.fit(left, sure, slots, folds, phase)
+    profile, left = fit_profile(left, sure)
     left = beyond(left, uncertainty)
     deviation = np.sqrt(mean_where(np.square(left), sure)).astype(np.float32)
     gains = np.abs([np.bincount(owners, own, len(signal)) for own in weights[-1]], dtype=np.float32)

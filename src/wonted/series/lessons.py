@@ -27,7 +27,7 @@ MOST_LESSON_CELLS = 100_000_000
 # The rows kept either side of a correction or a known fault. Windows reach no further.
 AROUND_ROWS = 512
 # The normal rows that a task keeps, to pad a correction that came without such neighbours.
-CALM_ROWS = 1024
+PADDING_ROWS = 1024
 # The padding is chosen to match this many rows at each end.
 SEAM_ROWS = 8
 
@@ -128,13 +128,13 @@ def surrounded(lesson: Material, reading: Reading) -> tuple[Series, Bools]:
     return series, ~series.off
 
 
-def among_calm(series: Series, calm: Floats, baseline: Baseline) -> Series:
-    """The series, padded at both ends with the normal rows from `calm` that best continue it."""
-    side = min(len(calm), AROUND_ROWS) // 2
+def padded(series: Series, normal: Floats, baseline: Baseline) -> Series:
+    """The series, padded at both ends with the normal rows from `normal` that best continue it."""
+    side = min(len(normal), AROUND_ROWS) // 2
     drifts = np.where(baseline.channels.total, 1, baseline.detail.drift)
-    before = _continuation(calm[::-1], series.values[::-1], drifts, side)[::-1]
+    before = _continuation(normal[::-1], series.values[::-1], drifts, side)[::-1]
     values = np.concatenate(
-        [before, series.values, _continuation(calm, series.values, drifts, side)]
+        [before, series.values, _continuation(normal, series.values, drifts, side)]
     )
     times, step = series.times, np.timedelta64(round((series.reading.step or 0) * 1e9), "ns")
     if times is not None:
@@ -256,16 +256,16 @@ def _rows_around(source: Any, series: Series, selection: Mapping[str, Any]) -> A
     return nest("around", _arrays(whole.part(rows)) | {"own": own[rows]})
 
 
-def _continuation(calm: Floats, rows: Floats, drifts: Floats, count: int) -> Floats:
-    """For each channel, the `count` rows of `calm` that best continue `rows`.
+def _continuation(normal: Floats, rows: Floats, drifts: Floats, count: int) -> Floats:
+    """For each channel, the `count` rows of `normal` that best continue `rows`.
 
     `drifts` is 1 for a total or a drifting channel, whose level is shifted to fit.
     """
     seam = rows[-SEAM_ROWS:].T
-    windows = sliding_window_view(calm[: len(calm) - count], seam.shape[1], axis=0)
+    windows = sliding_window_view(normal[: len(normal) - count], seam.shape[1], axis=0)
     apart = np.nan_to_num(seam - windows)
     shifts = drifts * apart.mean(axis=2)
     with np.errstate(over="ignore"):
         best = np.square(apart - shifts[..., None]).sum(axis=2).argmin(axis=0)
-    columns = np.arange(calm.shape[1])
-    return calm[best + seam.shape[1] + np.arange(count)[:, None], columns] + shifts[best, columns]
+    columns = np.arange(normal.shape[1])
+    return normal[best + seam.shape[1] + np.arange(count)[:, None], columns] + shifts[best, columns]

@@ -5,7 +5,7 @@ scores of them all.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,7 +142,10 @@ class Model:
         baseline, channels = self.baseline, self.baseline.channels
         signals = channels.signals(series)
         slots = baseline.phase(channels, signals, first_row)
-        level, relation = baseline.expectation(channels, signals, slots)
+        broken = baseline.rules(channels, signals)
+        # A stuck sensor says nothing of the others.
+        working = replace(signals, known=signals.known & (broken != Cause.STUCK))
+        level, relation = baseline.expectation(channels, working, slots)
         details = baseline.detail(signals, level)
         rest, uncertainty = (
             baseline.detail.rest(signals, level),
@@ -153,7 +156,6 @@ class Model:
         scores = baseline.statistics(
             channels, signals, residuals, baseline.expectation.relation.gains
         )
-        broken = baseline.rules(channels, signals)
         highest = np.maximum(scores.max(axis=0), -scores.min(axis=0))
         sharp = (highest >= 1) | (broken > 0)
         sharp |= scores[Cause.ACTIVITY * len(SPANS)] >= USUAL  # an edge, if not an alarm

@@ -13,6 +13,7 @@ from wonted.series.baseline import Baseline
 from wonted.series.channels import Channels, Kind, Signals
 from wonted.series.model import Scored
 from wonted.series.reasons import figures
+from wonted.series.rules import EVENT_ROWS
 from wonted.series.screening import Screened
 from wonted.series.statistics import GROSS
 
@@ -42,9 +43,10 @@ def reading_notes(series: Series, reading: Reading) -> list[str]:
     return notes + list(series.notes)
 
 
-def check_notes(scored: Scored, channels: Channels) -> list[str]:
+def check_notes(scored: Scored, baseline: Baseline) -> list[str]:
     """What a check could not judge in full, though no status shows it."""
-    series, notes = scored.series, _gap_notes(scored.series)
+    series, channels = scored.series, baseline.channels
+    notes = _gap_notes(series) + clock_notes(series, baseline) + _off_notes(series, channels)
     for c in where(channels.kind == Kind.CONTEXT):
         levels, low, high = (
             channels.level(scored.signal[:, c], c),
@@ -60,6 +62,37 @@ def check_notes(scored: Scored, channels: Channels) -> list[str]:
                 " wider there. If the machine was healthy, teach those rows."
             )
     return notes
+
+
+def clock_notes(series: Series, baseline: Baseline) -> list[str]:
+    """Times in UTC and times in no zone may be hours apart, and nothing tells by how many."""
+    expectation, taught = baseline.expectation, baseline.channels.zone.tobytes().decode()
+    phased = len(expectation.level.profile.columns) + len(expectation.relation.profile.columns)
+    zones = {taught or None, series.zone}
+    if not phased or baseline.phase.cyclic or series.times is None or zones != {None, "UTC"}:
+        return []
+    own, lessons = (f"in {zone or 'no zone'}" for zone in (series.zone, taught))
+    return [
+        f"These times are {own}, and the lesson's were {lessons}. Unless they are the same clock,"
+        " the time of day is misjudged: teach the task again with --replace and --timezone."
+    ]
+
+
+def _off_notes(series: Series, channels: Channels) -> list[str]:
+    """A machine that is stopped should not go far beyond what it did when running."""
+    if series.stopped is None or not series.stopped.any():
+        return []
+    low, high = np.minimum(channels.low, 0), np.maximum(channels.high, 0)
+    values = series.values[series.stopped]
+    far = np.abs(values - np.clip(values, low, high)) > GROSS * (high - low)
+    measured = (channels.kind == Kind.MEASUREMENT) & ~channels.total
+    names = [series.channels[c] for c in where(measured & (far.sum(axis=0) >= EVENT_ROWS / 2))]
+    if not names:
+        return []
+    return [
+        f"Far beyond the taught range in rows that are off, and so not judged: {listed(names)}."
+        f' If the machine was running, "{series.reading.off}" does not show its stops.'
+    ]
 
 
 def _gap_notes(series: Series) -> list[str]:

@@ -138,12 +138,18 @@ class Profile:
 
     @classmethod
     def fit(
-        cls, residuals: Floats, known: Bools, slots: Ints, folds: Ints, phase: Phase
+        cls,
+        residuals: Floats,
+        known: Bools,
+        channels: list[int],
+        slots: Ints,
+        folds: Ints,
+        phase: Phase,
     ) -> tuple[Self, Floats]:
-        """A profile, and the residuals as it leaves them with each fold held out."""
+        """A profile of some `channels`, and their residuals from it with each fold held out."""
         period, held_out = int(phase.slots), residuals.copy()
         columns, means, deviations, weekly = [], [], [], []
-        for c in range(len(residuals) if period else 0):
+        for c in channels if period else ():
             seen = known[c] & (slots >= 0)
             values, best = residuals[c, seen], None
             least = GAIN * np.square(values).sum()

@@ -148,7 +148,11 @@ def reason(
         return f"a pulse is overdue: when taught, none took over {baseline.rules.pause[c]:,} rows"
     outside, conditions = _outside(seen, channels, c), _conditions(c, blamed, baseline, names)
     level, expected, deviation = seen.at_peak
-    if conditions and abs(level - expected) > BAND * deviation:
+    if conditions and channels.kind[c] == Kind.SWITCH and not channels.total[c]:
+        usual = min(channels.low[c], channels.high[c], key=lambda state: abs(state - expected))
+        if level != usual:
+            return f"{level:,.6g}, expected {usual:,.6g} for {conditions}"
+    elif conditions and abs(level - expected) > BAND * deviation:
         unit = BAND * deviation or channels.scale[c]
         got, wanted = (
             figures(level, unit),

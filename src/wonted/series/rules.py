@@ -55,7 +55,8 @@ class Rules:
             if channels.patterned[c] and not may_rest:
                 stuck[:, c] = _stuck_limits(channels, signals, c, BEHIND if switch else AHEAD)
             pauses, pulses = _pauses(channels, signals, c, side[c])
-            pause[c] = _regular_pause(pauses, pulses)
+            # A counter's ticks are too small for a level to miss them, however often they come.
+            pause[c] = _regular_pause(pauses, pulses, 0 if channels.ticks[c] else SPARSE_ROWS)
             brief = side[c] > 0 and pulses.sum() < 2 * len(runs(pulses))
             counts[c] = switch and brief and (channels.low[c], channels.high[c]) == (0, 1)
         return cls(stuck, pause, side, counts)
@@ -92,7 +93,8 @@ class Rules:
         # 0 is off and 1 is on. A tenth of the way from either is rounding.
         extent = max(channels.high[c] - channels.low[c], channels.quantum[c])
         state = (signal * channels.scale[c] + (channels.centre[c] - channels.low[c])) / extent
-        return np.abs(state - np.clip(state.round(), 0, 1 + 2 * self.counts[c])) > 0.1
+        nearest = state if channels.total[c] else state.round()  # a rate may be a mean over rows
+        return np.abs(state - np.clip(nearest, 0, 1 + 2 * self.counts[c])) > 0.1
 
     def _mark_stuck(
         self, broken: Ints, channels: Channels, signals: Signals, c: int, first: Bools
@@ -116,7 +118,7 @@ def over_limits(limits: Sequence[Condition], series: Series) -> Bools:
 
 def outages(channels: Channels, series: Series) -> Bools:
     """The missing cells [rows, channels] of long holes, and of rows that have few readings."""
-    missing = np.isnan(series.values) & ~series.off[:, None]
+    missing = (np.isnan(series.values) & ~series.off[:, None]) | channels.bad_readings(series)
     for c in where(missing.any(axis=0)):
         holes = runs(hole := missing[:, c].copy())
         lengths = np.diff(holes).ravel()
@@ -159,16 +161,18 @@ def _stuck_from(values: Floats, first: Bools, stretches: Ints, most: int) -> int
 def _pauses(channels: Channels, signals: Signals, c: int, side: int) -> tuple[Ints, Bools]:
     """The runs of rows in the quiet half of the taught range, and the rows in the other half."""
     low, high = (channels.scaled(end)[c] for end in (channels.low, channels.high))
-    height = side * (signals.signal[c] - (low + high) / 2)
+    # A tick is spread over any rows that are absent before it, so a small part of one counts.
+    middle = low + (high - low) * (0.01 if channels.ticks[c] and side > 0 else 0.5)
+    height = side * (signals.signal[c] - middle)
     quiet = (-(high - low) < height) & (height < 0) & signals.known[c]
     quiet[signals.stretches[:, 0]] = False
     return runs(quiet), (height >= 0) & signals.known[c]
 
 
-def _regular_pause(pauses: Ints, pulses: Bools) -> int:
+def _regular_pause(pauses: Ints, pulses: Bools, shortest: int) -> int:
     """The longest pause between pulses, if those are rare and come like clockwork. Else NEVER."""
     padded = np.r_[pulses, False]
     lengths = np.diff(pauses[padded[pauses[:, 0] - 1] & padded[pauses[:, 1]]]).ravel()
     regular = len(lengths) >= MARGIN and np.ptp(lengths) < REGULAR * lengths.max()
     rare = regular and pulses.sum() < SPARSE * lengths.sum()
-    return lengths.max() if rare and SPARSE_ROWS < lengths.max() < BEHIND else NEVER
+    return lengths.max() if rare and shortest < lengths.max() < BEHIND else NEVER

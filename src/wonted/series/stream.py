@@ -26,6 +26,7 @@ from wonted.reading.table import matching
 from wonted.reading.time_axis import check_rate
 from wonted.result import Judged
 from wonted.series.model import Scored
+from wonted.series.notes import clock_notes
 from wonted.series.result import SeriesResult, TaskResult, assemble
 from wonted.series.streaming import snapshots
 from wonted.series.streaming.backlog import Backlog, SpanBacklog
@@ -92,6 +93,7 @@ class Stream:
         self._final = self._glanced = self._alert_until = 0
         self._phase = random.random()  # so that streams which began together look in turn
         self._look_at: float = 0  # a row
+        self._clock_noted = False
         self._wide_by = len(self.reading.channels or ()) - NARROW_CHANNELS
         self._nothing = replace(self.look(), look=None)
         self._look_by = self._rested_at = -math.inf  # times
@@ -207,7 +209,9 @@ class Stream:
         self._backlog.mark_seen()
         self._plan_next_look(began)
         self._trim(cut)
-        noted = replace(result, notes=_rate_notes(rows))
+        clock = () if self._clock_noted else clock_notes(rows, self._task.model.baseline)
+        self._clock_noted |= bool(clock)
+        noted = replace(result, notes=(*_rate_notes(rows), *clock))
         return Update(**vars(noted), events=tuple(events), look=look)
 
     def flush(self) -> Update:

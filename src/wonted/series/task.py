@@ -15,7 +15,7 @@ from wonted.reading.series import Series
 from wonted.series.baseline import Baseline, Fitting
 from wonted.series.corrections import APART_ROWS, Corrections
 from wonted.series.incidents import Tracker
-from wonted.series.lessons import CALM_ROWS, among_calm, joined, series_of, surrounded
+from wonted.series.lessons import PADDING_ROWS, joined, padded, series_of, surrounded
 from wonted.series.model import Findings, Model
 from wonted.series.moving import count_near
 from wonted.series.notes import baseline_notes, suspect_notes
@@ -40,7 +40,7 @@ class SeriesTask:
     group: str | None
     """Set where the task shares its method's state with others."""
     model: Model
-    calm: Floats
+    normal: Floats
     """Some unbroken taught rows, to set a short correction among."""
     taught_rows: int
     known_faults: Sequence[tuple[str, Floats]] = ()
@@ -63,8 +63,8 @@ class SeriesTask:
         series, own = surrounded(lesson, self.reading)
         found, alarm_at = self.model.examine(series), min(self.settings.threshold, 1)
         seen = [(found, found.alarms(alarm_at) & own)]
-        if len(series) <= CALM_ROWS and not self.model.baseline.phase.cyclic:
-            seen.append(self._among_calm(series, own, seen[0][1], alarm_at))
+        if len(series) <= PADDING_ROWS and not self.model.baseline.phase.cyclic:
+            seen.append(self._padded(series, own, seen[0][1], alarm_at))
         correction = Corrections.joined([Corrections.of(*pair, alarm_at) for pair in seen])
         if role is None:
             rows = np.flatnonzero(seen[0][1].any(axis=0))
@@ -104,7 +104,7 @@ class SeriesTask:
         known = [(fault.title, arrays["signature"]) for fault, arrays in faults]
         return replace(self, model=model, known_faults=known)
 
-    def _among_calm(
+    def _padded(
         self, series: Series, own: Bools, alarms: Bools, alarm_at: float
     ) -> tuple[Findings, Bools]:
         """A short lesson's `alarms` as long windows will see them, and with their edges.
@@ -113,8 +113,8 @@ class SeriesTask:
         own, unless the lesson is too short to show any and no channel is predicted from others.
         """
         baseline = self.model.baseline
-        padded = among_calm(series, self.calm, baseline)
-        found, side = self.model.examine(padded), (len(padded) - len(series)) // 2
+        longer = padded(series, self.normal, baseline)
+        found, side = self.model.examine(longer), (len(longer) - len(series)) // 2
         near = count_near(np.pad(alarms, ((0, 0), (side, side))), ORDER, ORDER) > 0
         alone = not (baseline.expectation.related.any() or baseline.detail.explained.any())
         blind = alone and len(series) < APART_ROWS and not alarms.any()
@@ -154,8 +154,8 @@ def save(baseline: Baseline, lesson: Series) -> Arrays:
     """Everything but the method's state that a task needs in order to score."""
     stretches = baseline.channels.stretches(lesson)
     start, stop = stretches[np.diff(stretches).argmax()]
-    calm = lesson.values[start:stop][:CALM_ROWS]
-    return baseline.save() | {"calm": calm, "rows": np.array(len(lesson))}
+    normal = lesson.values[start:stop][:PADDING_ROWS]
+    return baseline.save() | {"normal": normal, "rows": np.array(len(lesson))}
 
 
 def load(
@@ -165,7 +165,7 @@ def load(
     scorer = method.scorer(state) if len(baseline.channels.columns) else None
     model = Model(baseline, scorer, settings.threshold, limits_of(settings))
     group = method.group if isinstance(method, Shared) else None
-    return SeriesTask(name, settings, group, model, calibration["calm"], int(calibration["rows"]))
+    return SeriesTask(name, settings, group, model, calibration["normal"], int(calibration["rows"]))
 
 
 def _prepared(task: Taught) -> tuple[Series, Fitting, list[str]]:
