@@ -14,8 +14,8 @@ def test_a_change_of_camera_passes_a_good_part_and_hides_no_defect(plant, change
     assert "whole picture" not in result.incidents[0].reason
 
 
-def noisy(photo):
-    return np.random.default_rng(0).normal(photo, 40).clip(0, 255).astype(np.uint8)
+def noisy(photo, deviation=40):
+    return np.random.default_rng(0).normal(photo, deviation).clip(0, 255).astype(np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,7 @@ def noisy(photo):
         (lambda photo: (np.asarray(photo) * 2.0).clip(0, 255).astype(np.uint8), "much brighter"),
         (lambda photo: (np.asarray(photo) * (1.2, 1, 0.6)).astype(np.uint8), "tinted"),
         (lambda photo: photo.filter(ImageFilter.GaussianBlur(6)), "more blurred"),
+        (lambda photo: noisy(photo.filter(ImageFilter.GaussianBlur(7)), 4), "more blurred"),
         (noisy, "much noisier"),
     ],
 )

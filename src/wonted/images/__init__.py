@@ -21,5 +21,5 @@ __all__ = [
     "with_options",
 ]
 
-VERSION = 3
+VERSION = 4
 SELECTION_OPTIONS: frozenset[str] = frozenset()

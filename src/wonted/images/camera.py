@@ -59,13 +59,16 @@ def _levels(small: Floats, visible: Bools) -> Floats:
 
 
 def _sharpness_and_noise(pixels: Pixels) -> Floats:
-    """Logarithms of a picture's sharpness, which is its fine edges against its coarse ones, and
-    of its noise."""
+    """Logarithms of a picture's sharpness at two scales, of its coarse edges, and of its noise.
+
+    Sharpness is its edges against coarser ones. Far out of focus, the finest are all noise.
+    """
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     fine = cv2.GaussianBlur(grey, (0, 0), 1)
     coarse = cv2.GaussianBlur(fine, (0, 0), 3)
-    sharpness = (cv2.Laplacian(fine, -1).std() + 1e-3) / (cv2.Laplacian(coarse, -1).std() + 1e-3)
-    return np.log([sharpness, np.abs(grey - fine).mean() + 0.1])
+    pictures = fine, coarse, cv2.pyrDown(cv2.pyrDown(cv2.pyrDown(coarse)))
+    edges = np.array([cv2.Laplacian(picture, -1).std() + 1e-3 for picture in pictures])
+    return np.log([*(edges[:-1] / edges[1:]), edges[1], np.abs(grey - fine).mean() + 0.1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ class Camera:
     gains: Floats
     """The least and greatest tolerated [2, 4]: logarithms of the exposure and of each colour."""
     grains: Floats
-    """The least and greatest `_sharpness_and_noise` [2, 2] of the photos and their retakes."""
+    """The least and greatest `_sharpness_and_noise` [2, 4] of the photos and their retakes."""
 
     @classmethod
     def learn(cls, shots: Sequence[Sequence[Pixels]], visible: Bools) -> "Camera":
@@ -109,7 +112,8 @@ class Camera:
             return "is much brighter" if past[0] > 0 else "is much darker"
         if even and past.any():
             return "is tinted otherwise"
-        sharper, noisier = own - own.clip(*self.grains)
+        fine, coarse, edges, noisier = own - own.clip(*self.grains)
+        sharper = min(fine, max(coarse, edges))  # a large stain weakens no edge
         if noisier > np.log(LEEWAY) and sharper >= 0:
             return "is much noisier"
         return "is more blurred" if sharper < -np.log(LEEWAY) else None
