@@ -215,4 +215,4 @@ def test_a_taught_step_up_excuses_no_step_down_and_trains_nothing(monkeypatch):
     after = detector.check(stepped(-3, seed=2))
     assert len(after.incidents) == len(down.incidents) == 1
     assert after.scores.max() == down.scores.max()
-    assert after.alarms[FAULT].mean() > 0.75
+    assert after.alarms.tolist() == down.alarms.tolist()
