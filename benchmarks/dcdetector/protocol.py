@@ -36,11 +36,11 @@ class Joined:
     labels: Bools
 
     @classmethod
-    def read(cls, data: str, name: str) -> "Joined":
+    def read(cls, data: str, name: str) -> Joined:
         return cls.of(datasets(data, name.lower()))
 
     @classmethod
-    def of(cls, series) -> "Joined":
+    def of(cls, series) -> Joined:
         train, test, labels = [], [], []
         for dataset in series:
             frame, faulty = dataset.read()

@@ -15,7 +15,7 @@ from wonted import Detector
 
 TAUGHT, WIDE_ROWS, SHOTS, SEGMENT_ROWS = 5000, 2000, 10, 40
 
-Work = Callable[[int], object]
+type Work = Callable[[int], object]
 
 
 class Feature(NamedTuple):

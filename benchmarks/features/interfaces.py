@@ -81,7 +81,7 @@ class Http:
         self.client.post(route, files=files, params=options).raise_for_status()
 
 
-Interface = Python | CommandLine | Http
+type Interface = Python | CommandLine | Http
 INTERFACES = ("Python", "Command line", "HTTP")
 
 

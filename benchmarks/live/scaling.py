@@ -29,7 +29,7 @@ from wonted.series.streaming.events import Event
 GROWTH = 10
 CHANNELS, ROWS_PER_FAULT = 3, 400
 
-Steps = Iterator[tuple[str, Callable[[], object]]]
+type Steps = Iterator[tuple[str, Callable[[], object]]]
 
 
 def timed_rows(rows: int, seed: int, faulty: bool = False) -> pd.DataFrame:

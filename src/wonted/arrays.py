@@ -1,18 +1,17 @@
 """Names for the array types that the package passes around."""
 
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Record = TypeVar("Record")
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool_]
 
 # What the store can keep: plain numeric arrays by name, and so never any code.
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:
@@ -35,7 +34,7 @@ def to_arrays(record: Any) -> Arrays:
     return arrays
 
 
-def from_arrays(kind: type[Record], arrays: Arrays) -> Record:
+def from_arrays[Record](kind: type[Record], arrays: Arrays) -> Record:
     """The dataclass that `to_arrays` was given."""
     types: dict[str, Any] = kind.__annotations__
     return kind(

@@ -3,15 +3,12 @@
 import sys
 import time
 from collections.abc import Collection, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Work that ends sooner than this needs no bar, and does not pay for importing one.
 DELAY_SECONDS = 2.0
 
 
-def track(items: Collection[T], description: str) -> Iterator[T]:
+def track[T](items: Collection[T], description: str) -> Iterator[T]:
     """Yield `items`, with a bar on a terminal's standard error once the loop has proved slow."""
     began = time.monotonic()
     rest = iter(items)
@@ -22,7 +19,7 @@ def track(items: Collection[T], description: str) -> Iterator[T]:
             return
 
 
-def _with_bar(items: Iterator[T], description: str, done: int, total: int) -> Iterator[T]:
+def _with_bar[T](items: Iterator[T], description: str, done: int, total: int) -> Iterator[T]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

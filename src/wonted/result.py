@@ -36,7 +36,7 @@ class Result:
     scores: Floats
     """1 is the alarm threshold. NaN where the row or image was not judged."""
     incidents: list[Incident]
-    tasks: "pd.Categorical[Any]"
+    tasks: pd.Categorical[Any]
     """The task that each row or image was checked against."""
     status_codes: Ints
     index: pd.Index

@@ -14,7 +14,7 @@ from wonted.keywords import KEYWORDS, parsed
 STORE_VARIABLE = "WONTED_STORE"
 DEFAULT_STORE = Path("wonted.db")
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 Store = Annotated[
     Path, typer.Option(envvar=STORE_VARIABLE, metavar="FILE", help="The file that holds the tasks.")

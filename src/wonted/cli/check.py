@@ -1,7 +1,5 @@
 """`wonted check` and `wonted scan`."""
 
-from __future__ import annotations
-
 import json
 import math
 from dataclasses import dataclass

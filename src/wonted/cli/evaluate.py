@@ -1,7 +1,5 @@
 """`wonted evaluate`."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys

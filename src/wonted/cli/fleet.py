@@ -1,7 +1,5 @@
 """`wonted fleet learn` and `wonted fleet check`."""
 
-from __future__ import annotations
-
 import json
 from functools import partial
 from pathlib import Path

@@ -146,13 +146,13 @@ def import_tasks(
     say(f"Imported {counted(len(copied), 'task')} from {file}.")
 
 
-def _open(store: Path) -> "Detector":
+def _open(store: Path) -> Detector:
     from wonted.detector import Detector
 
     return Detector(store)
 
 
-def _describe(detector: "Detector", name: str) -> None:
+def _describe(detector: Detector, name: str) -> None:
     task = detector.task(name)
     settings = task.settings
     shown = {"method": settings.method, **settings.options, **settings.reading, **settings.model}
@@ -172,7 +172,7 @@ def _describe(detector: "Detector", name: str) -> None:
         _list_faults(detector, name)
 
 
-def _list_faults(detector: "Detector", task: str) -> None:
+def _list_faults(detector: Detector, task: str) -> None:
     noun = EXAMPLE_NOUNS[detector.task(task).settings.kind]
     rows = [
         (x.title, f"{x.count:,}", f"{score:,.1f}", "alarms" if score >= 1 else "PASSES", x.source)
@@ -181,7 +181,7 @@ def _list_faults(detector: "Detector", task: str) -> None:
     say_table(("known fault", f"{noun}s", "score", "now", "from"), rows)
 
 
-def _examples(task: "Task") -> str:
+def _examples(task: Task) -> str:
     return counted(sum(lesson.count for lesson in task.lessons), EXAMPLE_NOUNS[task.settings.kind])
 
 

@@ -32,7 +32,7 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     lines = [[_harmless(str(cell)).replace("\n", " ") for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 def _harmless(text: str) -> str:

@@ -1,7 +1,5 @@
 """`wonted watch`, and the options that it shares with `wonted serve`."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import threading

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from wonted.demo.parts import BELT, SIDE, exposed
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 BLACK, STEEL, WHITE = (30, 30, 33), (205, 207, 212), (232, 230, 222)
 RED, BLUE, YELLOW = (200, 45, 40), (45, 85, 195), (225, 190, 45)
 # The errors that each assembly can have.

@@ -17,7 +17,7 @@ from wonted.methods import DEFAULT_METHOD, Kind, build_method, register_method
 from wonted.progress import track
 from wonted.reading.files import files_in
 
-Trial = Callable[[Any], Any]
+type Trial = Callable[[Any], Any]
 """One method on one input. Photos give figures by name, and a series gives a `Checked`."""
 
 

@@ -78,7 +78,7 @@ class ImageTrial:
         return good[: self.shots]
 
 
-def errors_by_threshold(figures: "Mapping[Any, Any] | pd.Series[Any]") -> pd.DataFrame:
+def errors_by_threshold(figures: Mapping[Any, Any] | pd.Series[Any]) -> pd.DataFrame:
     """False rejects against missed defects by threshold, from one row of an evaluation."""
     kinds = ("false_rejects", "missed_defects")
     columns = {kind: [figures[f"{kind}_at_{at}"] for at in THRESHOLDS] for kind in kinds}

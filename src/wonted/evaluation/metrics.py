@@ -141,7 +141,7 @@ class AlarmCounts:
     false_events: int = 0
     """Events that hold no faulty row."""
 
-    def __add__(self, other: "AlarmCounts") -> "AlarmCounts":
+    def __add__(self, other: AlarmCounts) -> AlarmCounts:
         return AlarmCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     @property

@@ -12,7 +12,7 @@ TASK = "evaluation"
 RANDOM, ALWAYS = CONTROLS = "random", "always alarm"
 COUNTS = [field.name for field in fields(AlarmCounts)]
 
-Row = dict[str, object]
+type Row = dict[str, object]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from wonted.errors import WontedError
 from wonted.reading.files import PACKINGS, readable_files
 from wonted.store.export import ExportedTask
 
-Verb: TypeAlias = Literal["learn", "check"]
-Summary: TypeAlias = dict[str, Any]
+Verb = Literal["learn", "check"]
+type Summary = dict[str, Any]
 """Plain JSON values."""
 
 

@@ -24,7 +24,7 @@ from wonted.tasks.kinds import kind_of
 # A commit costs a tenth of a small job, and a run that is killed loses only this much work.
 WRITE_SECONDS = 0.2
 
-Workers = Callable[[Callable[[Job], Any], Iterable[Job]], Finished[Job]]
+type Workers = Callable[[Callable[[Job], Any], Iterable[Job]], Finished[Job]]
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,11 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExe
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from threading import Thread
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from wonted.errors import WontedError, needs_extra
 
-Job = TypeVar("Job")
-Finished: TypeAlias = Iterator[tuple[Job, Future[Any]]]
+type Finished[Job] = Iterator[tuple[Job, Future[Any]]]
 
 # Enough jobs under way that no worker waits, and few enough to keep memory small.
 JOBS_PER_WORKER = 4
@@ -33,7 +32,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) -> Finished[Job]:
+def on_processes[Job](
+    work: Callable[[Job], Any], jobs: Iterable[Job], workers: int
+) -> Finished[Job]:
     """Each job with its finished future. A job that kills its process fails no other."""
     waiting, suspects = iter(jobs), []
     while True:
@@ -49,7 +50,7 @@ def on_processes(work: Callable[[Job], Any], jobs: Iterable[Job], workers: int) 
         yield job, future
 
 
-def on_cluster(
+def on_cluster[Job](
     work: Callable[[Job], Any], jobs: Iterable[Job], address: str, warn: Callable[[str], None]
 ) -> Finished[Job]:
     """Each job with its finished future. Dask gives a lost worker's jobs to the others."""
@@ -83,7 +84,7 @@ def on_cluster(
         yield from _until_broken(executor, work, iter(jobs), room, check_for_workers)
 
 
-def _until_broken(
+def _until_broken[Job](
     executor: Executor,
     work: Callable[[Job], Any],
     jobs: Iterator[Job],

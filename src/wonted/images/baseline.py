@@ -58,7 +58,7 @@ class Baseline:
     @classmethod
     def of(
         cls, photos: Sequence[GoodPhoto], view: View, masked: Pixels | None, retaking: bool = True
-    ) -> "Baseline":
+    ) -> Baseline:
         """With the part located, if that gives the photos a fixed layout.
 
         Things that are only roughly of one shape have no pose, and a crop would hide what lies

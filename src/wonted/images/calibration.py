@@ -17,8 +17,8 @@ from wonted.images.logical import CRITERIA
 from wonted.images.statistics import SURFACE
 from wonted.phrases import listed
 
-Peaks = Mapping[str, float]
-HeldOut = Sequence[Sequence[Peaks]]
+type Peaks = Mapping[str, float]
+type HeldOut = Sequence[Sequence[Peaks]]
 """For each photo, its peaks against the other photos, and then those of its retakes."""
 
 # The standard deviation of log scores among good photos of one product, and how many photos that

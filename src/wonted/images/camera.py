@@ -85,7 +85,7 @@ class Camera:
     """The least and greatest `_sharpness_and_noise` [2, 4] of the photos and their retakes."""
 
     @classmethod
-    def learn(cls, shots: Sequence[Sequence[Pixels]], visible: Bools) -> "Camera":
+    def learn(cls, shots: Sequence[Sequence[Pixels]], visible: Bools) -> Camera:
         """From each photo, followed by any retakes."""
         taught = [_levels(miniature(first, visible.shape[::-1]), visible) for first, *_ in shots]
         grains = np.array([_sharpness_and_noise(shot) for photo in shots for shot in photo])

@@ -1,7 +1,5 @@
 """The report on photos: a gallery, worst first, each beside the most alike good one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

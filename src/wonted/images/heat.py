@@ -11,7 +11,7 @@ from wonted.arrays import Bools, Floats, Ints
 from wonted.images.statistics import Statistics, resized
 from wonted.images.view import Frame, View
 
-Box = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 MOST_BOXES = 20
 # A heat map has about this many cells for each tile: four for each patch.
 CELLS = 48**2
@@ -33,7 +33,7 @@ class Heat:
     """The photo's width and height."""
 
     @classmethod
-    def of(cls, heats: Statistics, frame: Frame, view: View, size: tuple[int, int]) -> "Heat":
+    def of(cls, heats: Statistics, frame: Frame, view: View, size: tuple[int, int]) -> Heat:
         """The hottest of a frame's statistics, laid on the photo. A count has no place of its own,
         so it covers the whole photo, and only if nothing else alarms."""
         area = np.linalg.det(frame.onto_photo[:, :2])  # a small part needs finer cells
@@ -65,7 +65,7 @@ class Heat:
 
     def boxes(self) -> tuple[Box, ...]:
         """A box round each region at or over the threshold, worst first."""
-        worst = self.cells.max()
+        worst = float(self.cells.max())
         least = min(1 + SHARE_OF_WORST * (worst - 1), HOT_IN_ITSELF, worst)
         cores: list[Bools] = []
         for region in regions(self.cells >= min(1, worst)):

@@ -54,7 +54,7 @@ class Foreground:
     """Each connected piece with its holes filled, the largest first."""
 
     @classmethod
-    def of(cls, small: Floats) -> "Foreground":
+    def of(cls, small: Floats) -> Foreground:
         rim = np.ones(small.shape[:2], bool)
         rim[2:-2, 2:-2] = False
         contrast = small - np.median(small[rim], axis=0)

@@ -38,12 +38,12 @@ class Miniature:
     def lab(self) -> Floats:
         return lab(self.colours)
 
-    def statistics(self, criteria: Sequence["Criterion"]) -> dict[str, Floats]:
+    def statistics(self, criteria: Sequence[Criterion]) -> dict[str, Floats]:
         return {name: grid for criterion in criteria for name, grid in criterion(self).items()}
 
 
-Limits = Mapping[str, tuple[float, float]]
-Folds = Sequence[Sequence[Miniature]]
+type Limits = Mapping[str, tuple[float, float]]
+type Folds = Sequence[Sequence[Miniature]]
 """Taught photos in groups that are held out together. Each group begins with no retake."""
 
 

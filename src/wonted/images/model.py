@@ -28,7 +28,7 @@ from wonted.methods.protocol import Extending, Learned, Lesson
 from wonted.store.records import Settings
 from wonted.tasks.kinds import Fit, Taught
 
-Learning = Callable[[Sequence[Lesson[Tile]]], Learned[Floats]]
+type Learning = Callable[[Sequence[Lesson[Tile]]], Learned[Floats]]
 # A correction excuses whatever comes this close to an alarm, so that its next photo passes too.
 NEAR_ALARM = 0.85
 

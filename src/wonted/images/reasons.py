@@ -108,8 +108,8 @@ def explain(
             pieces = counted(max(round(abs(surplus)), 1), "piece")
             return Finding(kind, f"{kind}: about {pieces} {way} than in the good photos.")
 
-    hot = heat >= min(1, heat.max())
-    found = sorted(regions(grown(hot, 2)), key=lambda region: -heat[region].max())
+    hot = heat >= min(1, float(heat.max()))
+    found = sorted(regions(grown(hot, 2)), key=lambda region: -float(heat[region].max()))
     worst = {name: float(values[found[0]].max()) for name, values in local.items()}
     expected = lab(layout.expected(seen)) if layout else None
     changes = [_Change.of(region, seen.lab, expected) for region in found[:MOST_REGIONS]]
@@ -144,7 +144,7 @@ class _Change:
     recoloured: Floats
 
     @classmethod
-    def of(cls, region: Bools, actual: Floats, expected: Floats | None) -> "_Change | None":
+    def of(cls, region: Bools, actual: Floats, expected: Floats | None) -> _Change | None:
         if expected is None:
             return None
         ring = grown(region, 3) & ~region

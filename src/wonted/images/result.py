@@ -86,8 +86,8 @@ class HeatMaps(Sequence[Floats | None]):
     @overload
     def __getitem__(self, index: int) -> Floats | None: ...
     @overload
-    def __getitem__(self, index: slice) -> "HeatMaps": ...
-    def __getitem__(self, index: int | slice) -> "Floats | HeatMaps | None":
+    def __getitem__(self, index: slice) -> HeatMaps: ...
+    def __getitem__(self, index: int | slice) -> Floats | HeatMaps | None:
         if isinstance(index, slice):
             return HeatMaps(self._verdicts[index])
         heat = self._verdicts[index].heat
@@ -99,7 +99,7 @@ class ImageResult(Result):
     verdicts: Sequence[Verdict]
 
     @classmethod
-    def of(cls, verdicts: Sequence[Verdict], notes: Sequence[str] = ()) -> "ImageResult":
+    def of(cls, verdicts: Sequence[Verdict], notes: Sequence[str] = ()) -> ImageResult:
         statuses = [Status.JUDGED if verdict.heat else Status.UNREADABLE for verdict in verdicts]
         return cls(
             scores=np.array([verdict.score for verdict in verdicts]),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from wonted.progress import track
 from wonted.reading.image_sources import list_images
 from wonted.reading.images import UnreadableError, map_ahead
 from wonted.tasks.kinds import TaskCache
-
-T = TypeVar("T")
 
 # Variants of one product can be too alike to tell apart as a whole. Before a photo alarms, it is
 # compared patch by patch with this many more tasks, if they are nearly as close as the closest.
@@ -49,7 +47,7 @@ def check(
     )
 
 
-def map_images(
+def map_images[T](
     images: Sequence[Any], work: Callable[[EmbeddedImage], T], task: str | None
 ) -> Iterator[T | Verdict]:
     """`work` on each image in turn. One that cannot be read gives a verdict that says so."""

@@ -22,7 +22,7 @@ TOP_SHARE = 0.01
 # cosine distance of its own: the same mark, photographed again.
 SAME_PATCH = 0.1
 
-Statistics = Mapping[str, Floats]
+type Statistics = Mapping[str, Floats]
 """By name, a grid of any fineness over a frame."""
 
 

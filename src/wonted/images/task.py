@@ -133,7 +133,8 @@ def _fingerprint(inspection: Inspection, model: Model) -> Arrays:
         [np.hstack(tiles[at : at + columns]) for at in range(0, len(tiles), columns)]
     )
     heat = np.max([resized(heat, patches.shape) for heat in inspection.heats.values()], axis=0)
-    hottest = heat >= min((1 + heat.max()) / 2, heat.max())
+    peak = float(heat.max())
+    hottest = heat >= min((1 + peak) / 2, peak)
     around = grown(hottest, 2) & ~grown(hottest, 1)
     look = patches[hottest].mean(axis=0) - (patches[around].mean(axis=0) if around.any() else 0)
     kind, place = KINDS.index(inspection.finding.kind), inspection.finding.place

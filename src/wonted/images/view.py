@@ -56,7 +56,7 @@ class View:
     def enough_pixels(self, embedder: Embedder) -> int:
         return SPARE_PIXELS * self.count * embedder.resolution**2
 
-    def with_locator(self, locator: Locator, masked: Pixels | None) -> "View":
+    def with_locator(self, locator: Locator, masked: Pixels | None) -> View:
         """A view that turns and crops the part. Its mask lies on the part as it does on `masked`.
 
         The view stays as it is if the mask hides the part, or there is no such photo.

@@ -21,7 +21,7 @@ from wonted.store.incident_log import IncidentLog
 from wonted.store.run_state import Outbox
 from wonted.store.tables import Store
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 # The seconds to wait after each failure in a row. The last is repeated for as long as it takes.
 PAUSES = (1, 2, 4, 8, 15)

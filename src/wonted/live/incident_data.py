@@ -106,7 +106,7 @@ class Excerpt:
         return from_frame(frame, source), selection
 
 
-def photo_data(verdict: "Verdict") -> Arrays | None:
+def photo_data(verdict: Verdict) -> Arrays | None:
     """The photo's file, a JPEG of it under its heat map, and the most alike good photo."""
     from wonted.images.exemplars import most_alike
     from wonted.reading.images import shrunk
@@ -124,7 +124,7 @@ def photo_data(verdict: "Verdict") -> Arrays | None:
     return {name: _array(content) for name, content in files.items()}
 
 
-def jpeg(picture: "Image") -> bytes:
+def jpeg(picture: Image) -> bytes:
     from wonted.reading.images import encode
 
     return encode(picture, "JPEG", quality=85)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -12,9 +12,9 @@ from wonted.reading.table import from_memory
 # The forms exclude one another, so the first that fits will do.
 FIRST_FIT = Field(union_mode="left_to_right")
 
-Cell: TypeAlias = Annotated[float | str | bool | None, FIRST_FIT]
-Row: TypeAlias = dict[str, Cell]
-Rows: TypeAlias = Annotated[
+Cell = Annotated[float | str | bool | None, FIRST_FIT]
+Row = dict[str, Cell]
+Rows = Annotated[
     list[Row] | Row | dict[str, list[Cell]] | list[list[Cell]] | list[Cell] | float, FIRST_FIT
 ]
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -17,7 +17,7 @@ from wonted.phrases import listed
 from wonted.reading.cells import SWITCHES, is_number
 from wonted.reading.table import check_shape
 
-Path: TypeAlias = tuple[str, ...]
+type Path = tuple[str, ...]
 
 # What gateways call the parts of an object that is one tag's value.
 VALUE_KEYS = ("value", "val", "v")
@@ -47,7 +47,7 @@ class Record:
     """The message itself, if it is plain rows such as `Stream.push` takes."""
 
     @classmethod
-    def of_row(cls, row: Any) -> "Record":
+    def of_row(cls, row: Any) -> Record:
         return cls({(k,): v for k, v in row.items()} if isinstance(row, dict) else {}, row=row)
 
     @property

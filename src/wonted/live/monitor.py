@@ -21,7 +21,7 @@ from wonted.store.database import StoreError
 from wonted.store.incident_log import IncidentLog
 from wonted.store.stream_log import StreamLog
 
-Listener = Callable[[Event], None]
+type Listener = Callable[[Event], None]
 
 # If more pushes in a row than this are timed unlike the stream, the sender has changed or the
 # stream began with a stray row. Refusing them all would leave the machine unwatched.

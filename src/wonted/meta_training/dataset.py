@@ -30,7 +30,7 @@ MINI_IMAGENET_SIDE = 84
 PHOTOS_OF_A_PRODUCT = 10
 ENOUGH_PIXELS = 512 * 512
 
-Member = list[Path]
+type Member = list[Path]
 """The pictures of one class, or the one file of a machine."""
 
 

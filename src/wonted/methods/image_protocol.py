@@ -6,7 +6,7 @@ Like a series method, it is a frozen dataclass whose fields are its options, and
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeVar, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 import cv2
 
@@ -14,8 +14,6 @@ from wonted.arrays import Arrays, Floats, Ints
 from wonted.methods.embedding import Embedder, Embedding
 from wonted.methods.protocol import Learned, Lesson
 from wonted.reading.images import Pixels
-
-T = TypeVar("T")
 
 # A defect spills into the patches around it, and chance does not: this share of a patch's score
 # is the mean of it and its eight neighbours.
@@ -71,7 +69,7 @@ class ImageMethod(Protocol):
     def scorer(self, state: Arrays) -> ImageScorer: ...
 
 
-def evenly(examples: Sequence[T], most: int) -> list[T]:
+def evenly[T](examples: Sequence[T], most: int) -> list[T]:
     """All the examples or, where there are more than `most`, that many from first to last."""
     count = min(most, len(examples))
     return [examples[index * len(examples) // count] for index in range(count)]

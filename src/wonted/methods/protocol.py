@@ -6,16 +6,13 @@ JSON value, a tuple of them, or `bytes`, which the store keeps once however many
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from wonted.arrays import Arrays, Floats, Ints
 
-Examples = TypeVar("Examples")
-HeldOut = TypeVar("HeldOut")
-
 
 @dataclass(frozen=True)
-class Lesson(Generic[Examples]):
+class Lesson[Examples]:
     """The normal examples of one task, prepared for a method."""
 
     task: str
@@ -25,7 +22,7 @@ class Lesson(Generic[Examples]):
 
 
 @dataclass(frozen=True)
-class Learned(Generic[HeldOut]):
+class Learned[HeldOut]:
     """What a method made of its lessons."""
 
     state: Arrays

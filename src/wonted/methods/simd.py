@@ -7,7 +7,7 @@ registers, and its `exp` and `log` are scalar. Arrays here are flat, and nothing
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -28,7 +28,7 @@ ROUNDER = 1.5 * 2**MANTISSA_BITS
 # Smaller weights count for nothing in a softmax, and their products would be slow denormals.
 LEAST_POWER = -60.0
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 
 class _VectorType(types.Type):  # type: ignore[misc]

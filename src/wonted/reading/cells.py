@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from wonted.arrays import Bools, Floats, Ints
 from wonted.errors import WontedError
 from wonted.reading.table import Table, matching
 
-Column: TypeAlias = "pd.Series[Any]"
+type Column = pd.Series[Any]
 
 # What spreadsheets, databases and plant historians write where there is no value.
 MISSING = (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,8 +18,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from wonted.errors import WontedError
 from wonted.reading.image_sources import COLOUR_CHANNELS, FORMATS
 
-T = TypeVar("T")
-Pixels: TypeAlias = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 """RGB [height, width, 3]."""
 
 # More than industrial cameras give; decoding this many takes 320 MB.
@@ -82,7 +81,7 @@ def read_ahead(images: Iterable[Any], enough_pixels: int) -> Iterator[Photo | Un
     return map_ahead(read, images)
 
 
-def map_ahead(work: Callable[[Any], T], images: Iterable[Any]) -> Iterator[T]:
+def map_ahead[T](work: Callable[[Any], T], images: Iterable[Any]) -> Iterator[T]:
     """`map`, at work on the next few. One photo's serial steps fill the gaps in another's."""
     with ThreadPoolExecutor(AT_ONCE) as threads:
         pending: deque[Future[T]] = deque()

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from wonted.reading.cells import PLAIN, is_missing, is_number
 from wonted.reading.table import MOST_COLUMNS, is_time_name
 from wonted.reading.times import is_clock, is_date
 
-Row: TypeAlias = list[str]
+type Row = list[str]
 
 # This many rows, from halfway down the first lines, show what the data looks like.
 TYPICAL_ROWS = 9

@@ -99,7 +99,7 @@ def read_log(tables: list[Table], reading: Reading) -> tuple[Log, Reading]:
         reading, zone = replace(reading, day_first=instants.day_first), zone or instants.zone
         usable = (codes >= 0) & ~np.isnat(instants.times)
         if not usable.all():
-            notes.append(f"Skipped {counted((~usable).sum(), 'row')} with no tag or time.")
+            notes.append(f"Skipped {counted(int((~usable).sum()), 'row')} with no tag or time.")
         own = np.array([places.setdefault(label, len(places)) for label in labels], int)
         numbers = _tag_numbers(table, value, codes, labels, reading, units)
         numbers = np.where(bad_rows(table, reading).get(value, False), np.nan, numbers)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,6 @@ __all__ = [
     "to_series",
 ]
 
-T = TypeVar("T")
 
 EVERYTHING = Selection()
 # Nearly every column shows within these rows that it is not empty.
@@ -299,7 +298,7 @@ def _stacked(columns: list[Floats], rows: Ints | slice) -> Floats:
     return values
 
 
-def _mapped(function: Callable[[Any], T], items: Iterable[Any], threaded: bool) -> list[T]:
+def _mapped[T](function: Callable[[Any], T], items: Iterable[Any], threaded: bool) -> list[T]:
     if not threaded:
         return list(map(function, items))
     with ThreadPoolExecutor(os.cpu_count()) as pool:

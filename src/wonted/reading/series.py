@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wonted.arrays import Bools, Floats, Ints
 from wonted.reading.options import Reading
 
-Times: TypeAlias = NDArray[np.datetime64]
+type Times = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ NOT_PLAIN = (ValueError, TypeError, KeyError, OverflowError, struct.error)
 MOST_KEY_SETS = 16
 
 
-Cells = dict[str, str] | list[list[str]]
+type Cells = dict[str, str] | list[list[str]]
 """One row: by name, or as a table without names."""
 
 
@@ -219,7 +219,7 @@ class RowReader:
                     return Rows(pack(moment, stopped, *cells), time is not None, zone)
             except NOT_PLAIN:
                 pass
-            numbers = map(call, self._parsers.values(), cells)
+            numbers = map(call, self._parsers.values(), cells, strict=True)
             return Rows(pack(moment, stopped, *numbers), time is not None, zone)
 
         with suppress(*NOT_PLAIN):

@@ -69,8 +69,6 @@ FOOT_ROWS = 12
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean|min|max)\W*", re.IGNORECASE)
 # A logger's note on itself, in the place of a tag: $RT_OFF$.
 MARKER = r"\$\w+\$$"
-# Before 3.1, pandas must be asked to read a number's last digit right.
-EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
 
 @dataclass(frozen=True)
@@ -254,12 +252,10 @@ def _parse(text: Text, layout: Layout, skipped: int) -> pd.DataFrame:
         dtype=dict.fromkeys(layout.as_text, "string"),
         keep_default_na=False,
         na_values=missing,
-        **EXACT,
     )
     frame = None
     with warnings.catch_warnings(action="ignore", category=DtypeWarning):
         warnings.simplefilter("error", ParserWarning)
-        warnings.simplefilter("ignore", FutureWarning)  # pandas 2, on joining empty columns
         # pandas uses threads itself, but only on a file of UTF-8 with no empty line at the top.
         plain = len(layout.kinds) < WIDE and all(layout.above) and text.is_utf8_below(skipped)
         if plain and isinstance(content, Path):

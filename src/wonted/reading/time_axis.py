@@ -130,7 +130,7 @@ def in_utc(times: Times, zone: str, tags: Ints | None = None) -> Times:
     """Times on that zone's clock, in UTC. The order of the rows tells a repeated hour's passes."""
     try:
         ZoneInfo(zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise WontedError(
             f'--timezone does not know "{zone}". Give a name such as Europe/Berlin or UTC.'
         ) from None

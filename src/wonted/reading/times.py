@@ -267,7 +267,7 @@ def _by_format(column: Column, time_format: str) -> Column:
         if "%" in time_format:
             text = column.astype("string").str.strip()
             return pd.to_datetime(text, format=time_format, errors="coerce", utc=zoned)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         pass
     raise WontedError(
         f"--time-format cannot use {time_format!r}. Give strftime's codes, each once, such as"

@@ -39,7 +39,7 @@ class ScoreScale:
     top: float
 
     @classmethod
-    def around(cls, scores: Floats) -> "ScoreScale":
+    def around(cls, scores: Floats) -> ScoreScale:
         return cls(1.2 * float(scores[np.isfinite(scores)].max(initial=5)))
 
     def heights(self, values: Floats) -> Floats:
@@ -50,7 +50,9 @@ class ScoreScale:
         steps = [1.0] if self.top > 100 else [1.0, 2.0, 5.0]
         scores = np.r_[0, np.outer(10 ** np.arange(np.log10(self.top)), steps).ravel()]
         scores = scores[scores <= self.top]
-        return spaced(map(Tick, self.heights(scores), map("{:g}".format, scores)), ROOM_UP)
+        return spaced(
+            map(Tick, self.heights(scores), map("{:g}".format, scores), strict=True), ROOM_UP
+        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class ValueScale:
     high: float
 
     @classmethod
-    def around(cls, values: Floats) -> "ValueScale":
+    def around(cls, values: Floats) -> ValueScale:
         known = values[np.isfinite(values)]
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
         margin = 0.08 * (high - low or abs(high) or 1)
@@ -73,7 +75,7 @@ class ValueScale:
     def ticks(self, most: int) -> list[Tick]:
         values = np.asarray(MaxNLocator(most, steps=ROUND_STEPS).tick_values(self.low, self.high))
         values = values[(self.low <= values) & (values <= self.high)]
-        return list(map(Tick, self.heights(values), map("{:,.14g}".format, values)))
+        return list(map(Tick, self.heights(values), map("{:,.14g}".format, values), strict=True))
 
 
 def row_ticks(series: Series, rows: slice) -> list[Tick]:

@@ -74,7 +74,8 @@ def independent_values(values: Floats) -> float:
     means = values[: size * BLOCKS].reshape(BLOCKS, size).mean(axis=1) - values.mean()
     between = means @ means / BLOCKS + variance / len(values) ** 2
     correlation = np.clip(means[1:] @ means[:-1] / (BLOCKS * between), 0, 0.9)
-    return min(BLOCKS * variance / between * (1 - correlation) / (1 + correlation), len(values))
+    count = BLOCKS * variance / between * (1 - correlation) / (1 + correlation)
+    return min(float(count), len(values))
 
 
 def rarity(tests: int) -> float:

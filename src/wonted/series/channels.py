@@ -274,7 +274,9 @@ def _describe(
         centre = low = high = np.median(levels)
     if low + noise >= high:
         centre, scale = high, CONSTANT_SCALE * abs(high) if abs(high) > noise else 1e-12
-        quantum = min(_last_place(high), scale) if asked in (None, "constant", "total") else scale
+        quantum = (
+            min(_last_place(float(high)), scale) if asked in (None, "constant", "total") else scale
+        )
     spells = np.diff(np.flatnonzero(np.diff(levels > centre)))
     rhythmic = len(spells) >= FEWEST_SPELLS and np.quantile(spells, 0.1) >= SHORT_HOLE
     if kind == Kind.SWITCH and not (rhythmic or low * high == 0):

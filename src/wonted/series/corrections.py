@@ -48,7 +48,7 @@ class Corrections:
     """One number: the least score that alarms, before the user's threshold divides it."""
 
     @classmethod
-    def of(cls, found: "Findings", alarms: Bools, alarm_at: float) -> Self:
+    def of(cls, found: Findings, alarms: Bools, alarm_at: float) -> Self:
         """The patterns of some `alarms` [channels, rows]."""
         channels, lows, highs, bands, rules = [], [], [], [], []
         for c in where(alarms.any(axis=1)):
@@ -74,7 +74,7 @@ class Corrections:
         arrays = (np.concatenate([getattr(one, name) for one in each])[order] for name in names)
         return cls(*arrays, each[0].alarm_at)  # type: ignore[call-arg]
 
-    def apply(self, found: "Findings") -> tuple[Floats, Ints]:
+    def apply(self, found: Findings) -> tuple[Floats, Ints]:
         """The cells' scores and broken rules, less what is excused. Only alarms are looked up."""
         alarm_at = np.float32(self.alarm_at)
         sizes, broken, alarms = (
@@ -98,7 +98,7 @@ class Corrections:
         return sizes, broken
 
 
-def _levels(found: "Findings", c: int, rows: Ints, alarm_at: Any) -> Floats:
+def _levels(found: Findings, c: int, rows: Ints, alarm_at: Any) -> Floats:
     """[3, rows]: a channel's ROW_SCORES and its value."""
     scores = found.scores[ROW_SCORES, c][:, rows] / alarm_at
     return np.vstack([scores, found.signals.values[c, rows]])

@@ -144,7 +144,7 @@ class Tracker:
         self._limits, self._known_faults = limits, known_faults
         self._alarms, self._outages = Grouper(first_row), Grouper(first_row)
 
-    def __deepcopy__(self, _: object) -> "Tracker":
+    def __deepcopy__(self, _: object) -> Tracker:
         """A tracker that can be fed without moving this one. What was learned is shared."""
         twin = Tracker(self._task, self._channels, self._baseline, self._limits, self._known_faults)
         twin.restore(self.state())

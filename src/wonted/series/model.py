@@ -76,7 +76,7 @@ class Scored:
     def row_scores(self) -> Floats:
         return np.fmax.reduce(self.channel_scores, axis=1).astype(np.float64)
 
-    def part(self, rows: slice, series: Series) -> "Scored":
+    def part(self, rows: slice, series: Series) -> Scored:
         """What was found in `rows`; `series` holds the same rows."""
         _, *arrays = vars(self).values()
         return Scored(series, *(array[rows] for array in arrays))

@@ -77,7 +77,7 @@ class Observation:
             sums=np.sum(sums, axis=1),
         )
 
-    def __add__(self, later: "Observation") -> "Observation":
+    def __add__(self, later: Observation) -> Observation:
         return Observation(
             self.first,
             later.last,

@@ -81,7 +81,8 @@ def _suspects(ratio: Floats, signal: Floats, repeats: bool) -> Iterator[tuple[fl
     if ratio.max() < 1:
         return
     raised = [
-        (ratio[start:stop].max(), start, stop) for start, stop in runs(ratio >= EDGE).tolist()
+        (float(ratio[start:stop].max()), start, stop)
+        for start, stop in runs(ratio >= EDGE).tolist()
     ]
     stretches = [stretch for stretch in raised if stretch[0] >= 1]
     if repeats:

@@ -7,11 +7,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from wonted.errors import WontedError
-
-T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"wntd")
 # Nothing is learned inside a transaction, so a writer that takes this long is stuck.
@@ -169,7 +166,7 @@ class Database:
             if write:
                 self._checkpoint(connection)
 
-    def write_cache(self, write: Callable[[], T]) -> T:
+    def write_cache[T](self, write: Callable[[], T]) -> T:
         """Run a transaction whose loss costs only time: in memory, if the disk refuses it."""
         with self._lock, self._explaining():
             self._connect(write=False)

@@ -89,7 +89,7 @@ class Fault:
     digest: str = field(repr=False)
 
     @classmethod
-    def of(cls, name: str, material: Material, digest: str) -> "Fault":
+    def of(cls, name: str, material: Material, digest: str) -> Fault:
         return cls(name, material.count, material.source, timestamp_now(), material.about, digest)
 
     @property
@@ -112,7 +112,7 @@ class Task:
     group: str = field(repr=False)
     """Tasks with the same key share one learned state."""
     lessons: tuple[LessonRecord, ...] = ()
-    replaced: "Task | None" = field(default=None, repr=False)
+    replaced: Task | None = field(default=None, repr=False)
     """What this task was before it was started afresh."""
     faults: tuple[Fault, ...] = ()
 
@@ -129,7 +129,7 @@ class Task:
         """The corrections and the known faults."""
         return (*self.corrections, *self.faults)
 
-    def with_lesson(self, material: Material, digest: str, order: int) -> "Task":
+    def with_lesson(self, material: Material, digest: str, order: int) -> Task:
         number = self.lessons[-1].number + 1 if self.lessons else 1
         lesson = LessonRecord(
             number,
@@ -151,7 +151,7 @@ class Task:
         numbers = ", ".join(str(lesson.number) for lesson in self.lessons)
         raise WontedError(f'Task "{self.name}" has no lesson {number}. Its lessons are: {numbers}.')
 
-    def without(self, lesson: LessonRecord) -> "Task | None":
+    def without(self, lesson: LessonRecord) -> Task | None:
         """The task less one lesson. Without its only one, it is what it replaced, if anything."""
         rest = tuple(other for other in self.lessons if other != lesson)
         if rest or self.replaced is None:

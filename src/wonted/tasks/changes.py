@@ -24,7 +24,7 @@ class Change:
     """The arrays of new lessons and known faults, by digest."""
 
 
-Guard = Callable[[Change, Mapping[str, Cached | None]], Mapping[str, list[str]]]
+type Guard = Callable[[Change, Mapping[str, Cached | None]], Mapping[str, list[str]]]
 """Gets a change and each group's new state. It raises to refuse, or returns notes by task."""
 
 

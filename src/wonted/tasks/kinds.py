@@ -122,10 +122,10 @@ class TaskKind(Protocol):
 
     def check(
         self, source: Any, name: str | None, cache: TaskCache, selection: Mapping[str, Any]
-    ) -> "Result":
+    ) -> Result:
         """Judge `source` against the named task or, without a name, the tasks that fit."""
 
-    def scan(self, source: Any, options: Mapping[str, Any]) -> "Result":
+    def scan(self, source: Any, options: Mapping[str, Any]) -> Result:
         """Judge `source` against itself."""
 
 

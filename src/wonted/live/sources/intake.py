@@ -66,7 +66,7 @@ class Intake:
         """
         try:
             self._take(messages, also)
-        except (WontedError, OSError):
+        except WontedError, OSError:
             raise
         except Exception as error:
             if len(messages) == 1:

@@ -165,7 +165,7 @@ if TYPE_CHECKING:
 THUMBNAIL_PIXELS = 240**2
 
 
-def thumbnail(verdict: "Verdict") -> str | None:
+def thumbnail(verdict: Verdict) -> str | None:
     from wonted.reading.images import shrunk
 
     if verdict.heat is None:

@@ -30,7 +30,7 @@ class FourBlocks(nn.Sequential):
         super().__init__(*(_block(n, filters) for n in [colours] + [filters] * (BLOCKS - 1)))
         self.features = filters * math.ceil(height / 2**BLOCKS) * math.ceil(width / 2**BLOCKS)
         self.autocast = bfloat16
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> Tensor:
         ink = 1 - pictures.permute(0, 3, 1, 2) / 255  # so that padding continues a white page
@@ -55,7 +55,7 @@ class WindowBackbone(nn.Module):
 
     features = FEATURES + LEVELS
 
-    def __init__(self, reader: "DualAttention | Convolutions") -> None:
+    def __init__(self, reader: DualAttention | Convolutions) -> None:
         super().__init__()
         self.reader = reader
         self.mix = nn.Sequential(

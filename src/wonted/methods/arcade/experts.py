@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ BATCH, LEAST_BATCH = 1024, 32
 # ARCADe-H and M descend the mean loss of a task's examples, and this many estimate it well.
 MOST_SHOTS = 256
 
-Examples: TypeAlias = Iterable[tuple[Floats, Ints]]
+type Examples = Iterable[tuple[Floats, Ints]]
 """Batches of normal examples. Bit f of the number beside an example withholds it from fold f."""
 
 
@@ -37,7 +37,7 @@ class Expert(ABC):
     learner: Learner
 
     @staticmethod
-    def of(learner: Learner, packed: Floats | None = None) -> "Expert":
+    def of(learner: Learner, packed: Floats | None = None) -> Expert:
         """The expert with that `packed` state or, without it, one that has learned nothing."""
         if isinstance(learner, WideLearner):
             return WideExpert.load(learner, packed)
@@ -50,9 +50,7 @@ class Expert(ABC):
         """All that it has learned, in one float32 row."""
 
     @abstractmethod
-    def taught(
-        self, examples: Examples, full_weight: bool = False
-    ) -> tuple["Expert", list["Expert"]]:
+    def taught(self, examples: Examples, full_weight: bool = False) -> tuple[Expert, list[Expert]]:
         """This expert after one more task, and for each fold the same without that fold.
 
         With `full_weight`, the remaining folds are weighted up to the count of all examples. Where

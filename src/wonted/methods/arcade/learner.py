@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,12 +11,12 @@ from torch.func import functional_call
 
 from wonted.methods.arcade.sequences import TaskSequence
 
-Weights: TypeAlias = dict[str, Tensor]
-Scoring: TypeAlias = Literal["alone", "published"]
+type Weights = dict[str, Tensor]
+Scoring = Literal["alone", "published"]
 """The protocol. `alone` scores each example by itself. `published` scores a task's queries as one
 batch, with batch norm on that batch's own statistics, as the paper's authors did."""
 
-Question: TypeAlias = tuple[int, int]
+type Question = tuple[int, int]
 """How many tasks have been learned, and the task whose queries are then scored."""
 
 # `functional_call` swaps a module's weights in place, and photos are scored in several threads.

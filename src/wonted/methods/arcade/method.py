@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar, Generic
+from typing import ClassVar
 
 from wonted.arrays import Arrays, Floats
 from wonted.errors import WontedError
@@ -17,13 +17,13 @@ from wonted.methods import Kind
 from wonted.methods.arcade.learner import Learner
 from wonted.methods.arcade.prior import SERIES_BACKBONES, Prior
 from wonted.methods.device import scoring_device
-from wonted.methods.protocol import Examples, Learned, Lesson
+from wonted.methods.protocol import Learned, Lesson
 
 LARGEST_PRIOR_MB = 200
 
 
 @dataclass(frozen=True)
-class Arcade(ABC, Generic[Examples]):
+class Arcade[Examples](ABC):
     """Tasks of one kind that have the same prior share one network."""
 
     kind: ClassVar[Kind]

@@ -44,7 +44,7 @@ class Products:
             product = self.products[index]
             counts = normal - anomalous, anomalous, anomalous
             kinds = product.taught, product.good, product.faulty
-            drawn.append(np.concatenate(list(map(rng.choice, kinds, counts))))
+            drawn.append(np.concatenate(list(map(rng.choice, kinds, counts, strict=True))))
         return np.stack(drawn).astype(np.float32)
 
 

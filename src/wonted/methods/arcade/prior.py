@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from safetensors import SafetensorError
@@ -15,8 +15,8 @@ from wonted.methods.arcade.backbones import Convolutions, DualAttention, FourBlo
 from wonted.methods.arcade.learner import GradientLearner, Learner, Scoring
 from wonted.methods.arcade.wide import CODE, WideLearner
 
-Backbone: TypeAlias = Literal["attention", "convolution", "blocks", "dinov2", "patches"]
-Variant: TypeAlias = Literal["wide", "H", "M"]
+Backbone = Literal["attention", "convolution", "blocks", "dinov2", "patches"]
+Variant = Literal["wide", "H", "M"]
 
 SERIES_BACKBONES = ("attention", "convolution")
 METADATA_KEY = "wonted.arcade.1"
@@ -127,7 +127,7 @@ class Prior:
         return save(weights, {METADATA_KEY: json.dumps(settings)})
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Prior":
+    def from_bytes(cls, content: bytes) -> Prior:
         """Read a prior. It holds numbers and JSON, so reading one runs no code from it."""
         try:
             weights = load(content)

@@ -53,14 +53,14 @@ class SeriesArcade(Arcade[Floats]):
         by_segment = np.split(scores, np.cumsum([len(run) for run in lesson.examples])[:-1])
         return Learned(state, {lesson.task: by_segment}, MARGIN * float(np.nanmedian(scores)))
 
-    def scorer(self, state: Arrays) -> "WindowScorer":
+    def scorer(self, state: Arrays) -> WindowScorer:
         def memories(length: str) -> dict[Window, Memory]:
             windows = self._windows(length)
             return {w: Memory(self.learner, state[f"{length}/{w.scale}"]) for w in windows}
 
         return WindowScorer([memories(length) for length in SCALES if state[length]])
 
-    def _windows(self, length: str) -> list["Window"]:
+    def _windows(self, length: str) -> list[Window]:
         return [Window(self.loaded.design.shape[0], scale) for scale in SCALES[length]]
 
     def _untaught(self) -> Arrays:
@@ -69,7 +69,7 @@ class SeriesArcade(Arcade[Floats]):
         tables = {f"{length}/{scale}": table for length in SCALES for scale in SCALES[length]}
         return tables | {length: np.array(False) for length in SCALES}
 
-    def _timelines(self, lesson: Lesson[Floats]) -> tuple[str, list["Timeline"]]:
+    def _timelines(self, lesson: Lesson[Floats]) -> tuple[str, list[Timeline]]:
         """The lesson's length, as a key of `SCALES`, and the lesson at each of those scales."""
         runs, joined = lesson.examples, [np.concatenate(lesson.examples)]
         # Where gaps leave too few windows, the runs are joined, and so teach a few jumps too.
@@ -153,7 +153,7 @@ class Timeline:
     window: Window
 
     @classmethod
-    def of(cls, segments: Sequence[Floats], window: Window) -> "Timeline":
+    def of(cls, segments: Sequence[Floats], window: Window) -> Timeline:
         edges = np.cumsum([0, *map(len, segments)])
         bounds = np.c_[edges[:-1], edges[1:]]
         return cls(np.concatenate(segments), bounds, window_starts(bounds, window.rows), window)

@@ -124,7 +124,9 @@ def _pulses(rng: Generator) -> Floats:
 def _ramps(rng: Generator) -> Floats:
     """A sawtooth or a square wave."""
     turn = _phase(rng) % 1
-    return rng.choice([-1, 1]) * (turn if rng.random() < 0.5 else turn < rng.uniform(0.15, 0.5))
+    return float(rng.choice([-1, 1])) * (
+        turn if rng.random() < 0.5 else turn < rng.uniform(0.15, 0.5)
+    )
 
 
 def _states(rng: Generator) -> Floats:

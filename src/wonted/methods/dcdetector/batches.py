@@ -38,7 +38,7 @@ class Windows:
     size: int
 
     @classmethod
-    def within(cls, segments: Sequence[Floats], size: int) -> "Windows":
+    def within(cls, segments: Sequence[Floats], size: int) -> Windows:
         """Every window that lies inside one of the segments."""
         rows_left = np.concatenate([np.arange(len(segment), 0, -1) for segment in segments])
         return cls(np.concatenate(segments), np.flatnonzero(rows_left >= size), size)
@@ -47,14 +47,14 @@ class Windows:
     def channels(self) -> int:
         return self.rows.shape[1]
 
-    def split(self, held: Bools) -> tuple["Windows", "Windows"]:
+    def split(self, held: Bools) -> tuple[Windows, Windows]:
         """The windows without any held-out row, and the windows with one."""
         before = np.r_[0, np.cumsum(held)]
         touched = before[self.starts + self.size] > before[self.starts]
         without, with_one = self.starts[~touched], self.starts[touched]
         return replace(self, starts=without), replace(self, starts=with_one)
 
-    def sample(self, most: int, random: np.random.Generator) -> "Windows":
+    def sample(self, most: int, random: np.random.Generator) -> Windows:
         """No more than `most` of these windows."""
         return replace(self, starts=random.permutation(self.starts)[:most])
 

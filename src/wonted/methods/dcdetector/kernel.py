@@ -13,7 +13,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ TILE = 6
 LEAST_SHARE = 4 * LANES
 VARIANCE_FLOOR = 1e-5  # of instance normalisation, as in the authors' program
 
-Tiles: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
+type Tiles = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 
 def fused_terms(

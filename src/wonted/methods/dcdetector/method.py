@@ -80,7 +80,7 @@ class DCdetectorMethod:
             taught, unseen = Windows.within(segments, model.window).split(np.concatenate(held))
             training.run(taught, unseen)
             members.append(Member(model, Gaussian.fit(model, taught, random)))
-        held_out = list(map(Ensemble(members).score_rows, segments, held))
+        held_out = list(map(Ensemble(members).score_rows, segments, held, strict=True))
 
         state: Arrays = {"windows": np.array(windows)}
         for training in track(trainings, "Finishing"):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from wonted.methods.dcdetector.discrepancy import (
 )
 from wonted.methods.dcdetector.kernel import VARIANCE_FLOOR, fused_terms
 
-Folded: TypeAlias = list[tuple[Tensor, Tensor]]
+type Folded = list[tuple[Tensor, Tensor]]
 """For each patch size, the patch-wise and the in-patch view's logit matrix G."""
 
 
@@ -74,7 +73,7 @@ class DCdetector(nn.Module):
     def fold(self) -> Folded:
         """All the weights, as a patch-wise and an in-patch logit matrix for each patch size."""
         embeddings = [*self.patch_wise, *self.in_patch]
-        folded = list(map(fold, self.query(embeddings), self.key(embeddings)))
+        folded = list(map(fold, self.query(embeddings), self.key(embeddings), strict=True))
         scales = len(self.patch_sizes)
         return list(zip(folded[:scales], folded[scales:], strict=True))
 
@@ -87,7 +86,7 @@ class DCdetector(nn.Module):
             windows = instance_normalise(windows)
         scales = []
         for size, matrices in zip(self.patch_sizes, folded or self.fold(), strict=True):
-            scales.append(Scale(*map(self._view, self.patch(windows, size), matrices)))
+            scales.append(Scale(*map(self._view, self.patch(windows, size), matrices, strict=True)))
         return scales
 
     @torch.inference_mode()

@@ -50,7 +50,7 @@ class References:
 
 def nearest(queries: Ints, references: Iterable[References]) -> Floats:
     """The distance from each query to its nearest in any of several sets."""
-    return np.min([some.distances(queries) for some in references], axis=0)
+    return np.stack([some.distances(queries) for some in references]).min(axis=0)
 
 
 def coreset(patches: Ints, count: int) -> Ints:

@@ -5,16 +5,15 @@ on TSB-AD's tuning files and on SKAB; docs/series.md says what each term is for.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from wonted.arrays import Floats, Ints, rolling_max, rolling_min
 from wonted.methods.windows import Cover
 
-Grids: TypeAlias = dict[int, Ints]
+type Grids = dict[int, Ints]
 """By size: where the windows start."""
-Excess: TypeAlias = dict[int, Floats]
+type Excess = dict[int, Floats]
 """By size, [channels, views, windows]: each distance, in held-out deviations above their mean."""
 
 # Level, texture, shape and steps. The first two have long tails on normal rows, so they weigh less.

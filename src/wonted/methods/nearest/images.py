@@ -89,7 +89,7 @@ class NearestPatches:
         state = {"patches": np.concatenate(list(kept.values()), axis=1), "whitening": whitening}
         return Learned(state, {lesson.task: held_out}, LEAST_LIMIT)
 
-    def scorer(self, state: Arrays) -> "PatchScorer":
+    def scorer(self, state: Arrays) -> PatchScorer:
         return PatchScorer(state["whitening"], list(map(References, state["patches"])))
 
     def _tokens(self, pictures: Sequence[Pixels]) -> Iterator[Floats]:
@@ -155,7 +155,9 @@ def _whitening(tokens: Iterable[Floats]) -> Floats:
 def _patches(tokens: Floats, whitening: Floats) -> Ints:
     """Int8 [blocks, rows, columns, width]."""
     if whitening.size:
-        tokens = np.reshape(list(map(product, _joined([tokens]), whitening)), tokens.shape)
+        tokens = np.reshape(
+            list(map(product, _joined([tokens]), whitening, strict=True)), tokens.shape
+        )
     return quantised(tokens)
 
 
@@ -168,6 +170,6 @@ def _scores(patches: Ints, references: Sequence[Sequence[References]]) -> Floats
     """The grid of scores against several sets of references, each by block. NaN without any."""
     if not references:
         return np.full(patches.shape[1:3], np.nan, np.float32)
-    distances = list(map(nearest, _joined([patches]), zip(*references, strict=True)))
+    distances = list(map(nearest, _joined([patches]), zip(*references, strict=True), strict=True))
     grid = np.mean(distances, axis=0).clip(LEAST_DISTANCE).reshape(patches.shape[1:3])
     return smoothed(grid)

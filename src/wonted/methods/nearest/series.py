@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numba
 import numpy as np
@@ -29,8 +29,6 @@ from wonted.methods.nearest.scale import (
 from wonted.methods.protocol import Context, Learned, Lesson
 from wonted.methods.windows import Cover
 from wonted.progress import track
-
-T = TypeVar("T")
 
 SIZES = (8, 16, 32, 64, 128, 256)
 # A size needs one window to hold out and three others, all apart, for it to be compared with.
@@ -91,7 +89,7 @@ class Nearest:
             RESOLUTION * (1 + DOUBLED_ROWS / taught.shape[1]),
         )
 
-    def scorer(self, state: Arrays) -> "NearestScorer":
+    def scorer(self, state: Arrays) -> NearestScorer:
         return NearestScorer(state)
 
 
@@ -104,7 +102,7 @@ class NearestScorer:
         self.context = Context(reach, reach, self._sizes[-1] // STRIDES_PER_WINDOW)
         self._recall: Recall | None = None
 
-    def following(self) -> "NearestScorer":
+    def following(self) -> NearestScorer:
         follower = copy(self)
         follower._recall = Recall(self._search)
         return follower
@@ -135,7 +133,7 @@ def _restored(state: Arrays, size: int, first: int) -> Scale:
     return Scale(state["taught"][own], size, state[f"references/{size}"], units)
 
 
-def _by_size(
+def _by_size[T](
     function: Callable[[int, int], T], sizes: Sequence[int], channels: Floats
 ) -> dict[int, list[T]]:
     """`function(size, first channel)` for each block of the `channels`."""
@@ -158,7 +156,9 @@ def _row_statistics(
     return np.concatenate(_threaded(block, jobs, channels * rows))
 
 
-def _threaded(function: Callable[..., T], jobs: Sequence[tuple[int, ...]], cells: int) -> list[T]:
+def _threaded[T](
+    function: Callable[..., T], jobs: Sequence[tuple[int, ...]], cells: int
+) -> list[T]:
     """The kernels release the GIL, so threads use all cores, or NUMBA_NUM_THREADS of them."""
     threads = min(numba.config.NUMBA_NUM_THREADS, len(jobs))
     if cells < THREADED_CELLS or threads == 1:

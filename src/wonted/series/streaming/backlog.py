@@ -40,7 +40,7 @@ class Backlog:
         self._source: Backlog | None = None
 
     @property
-    def source(self) -> "Backlog":
+    def source(self) -> Backlog:
         """The rows as they were pushed."""
         return self._source or self
 

@@ -58,7 +58,7 @@ class PendingIncident:
     """How it stood when the sums behind it were dropped, as after an upgrade."""
 
     @classmethod
-    def of(cls, incident: SeriesIncident) -> "PendingIncident":
+    def of(cls, incident: SeriesIncident) -> PendingIncident:
         return cls(incident, incident.channels, _rank(incident))
 
     @property
@@ -98,7 +98,7 @@ class PendingIncident:
 
     def continued(
         self, incident: SeriesIncident, rows: int, wait: int
-    ) -> tuple["PendingIncident", list[EventKind]]:
+    ) -> tuple[PendingIncident, list[EventKind]]:
         """This with the `incident` as it stands after that many rows, and the events that are due.
 
         It must `wait` at least that many rows after its last alarm in order to recover.

@@ -15,7 +15,7 @@ from wonted.reading.resampling import span_values
 from wonted.reading.streamed import needed_columns, off_column
 from wonted.reading.time_axis import GAP_STEPS, elapsed, span_seconds
 
-Row = tuple[int | None, dict[str, Any]]
+type Row = tuple[int | None, dict[str, Any]]
 """A time in nanoseconds, if there is one, and a value for each tag."""
 
 # A file of tags is filled across any pause. A longer one than this is more likely a wrong time.
