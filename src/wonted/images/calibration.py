@@ -106,11 +106,15 @@ def outliers(scores: Floats) -> Bools:
     return scores > (outlier_limit(known) if len(known) >= FEWEST_TO_COMPARE else np.inf)
 
 
-def screen(photos: Sequence[GoodPhoto], held_out: HeldOut, notes: list[str]) -> Bools:
-    """Name the odd photos, and say which to keep: all but the worst."""
+def screen(
+    photos: Sequence[GoodPhoto], held_out: HeldOut, resolution: float, notes: list[str]
+) -> Bools:
+    """Name the odd photos, and say which to keep: all but the worst. A score under `resolution`
+    passes any threshold, and so is no cause to leave a photo out."""
     scores = np.array([shots[0][SURFACE] for shots in held_out])
     odd = outliers(scores)
-    dropped = odd & (scores >= FAR_TOO_ODD * np.nanmedian(scores)) if odd.any() else odd.copy()
+    far = max(FAR_TOO_ODD * float(np.nanmedian(scores)), resolution) if odd.any() else np.inf
+    dropped = odd & (scores >= far)
     for name in LIMIT_RANGES.keys() & held_out[0][0].keys():
         values = np.array([shots[0][name] for shots in held_out])
         for limit in _criterion_limit(

@@ -156,7 +156,10 @@ def _fit_together(method: ImageMethod, learn: Learning, group: Sequence[Taught])
         return baselines, learned, held_out
 
     baselines, learned, held_out = attempt()
-    kept = {name: calibration.screen(photos[name], held_out[name], notes[name]) for name in photos}
+    kept = {
+        name: calibration.screen(photos[name], held_out[name], learned.resolution, notes[name])
+        for name in photos
+    }
     if not all(some.all() for some in kept.values()):
         photos = {name: list(compress(photos[name], kept[name])) for name in photos}
         baselines, learned, held_out = attempt()
