@@ -113,7 +113,9 @@ class Intake:
             yield likely, error
             return
         for record in found:
-            named = _named(record) or by_topic or _labelled(record, tasks)
+            named = _named(record) or by_topic
+            if self._shared or not self.usual_task:
+                named = named or _labelled(record, tasks)
             if self._is_for_another(named):
                 continue
             if (task := self._task or named or self.usual_task) is None:
