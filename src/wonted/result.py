@@ -28,6 +28,8 @@ class Status(IntEnum):
 
 STATUS_NAMES = [status.name.lower() for status in Status]
 
+type TaskNames = pd.Categorical[Any]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
@@ -36,7 +38,7 @@ class Result:
     scores: Floats
     """1 is the alarm threshold. NaN where the row or image was not judged."""
     incidents: list[Incident]
-    tasks: pd.Categorical[Any]
+    tasks: TaskNames
     """The task that each row or image was checked against."""
     status_codes: Ints
     index: pd.Index

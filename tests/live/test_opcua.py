@@ -18,7 +18,9 @@ from wonted.live.sources.connection import Certificates
 from wonted.live.sources.opcua import watch_server
 from wonted.store.stream_log import stream_statuses
 
-BAD = ua.DataValue(ua.Variant(0.0), ua.StatusCode(ua.StatusCodes.UncertainLastUsableValue))
+BAD = ua.DataValue(
+    ua.Variant.from_python(0.0), ua.StatusCode(ua.StatusCodes.UncertainLastUsableValue)
+)
 
 
 class Users:
@@ -44,8 +46,9 @@ def plc(tmp_path_factory):
     for name in ("Pump_7", "Fan"):
         unit = hall.add_object(2, name)
         for tag in ("Flow", "MotorTemp"):
-            node = ua.NodeId(f"{name}.{tag}", 2)
-            server.tags[name, tag] = unit.add_variable(node, f"2:{tag}", len(server.tags) / 4)
+            node, label = ua.NodeId(f"{name}.{tag}", 2), ua.QualifiedName(tag, 2)
+            value = ua.Variant.from_python(len(server.tags) / 4)
+            server.tags[name, tag] = unit.add_variable_with_id(node, label, value)
     server.start()
     yield server
     server.stop()
@@ -93,7 +96,7 @@ def test_channels_are_found_by_name_and_read_through_bad_quality_and_a_restart(
     flow = plc.tags["Pump_7", "Flow"]
     with in_a_thread(watch_server, plc.url, monitor, None) as said:
         more_rows("pump-7")
-        flow.write_value(BAD)
+        flow.write_data_value(BAD)
         more_rows("pump-7")
         with stopped(plc):
             until(lambda: any("no connection" in line for line in said))

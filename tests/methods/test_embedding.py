@@ -112,7 +112,11 @@ def test_a_proxy_that_wants_a_password_gets_the_same_advice(tmp_path, own_cache)
     with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         address = f"127.0.0.1:{proxy.server_port}"
-        environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")} | {
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not (name.startswith("HF_") or name.lower().endswith("_proxy"))
+        } | {
             "HTTPS_PROXY": f"http://{address}",
             "HF_ENDPOINT": f"https://{address}",
             "HF_HUB_CACHE": str(tmp_path),

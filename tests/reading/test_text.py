@@ -55,9 +55,9 @@ FORMS = {
     "remark": lambda f: with_line(csv(f), 25, "# shift change"),
     "repeated header": lambda f: csv(f[:30]) + csv(f[30:]),
     "total": lambda f: csv(f) + "\nTotal,1.5,2.5,3.5\nEnd of report\n",
-    "trailing separators": lambda f: csv(f, lineterminator=",\n"),
+    "trailing separators": lambda f: csv(f).replace("\n", ",\n"),
     "trailing separators under the header": lambda f: (
-        csv(f[:0]) + csv(f, header=False, lineterminator=",\n")
+        csv(f[:0]) + csv(f, header=False).replace("\n", ",\n")
     ),
     "pandas index": lambda f: f.to_csv(),
     "R row names": lambda f: f.to_csv(index_label=False),

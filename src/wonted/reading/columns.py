@@ -292,7 +292,7 @@ def refuse_long_table(
     if len(times) < FEWEST_ROWS or not others:
         return
     rows = np.argsort(times, kind="stable")[:LOOKED_AT]
-    repeats = np.diff(times[rows]) == np.timedelta64(0)
+    repeats = np.diff(times[rows]) == np.timedelta64(0, "ns")
     for name in others:
         parts = set(words(name))
         named = name not in channels and parts & (TAG_WORDS | MACHINE_WORDS)

@@ -229,6 +229,8 @@ def _tls(certificates: Certificates) -> ssl.SSLContext:
     file = certificates.trusted
     try:
         context = ssl.create_default_context(cafile=file)
+        if file:  # A plant's own authority, as `openssl req` makes it, states no key usage.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if file := certificates.own:
             context.load_cert_chain(file, certificates.key, password="")
     except OSError as error:
