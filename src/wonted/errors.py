@@ -1,10 +1,13 @@
 """The one exception that bad input raises, and the refusals that every layer shares."""
 
+import sys
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 LONGEST_NAME = 256
+# These need ONNX Runtime, which has no build for a later Python yet.
+EXTRAS_ON_3_14 = ("photos", "torch")
 
 
 class WontedError(ValueError):
@@ -17,9 +20,11 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        too_new = extra in EXTRAS_ON_3_14 and sys.version_info >= (3, 15)
+        place = "wonted's folder and under Python 3.14" if too_new else "wonted's folder"
         raise WontedError(
             f"{feature} needs {error.name}, which is not installed."
-            f" In wonted's folder, run: pip install '.[{extra}]'"
+            f" In {place}, run: pip install '.[{extra}]'"
         ) from error
 
 
