@@ -203,3 +203,14 @@ def test_a_message_that_trips_a_bug_stops_no_other(monitor, monkeypatch):
     assert monitor.close("pump").rows == 2
     assert len(said) == 1
     assert "ZeroDivisionError" in said[0]
+
+
+def test_a_cell_can_name_a_task_that_was_taught_after_the_watch_began():
+    detector, said = Detector(), []
+    detector.learn("pump", machine(400, 2, 0))
+    monitor = Monitor(detector, "lines")
+    intake = Intake(monitor, None, said.append)
+    detector.learn("fan", machine(400, 2, 1))
+    row = json.dumps({"machine": "fan", "sensor 0": 0, "sensor 1": 0})
+    intake.take([Message("line 1", row)])
+    assert [monitor.close(task).rows for task in ("pump", "fan")] == [0, 1]

@@ -114,7 +114,7 @@ class Intake:
             return
         for record in found:
             named = _named(record) or by_topic
-            if self._shared or not self.usual_task:
+            if self._shared or self._task is None:
                 named = named or _labelled(record, tasks)
             if self._is_for_another(named):
                 continue
