@@ -39,7 +39,7 @@ def taking(*groups: Collection[str]) -> Callable[[Command], Command]:
             options = parsed({name: values.pop(name) for name in names})
             command(**values, **options)
 
-        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
+        *own, _ = inspect.signature(command).parameters.values()
         run.__signature__ = inspect.Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
         return run
 
